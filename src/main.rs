@@ -1,0 +1,3 @@
+//! The `runnermux` program.
+
+fn main() {}

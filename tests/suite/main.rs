@@ -1,0 +1,6 @@
+//! Every test that drives the built program. Those that need more than Rust and `sh` are
+//! `#[ignore]`d, and `.ci/e2e` runs them.
+
+mod pod;
+mod support;
+mod sync;

@@ -1,0 +1,1 @@
+//! The manager pod, run from rendered manifests.

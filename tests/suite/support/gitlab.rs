@@ -1,0 +1,1 @@
+//! A stateful GitLab on loopback.

@@ -1,0 +1,1 @@
+//! `sync` and `status`, against the API server and a mock GitLab.
