@@ -1,1 +1,170 @@
-//! A stateful GitLab on loopback.
+//! A stateful mock GitLab on loopback: the runner API, the user API, and faults to order.
+
+// Each test uses a few of these controls, and none uses them all.
+#![allow(dead_code, unused_imports)]
+
+mod faults;
+mod http;
+mod runner_api;
+mod server;
+mod state;
+mod user_api;
+
+use std::sync::{Arc, MutexGuard};
+use std::time::{Duration, Instant};
+
+pub use faults::{Fault, Rule};
+pub use http::Request;
+pub use state::{Job, Runner, Scope, State};
+
+/// The access token that the user API accepts.
+pub const ACCESS_TOKEN: &str = "glpat-mockAccess0123456789";
+
+pub struct GitLab {
+    server: server::Server,
+    shared: Arc<server::Shared>,
+}
+
+impl GitLab {
+    pub fn start() -> Self {
+        let shared = Arc::<server::Shared>::default();
+        Self { server: server::Server::start(shared.clone()), shared }
+    }
+
+    pub fn port(&self) -> u16 {
+        self.server.port
+    }
+
+    pub fn url(&self) -> String {
+        format!("http://127.0.0.1:{}", self.port())
+    }
+
+    /// Everything GitLab knows, to read or to edit. No request is answered while this is held.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.shared.state()
+    }
+
+    /// An instance runner that somebody made by hand. Returns its id.
+    pub fn add_runner(&self, token: &str) -> u64 {
+        let mut state = self.state();
+        let runner = state.add_runner(Scope::Instance);
+        runner.token = token.to_owned();
+        runner.id
+    }
+
+    /// The same, with a token that stops working after `lifetime`.
+    pub fn add_expiring_runner(&self, token: &str, lifetime: Duration) -> u64 {
+        let id = self.add_runner(token);
+        self.state().runners.get_mut(&id).unwrap().expires_at = Some(state::now() + lifetime.as_secs());
+        id
+    }
+
+    /// A legacy registration token: each `POST /runners` with it makes a new runner.
+    pub fn add_registration_token(&self, token: &str) {
+        self.state().registration_tokens.push(token.to_owned());
+    }
+
+    pub fn add_group(&self, id: u64, path: &str) {
+        self.state().paths.insert(Scope::Group(id), path.to_owned());
+    }
+
+    pub fn add_project(&self, id: u64, path: &str) {
+        self.state().paths.insert(Scope::Project(id), path.to_owned());
+    }
+
+    /// Makes a runner's token or a registration token invalid. The runner itself stays.
+    pub fn revoke(&self, token: &str) {
+        let mut state = self.state();
+        state.registration_tokens.retain(|known| known != token);
+        if let Some(id) = state.runner_by_token(token).map(|runner| runner.id) {
+            state.reset_token(id);
+        }
+    }
+
+    pub fn runners(&self) -> Vec<Runner> {
+        self.state().runners.values().cloned().collect()
+    }
+
+    /// The runner that this token works for.
+    pub fn runner(&self, token: &str) -> Option<Runner> {
+        self.state().runner_by_token(token).cloned()
+    }
+
+    /// Delays every reply.
+    pub fn set_latency(&self, latency: Duration) {
+        self.state().latency = latency;
+    }
+
+    /// Adds a fault. Of several that match a request, the first added applies.
+    pub fn inject(&self, rule: Rule) {
+        self.state().rules.push(rule);
+    }
+
+    /// Removes every fault, and hangs up on the requests that were left hanging.
+    pub fn heal(&self) {
+        let mut state = self.state();
+        state.rules.clear();
+        state.healings += 1;
+    }
+
+    pub fn refuse_connections(&self) {
+        self.server.close();
+    }
+
+    /// Comes back on the same port.
+    pub fn accept_connections(&self) {
+        self.server.reopen(self.shared.clone());
+    }
+
+    /// Every request so far, in order of arrival, those that met a fault included.
+    pub fn requests(&self) -> Vec<Request> {
+        self.state().log.clone()
+    }
+
+    /// The same, emptying the log.
+    pub fn take_requests(&self) -> Vec<Request> {
+        std::mem::take(&mut self.state().log)
+    }
+
+    /// When this token asked for a job and was accepted.
+    pub fn polls(&self, token: &str) -> Vec<Instant> {
+        let state = self.state();
+        let polls = state.polls.iter().filter(|(polled, _)| polled == token);
+        polls.map(|&(_, at)| at).collect()
+    }
+
+    /// Queues a job for the runner with this token, and returns the job's id.
+    pub fn queue_job(&self, token: &str) -> u64 {
+        self.queue_script(token, "true")
+    }
+
+    /// The same, with the job's one line of script.
+    pub fn queue_script(&self, token: &str, script: &str) -> u64 {
+        let mut state = self.state();
+        let runner = state.runner_by_token(token).expect("no runner has this token").id;
+        let id = state.jobs.len() as u64 + 1;
+        state.jobs.push(Job { id, runner, script: script.to_owned(), status: "pending".to_owned() });
+        id
+    }
+
+    /// `pending`, `running`, or what ended it: `success` or `failed`.
+    pub fn job_status(&self, id: u64) -> String {
+        self.state().job(id).unwrap().status.clone()
+    }
+
+    /// Sets a job's status from GitLab's side, as a runner does with `PUT /jobs/:id`.
+    pub fn set_job_status(&self, id: u64, status: &str) {
+        self.state().job(id).unwrap().status = status.to_owned();
+    }
+
+    pub fn finish_job(&self, id: u64) {
+        self.set_job_status(id, "success");
+    }
+}
+
+impl Drop for GitLab {
+    fn drop(&mut self) {
+        self.heal();
+        self.refuse_connections();
+    }
+}

@@ -132,6 +132,7 @@ pub fn objects(stream: &str) -> Vec<serde_json::Value> {
     options.legacy_octal_numbers = true;
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::LastWins;
     options.budget = None;
-    let documents: Vec<serde_json::Value> = serde_saphyr::from_multiple_with_options(stream, options).unwrap();
+    let documents: Vec<serde_json::Value> =
+        serde_saphyr::from_multiple_with_options(stream, options).unwrap();
     documents.into_iter().filter(|document| !document.is_null()).collect()
 }

@@ -1,0 +1,142 @@
+//! The listening socket, and one thread per request.
+
+use std::io::BufReader;
+use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::faults::Fault;
+use super::http::{Request, Response};
+use super::state::State;
+use super::{runner_api, user_api};
+
+#[derive(Default)]
+pub struct Shared {
+    state: Mutex<State>,
+    closing: AtomicBool,
+}
+
+impl Shared {
+    /// A failed assertion may poison the lock, and the server must still shut down.
+    pub fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+pub struct Server {
+    pub port: u16,
+    listening: Mutex<Option<(JoinHandle<()>, Arc<Shared>)>>,
+    /// While a connection lives on the port, the kernel gives it to no other test's server.
+    _reservation: (TcpStream, TcpStream),
+}
+
+impl Server {
+    pub fn start(shared: Arc<Shared>) -> Self {
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+        let address = listener.local_addr().unwrap();
+        Self {
+            port: address.port(),
+            _reservation: (TcpStream::connect(address).unwrap(), listener.accept().unwrap().0),
+            listening: Mutex::new(Some((listen(listener, shared.clone()), shared))),
+        }
+    }
+
+    pub fn close(&self) {
+        if let Some((thread, shared)) = self.listening.lock().unwrap().take() {
+            shared.closing.store(true, Ordering::SeqCst);
+            // Wakes the thread from `accept`.
+            drop(TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)));
+            drop(thread.join());
+        }
+    }
+
+    pub fn reopen(&self, shared: Arc<Shared>) {
+        self.listening.lock().unwrap().get_or_insert_with(|| {
+            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).unwrap();
+            shared.closing.store(false, Ordering::SeqCst);
+            (listen(listener, shared.clone()), shared)
+        });
+    }
+}
+
+fn listen(listener: TcpListener, shared: Arc<Shared>) -> JoinHandle<()> {
+    thread::spawn(move || {
+        for stream in listener.incoming().flatten() {
+            if shared.closing.load(Ordering::SeqCst) {
+                return;
+            }
+            let shared = shared.clone();
+            thread::spawn(move || serve(&stream, &shared));
+        }
+    })
+}
+
+fn serve(mut stream: &TcpStream, shared: &Shared) {
+    let mut reader = BufReader::new(stream);
+    while let Some(request) = Request::read(&mut reader) {
+        // Stands in for a proxy too, by tunnelling to itself whatever host was asked for.
+        if request.method == "CONNECT" {
+            shared.state().log.push(request);
+            drop(std::io::Write::write_all(&mut stream, b"HTTP/1.1 200 OK\r\n\r\n"));
+            continue;
+        }
+        if let Some(response) = answer(&request, shared) {
+            // The client may have given up.
+            drop(response.write(&mut stream));
+        }
+        return;
+    }
+}
+
+fn answer(request: &Request, shared: &Shared) -> Option<Response> {
+    let mut state = shared.state();
+    state.log.push(request.clone());
+    let fault = state.rules.iter_mut().find_map(|rule| rule.apply(request));
+    let (mut delay, healings) = (state.latency, state.healings);
+    // The work is done on arrival, so a request that a test sees in the log has had its effect.
+    let response = match &fault {
+        None | Some(Fault::Delay(_)) => Some(route(&mut state, request)),
+        Some(Fault::Status(status)) => Some(Response::error(*status)),
+        Some(Fault::StatusAfter(status)) => {
+            route(&mut state, request);
+            Some(Response::error(*status))
+        }
+        Some(Fault::RateLimit(seconds)) => {
+            Some(Response::text(429, "Retry later\n").header("Retry-After", seconds))
+        }
+        Some(Fault::Hang) => None,
+        Some(Fault::HangAfter | Fault::LostReply) => {
+            route(&mut state, request);
+            None
+        }
+        Some(Fault::Echo(status)) => {
+            let message = format!("you sent {} {}", json!(request.headers), request.body);
+            Some(Response::json(*status, json!({"message": message})))
+        }
+        Some(Fault::Reply(status, body)) => Some(Response::text(*status, body)),
+        Some(Fault::Redirect(base)) => {
+            Some(Response::empty(307).header("Location", base.clone() + &request.target))
+        }
+    };
+    drop(state);
+    if let Some(Fault::Delay(extra)) = fault {
+        delay += extra;
+    }
+    thread::sleep(delay);
+    while matches!(fault, Some(Fault::Hang | Fault::HangAfter)) && shared.state().healings == healings {
+        thread::sleep(Duration::from_millis(20));
+    }
+    response
+}
+
+fn route(state: &mut State, request: &Request) -> Response {
+    if !request.target.starts_with("/api/v4/") {
+        return Response::error(404);
+    }
+    let path: Vec<&str> = request.path.split('/').skip(1).collect();
+    runner_api::route(state, request, &path).unwrap_or_else(|| user_api::route(state, request, &path))
+}
