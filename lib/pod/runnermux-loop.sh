@@ -1,0 +1,250 @@
+#!/bin/sh
+# Usage: runnermux-loop CONFIG
+# Decides which runner is tried when, for as long as the manager runs. It sleeps on one pipe,
+# where a clock ticks every second and each try reports. A line on descriptor 4 lets the
+# manager start.
+
+# An init process sends the manager's signals to its whole group.
+trap '' QUIT INT HUP PIPE
+config=$1
+# shellcheck source=lib/pod/runnermux-common.sh
+. "${0%/*}/runnermux-common"
+# shellcheck source=lib/pod/runnermux-toml.sh
+. "$scripts/runnermux-toml"
+# shellcheck source=lib/pod/runnermux-roster.sh
+. "$scripts/runnermux-roster"
+# shellcheck source=lib/pod/runnermux-publish.sh
+. "$scripts/runnermux-publish"
+
+# Queues of runner numbers, each followed by a space.
+fresh='' again='' unpublished=''
+# The tries under way, as NUMBER:PID:DEADLINE:LATE. A late one has given up its slot.
+trying='' busy=0 late=0
+serving=0 tried=0 next_due=0 ticks=0 started='' dirty=yes stopping='' stuck=''
+
+changed() {
+  recall
+  tries=0
+  case $place in
+    trying | stale) place=stale ;;
+    fresh) ;;
+    *) place=fresh fresh="$fresh$i " ;;
+  esac
+  remember
+}
+
+wake() {
+  recall
+  [ "$place" = waiting ] || return 0
+  if [ "$due" -le "$now" ]; then
+    place=again again="$again$i "
+    remember
+  elif [ "$next_due" = 0 ] || [ "$due" -lt "$next_due" ]; then
+    next_due=$due
+  fi
+}
+
+# New values go first, and retries leave them a slot, so that runners which keep hanging
+# do not keep a repaired one waiting.
+start_tries() {
+  while [ "$busy" -lt "$parallel" ]; do
+    if [ -n "$fresh" ]; then
+      queue=fresh i=${fresh%% *} fresh=${fresh#* }
+    elif [ -n "$again" ] && { [ "$busy" = 0 ] || [ "$busy" -lt $((parallel - 1)) ]; }; then
+      queue=again i=${again%% *} again=${again#* }
+    else
+      return
+    fi
+    recall
+    [ "$place" = "$queue" ] || continue
+    eval "settings=\$settings_$i"
+    sh "$scripts/runnermux-try" "$slug" "$settings" 4>&- &
+    trying="$trying $i:$!:$((now + timeout * 100)):0" busy=$((busy + 1)) place=trying
+    remember
+  done
+}
+
+recall_try() {
+  i=${1%%:*} pid=${1#*:} is_late=${1##*:}
+  deadline=${pid#*:} pid=${pid%%:*}
+  deadline=${deadline%:*}
+  recall
+}
+
+watch_tries() {
+  all=$trying trying=''
+  for try in $all; do
+    recall_try "$try"
+    if ! alive "$pid"; then
+      # If it did report, that line is ahead of this one.
+      echo "done|$pid|failed|the try was killed" >&3
+    elif [ ! -s "$runners/$slug.creating" ]; then
+      [ "$now" -lt "$deadline" ] && [ "$place" != stale ] || kill "$pid"
+    elif [ "$now" -ge "$deadline" ]; then
+      # GitLab may have made the runner, and only its answer holds the token. Hanging up
+      # would leave a duplicate, so a few such calls get longer, without holding a slot.
+      if [ "$is_late" = 0 ] && [ "$late" -lt "$parallel" ]; then
+        try=$i:$pid:$((now + timeout * 300)):1 busy=$((busy - 1)) late=$((late + 1))
+      else
+        kill "$pid"
+      fi
+    fi
+    trying="$trying $try"
+  done 2>/dev/null
+}
+
+# Usage: finished PID CAUSE DETAIL
+finished() {
+  all=$trying trying='' found=''
+  for try in $all; do
+    case ${try#*:} in "$1":*) found=$try ;; *) trying="$trying $try" ;; esac
+  done
+  [ -n "$found" ] || return 0
+  wait "$1" 2>/dev/null
+  recall_try "$found"
+  if [ "$is_late" = 0 ]; then busy=$((busy - 1)); else late=$((late - 1)); fi
+  before=$cause dirty=yes
+
+  if [ "$2" = ready ]; then
+    case " $unpublished" in *" $i "*) ;; *) unpublished="$unpublished$i " ;; esac
+    cause=ready detail=$3 tries=0
+  elif [ "$place" != stale ] && [ -z "$stopping" ]; then
+    failed "$2" "$3"
+  fi
+  [ "$before" != registering ] || [ "$cause" = registering ] || tried=$((tried + 1))
+  case $place in
+    stale) place=fresh fresh="$fresh$i " ;;
+    trying) place=idle ;;
+  esac
+  remember
+}
+
+# Doubles the wait up to a minute, or up to five for what waiting seldom cures.
+failed() {
+  case $1 in
+    'no token' | 'no secret') next='when it appears' ;;
+    *)
+      case $1 in 'GitLab unreachable') longest=60 ;; *) longest=300 ;; esac
+      pause=$((4 << (tries < 7 ? tries : 7)))
+      pause=$((pause < longest ? pause : longest))
+      random=$(((random * 75 + 74) % 65537))
+      pause=$((pause - random % (pause / 2 + 1)))
+      place=waiting due=$((now + pause * 100)) next="in $pause s, then at least every $longest s"
+      [ "$next_due" != 0 ] && [ "$next_due" -le "$due" ] || next_due=$due
+      ;;
+  esac
+  cause=$1 detail=$2
+  if [ "$tries" = 0 ] || [ "$cause" != "$before" ]; then
+    summarise
+    log "runner \"$label\": $summary; next try $next"
+  fi
+  tries=$((tries + 1))
+}
+
+publish_ready() {
+  [ -n "$unpublished" ] || return 0
+  added='' replaced=''
+  # shellcheck disable=SC2086 # a list of numbers
+  unpublished=$(printf '%s\n' $unpublished | sort -n | tr '\n' ' ')
+  for i in $unpublished; do
+    recall
+    added="$added $slug" replaced=$replaced${serves:+ $slug}
+  done
+  if ! publish "$added" "$replaced" 2>/dev/null; then
+    [ -n "$stuck" ] || log "cannot write $config; trying every second"
+    stuck=yes
+    return
+  fi
+  for i in $unpublished; do
+    recall
+    [ "$cause" != ready ] || log "runner \"$label\": ready${serves:+ with new values}${detail:+: $detail}"
+    [ -n "$serves" ] || serving=$((serving + 1)) serves=yes
+    remember
+  done
+  unpublished='' stuck='' dirty=yes
+}
+
+start_manager() {
+  publish_ready
+  write_status
+  log "starting the manager with $serving of $total runners"
+  echo >&4
+  exec 4>&-
+  started=yes
+}
+
+tick() {
+  ticks=$((ticks + 1))
+  [ -z "$started" ] || entrypoint_lives || stopping=yes
+  [ $((ticks % 2)) != 0 ] || each_changed changed
+  watch_tries
+  if [ "$next_due" != 0 ] && [ "$next_due" -le "$now" ]; then
+    next_due=0
+    each_runner wake
+  fi
+  # Until the manager runs, the file belongs to pre-entrypoint-script.
+  if [ -n "$started" ] && manager_runs; then
+    [ ! "$config" -nt "$state/followed" ] || follow_rotation
+    publish_ready
+  fi
+  [ -z "$dirty" ] || { write_status && dirty=; }
+}
+
+next_event() {
+  IFS='|' read -r event pid result reason <&3
+  clock
+  [ "$event" != 'done' ] || finished "$pid" "$result" "$reason"
+}
+
+# A call that is creating a runner gets a moment to finish, so that the stop hook can delete it.
+end_tries() {
+  give_up=$((now + 300))
+  while [ -n "$trying" ]; do
+    for try in $trying; do
+      recall_try "$try"
+      if ! alive "$pid"; then
+        finished "$pid" failed ''
+      elif [ ! -s "$runners/$slug.creating" ] || [ "$now" -ge "$give_up" ]; then
+        kill "$pid" 2>/dev/null
+      fi
+    done
+    sleep 0.1 2>/dev/null || sleep 1
+    clock
+  done
+}
+
+exec 3<>"$state/events"
+trap 'stopping=yes; echo stop >&3' TERM
+(
+  trap 'kill -KILL "$!"; wait; exit' TERM
+  while alive "$$"; do
+    sleep 1 &
+    wait "$!"
+    echo tick >&3
+  done
+) 4>&- 2>/dev/null &
+ticker=$!
+
+clock
+global parallel && parallel=$value
+global timeout && timeout=$value
+global startup-wait && start_by=$((now + value * 100 - 50))
+# Seeded by the pod's own ID, so that pods do not retry in step.
+read -r random <"$state/.runner_system_id"
+random=$((0x${random#r_????????}))
+touch -t 200001010000 "$state/followed"
+read_roster
+each_changed changed
+
+while [ -z "$stopping" ] && [ ! -f "$state/stopping" ]; do
+  start_tries
+  if [ -z "$started" ] && { [ "$now" -ge "$start_by" ] || [ "$tried" = "$total" ]; }; then start_manager; fi
+  next_event
+  [ "$event" != tick ] || tick
+done
+
+stopping=yes
+end_tries
+follow_rotation
+kill "$ticker" 2>/dev/null
+wait
