@@ -1,3 +1,5 @@
 //! The `runnermux` program.
 
-fn main() {}
+fn main() -> std::process::ExitCode {
+    runnermux::run()
+}

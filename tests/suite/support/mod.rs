@@ -136,3 +136,20 @@ pub fn objects(stream: &str) -> Vec<serde_json::Value> {
         serde_saphyr::from_multiple_with_options(stream, options).unwrap();
     documents.into_iter().filter(|document| !document.is_null()).collect()
 }
+
+/// Compares `actual` with a file of the checkout. `UPDATE_GOLDENS=1` writes the file instead.
+#[track_caller]
+pub fn golden(path: &Path, actual: &str) {
+    if std::env::var_os("UPDATE_GOLDENS").is_some() {
+        return std::fs::write(path, actual).unwrap();
+    }
+    let expected =
+        std::fs::read_to_string(path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
+    let diff = similar::TextDiff::from_lines(expected.as_str(), actual);
+    assert!(
+        expected == actual,
+        "{} is stale; if the change is meant, run the tests with UPDATE_GOLDENS=1\n{}",
+        path.display(),
+        diff.unified_diff()
+    );
+}

@@ -1,0 +1,4 @@
+{{- range $object := .Values.extraObjects }}
+---
+{{ tpl ($object | toYaml) $ }}
+{{- end }}

@@ -1,0 +1,168 @@
+//! `runnermux argocd`: Helm as Argo CD's own step would run it, and then `render`.
+
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use super::disk::{self, Disk};
+use super::load::{self, Inputs};
+use super::terminal::Outcome;
+use crate::diagnostic::{Diagnostic, Id, Report, Result};
+use crate::host::argocd::{App, DEFAULT_FILE, Parameters};
+use crate::source::{SourceId, Span};
+use crate::yaml::{self, Dialect};
+use crate::{limits, secrecy};
+
+pub fn run() -> Outcome {
+    let mut report = Report::default();
+    let generated = generate(&mut report);
+    match report.keep(generated) {
+        Some((inputs, manifests)) => {
+            super::render::finish(load::load_with(&inputs, Some(manifests), &mut report), false, report)
+        }
+        None => Outcome::of(&report, false, None),
+    }
+}
+
+fn variable(name: &str) -> String {
+    std::env::var(name).unwrap_or_default()
+}
+
+fn io_error(what: &str, error: &std::io::Error) -> Diagnostic {
+    Diagnostic::general(
+        Id::Io,
+        format!("cannot {what}: {error}"),
+        "the sidecar needs `helm` on its PATH and a writable /tmp",
+    )
+}
+
+/// The top of the repository. Argo CD starts us in the app's directory, and says where that is.
+fn repository() -> Result<PathBuf> {
+    let here = std::env::current_dir()
+        .and_then(|here| here.canonicalize())
+        .map_err(|error| io_error("find the app's directory", &error))?;
+    let app: PathBuf = Path::new(&variable("ARGOCD_APP_SOURCE_PATH"))
+        .components()
+        .filter(|part| *part != Component::CurDir)
+        .collect();
+    let depth = if app.is_relative() && here.ends_with(&app) { app.components().count() } else { 0 };
+    Ok(here.ancestors().nth(depth).unwrap_or(&here).to_owned())
+}
+
+fn generate(report: &mut Report) -> Result<(Inputs, SourceId)> {
+    let parameters = Parameters::parse(&variable("ARGOCD_APP_PARAMETERS"))?;
+    let app = App {
+        name: variable("ARGOCD_APP_NAME"),
+        namespace: variable("ARGOCD_APP_NAMESPACE"),
+        kube_version: variable("KUBE_VERSION"),
+        api_versions: variable("KUBE_API_VERSIONS"),
+    };
+    let arguments = parameters.helm_arguments(&app)?;
+    let mut disk = Disk::confined_to(Some(repository()?));
+    for path in parameters.values_files.iter().map(String::as_str).chain(parameters.local_chart()) {
+        disk.confine(Path::new(path), Span::NONE)?;
+    }
+
+    let helm = Helm(tempfile::tempdir().map_err(|error| io_error("make a directory for Helm", &error))?);
+    let values = parameters.values.as_deref().unwrap_or("");
+    let output = match (helm.run(&arguments, values)?, parameters.local_chart()) {
+        (Err(complaint), Some(chart)) if complaint.contains("missing in charts/ directory") => {
+            helm.fetch_dependencies(Path::new(chart), &mut disk, report)?;
+            helm.run(&arguments, values)?
+        }
+        (output, _) => output,
+    };
+    let text = disk::decode(
+        output.map_err(|complaint| helm_failed(&complaint))?,
+        "Helm's output",
+        limits::STREAM_BYTES,
+    )?;
+
+    // A `-` is a file's name here, as any other.
+    let paths =
+        |names: &[String]| names.iter().map(|name| Path::new(".").join(name)).collect::<Vec<PathBuf>>();
+    let mut files = paths(&parameters.files);
+    files.extend((files.is_empty() && Path::new(DEFAULT_FILE).exists()).then(|| DEFAULT_FILE.into()));
+    let inputs = Inputs {
+        files,
+        claims: paths(&parameters.claims),
+        env: parameters.env,
+        root: disk.root,
+        ..Inputs::default()
+    };
+    Ok((inputs, report.sources.add("Helm's output", text)))
+}
+
+fn helm_failed(complaint: &str) -> Diagnostic {
+    Diagnostic::general(
+        Id::Io,
+        format!("Helm failed: {}", secrecy::mask_text(complaint.trim())),
+        "correct the chart, its values or the plugin's parameters",
+    )
+}
+
+/// Helm, with a home of its own: Argo CD generates several apps at a time.
+struct Helm(tempfile::TempDir);
+
+impl Helm {
+    /// Helm's output, or its complaint.
+    fn run(&self, arguments: &[String], input: &str) -> Result<std::result::Result<Vec<u8>, String>> {
+        let mut command = Command::new("helm");
+        for home in ["HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"]
+            .into_iter()
+            .filter(|name| variable(name).is_empty())
+        {
+            command.env(home, self.0.path().join(home));
+        }
+        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        let mut child = command.spawn().map_err(|error| io_error("run helm", &error))?;
+        let stdin = child.stdin.take();
+        let output = std::thread::scope(|scope| {
+            // If Helm stops reading, its own complaint says why.
+            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
+            child.wait_with_output()
+        });
+        let output = output.map_err(|error| io_error("read from helm", &error))?;
+        Ok(if output.status.success() {
+            Ok(output.stdout)
+        } else {
+            Err(String::from_utf8_lossy(&output.stderr).into_owned())
+        })
+    }
+
+    fn fetch_dependencies(&self, chart: &Path, disk: &mut Disk, report: &mut Report) -> Result<()> {
+        let chart = Path::new(".").join(chart);
+        let mut commands: Vec<Vec<String>> = Vec::new();
+        for file in ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]
+            .map(|name| chart.join(name))
+            .iter()
+            .filter(|file| file.exists())
+        {
+            let documents = yaml::read(disk.load(file, Span::NONE, report)?, Dialect::Manifest, report)?;
+            for repository in documents
+                .iter()
+                .flat_map(|document| document.items_at("dependencies"))
+                .filter_map(|dependency| dependency.get("repository"))
+            {
+                let url = repository.as_str().unwrap_or("");
+                if let Some(path) = url.strip_prefix("file://") {
+                    disk.confine(&chart.join(path), repository.span)?;
+                } else if url.starts_with("http") && !commands.iter().any(|command| command[3] == url) {
+                    commands.push(
+                        ["repo", "add", &format!("dependency-{}", commands.len()), url, "--force-update"]
+                            .map(str::to_owned)
+                            .to_vec(),
+                    );
+                }
+            }
+        }
+        commands.push(vec![
+            "dependency".to_owned(),
+            "build".to_owned(),
+            chart.to_string_lossy().into_owned(),
+        ]);
+        commands.iter().try_for_each(|command| {
+            self.run(command, "")?.map(drop).map_err(|complaint| helm_failed(&complaint))
+        })
+    }
+}

@@ -1,0 +1,166 @@
+//! `runnermux check`: every diagnostic, then the runners and their budget.
+
+use std::collections::HashMap;
+
+use serde_json::{Value as Json, json};
+use sha2::{Digest, Sha256};
+
+use super::load::{self, Inputs};
+use super::terminal::{self, Outcome};
+use crate::diagnostic::{Diagnostic, Finding, Id, Report, Severity};
+use crate::plan::{Plan, Runner};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How to print the result; `gitlab` is a Code Quality report
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    Text,
+    Json,
+    Gitlab,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let mut report = Report::default();
+    let mut loaded = load::load(&arguments.inputs, &mut report);
+    // Patches and sizes show their faults only in a render.
+    loaded.render(&mut report);
+    if loaded.plans.is_empty() && report.errors() == 0 {
+        report.push(Diagnostic::general(
+            Id::NoRunners,
+            "the directory holds no configuration",
+            "name a directory with RunnerSets, claims or a config.toml",
+        ));
+    }
+    let findings = report.sorted(Severity::Note);
+    let runners =
+        || loaded.plans.iter().flat_map(|plan| plan.runners.iter().map(move |runner| (plan, runner)));
+    let (stdout, stderr) = match arguments.format {
+        Format::Text => {
+            let tables = loaded.plans.iter().map(|plan| table(plan, loaded.plans.len() > 1));
+            (
+                report.secrets.scrub(&tables.collect::<String>()) + &summary(&findings),
+                report.draw(Severity::Note, terminal::wants_colour()),
+            )
+        }
+        Format::Json => {
+            let runners: Vec<Json> =
+                runners().map(|(plan, runner)| runner_json(plan, runner, &report)).collect();
+            let budgets: Vec<Json> = loaded.plans.iter().map(budget_json).collect();
+            (
+                format!(
+                    "{:#}\n",
+                    json!({"diagnostics": findings.iter().map(finding_json).collect::<Json>(), "runners": runners, "budgets": budgets})
+                ),
+                String::new(),
+            )
+        }
+        Format::Gitlab => (
+            format!("{:#}\n", code_quality(&findings, &arguments.inputs)),
+            report.draw(Severity::Note, terminal::wants_colour()),
+        ),
+    };
+    Outcome { stdout, stderr, failed: terminal::has_failed(&report, arguments.inputs.strict) }
+}
+
+fn summary(findings: &[Finding<'_>]) -> String {
+    let count = |severity: Severity| {
+        let count = findings.iter().filter(|finding| finding.diagnostic.severity() == severity).count();
+        format!("{count} {}{}", severity.name(), if count == 1 { "" } else { "s" })
+    };
+    [Severity::Error, Severity::Warning, Severity::Note].map(count).join(", ") + "\n"
+}
+
+fn table(plan: &Plan, is_one_of_several: bool) -> String {
+    let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
+    let row = |runner: &Runner| {
+        let namespace = runner.namespace().and_then(|name| name.as_str()).map(str::to_owned);
+        let limit = runner.limit().map(|limit| limit.to_string());
+        [
+            runner.name.to_string(),
+            runner.executor().to_owned(),
+            or_dash(namespace),
+            or_dash(limit),
+            runner.requests().to_string(),
+            runner.token.to_string(),
+        ]
+    };
+    let heading = ["RUNNER", "EXECUTOR", "NAMESPACE", "LIMIT", "REQUESTS", "TOKEN"].map(str::to_owned);
+    let rows: Vec<[String; 6]> = std::iter::once(heading).chain(plan.runners.iter().map(row)).collect();
+    let budget = match (plan.concurrent(), plan.jobs_per_pod(), plan.replicas()) {
+        (Some(concurrent), Some(jobs), pods @ 2..) => format!(
+            "concurrent = {concurrent}; at most {jobs} jobs in each of {pods} pods, {} in all",
+            jobs.saturating_mul(pods)
+        ),
+        (Some(concurrent), Some(jobs), _) => {
+            format!("concurrent = {concurrent}; at most {jobs} jobs at a time")
+        }
+        _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
+    };
+    let title = if is_one_of_several { format!("Manager {}\n", plan.describe()) } else { String::new() };
+    format!("{title}{}\nBudget: {budget}\n", terminal::columns(&rows, 60))
+}
+
+fn runner_json(plan: &Plan, runner: &Runner, report: &Report) -> Json {
+    let safe = |text: &str| report.secrets.scrub(text);
+    json!({
+        "name": safe(&runner.name),
+        "slug": safe(&runner.slug),
+        "manager": plan.name.as_deref(),
+        "executor": safe(runner.executor()),
+        "namespace": runner.namespace().and_then(|name| name.as_str()).map(safe),
+        "limit": runner.limit(),
+        "requestConcurrency": runner.requests(),
+        "token": safe(&runner.token.to_string()),
+    })
+}
+
+fn budget_json(plan: &Plan) -> Json {
+    let ceiling = plan.jobs_per_pod().map(|jobs| jobs.saturating_mul(plan.replicas()));
+    json!({"manager": plan.name.as_deref(), "namespace": plan.namespace.as_deref(), "concurrent": plan.concurrent(), "replicas": plan.replicas(), "ceiling": ceiling})
+}
+
+fn finding_json(finding: &Finding<'_>) -> Json {
+    let position = finding.location.as_ref().and_then(|location| location.position);
+    let runners = finding.runners();
+    json!({
+        "id": finding.diagnostic.id.name(),
+        "severity": finding.diagnostic.severity().name(),
+        "message": finding.message(),
+        "file": finding.location.as_ref().map(|location| &*location.file),
+        "line": position.map(|(line, _)| line),
+        "column": position.map(|(_, column)| column),
+        "path": finding.location.as_ref().and_then(|location| location.path.as_deref()),
+        "runner": runners.first().filter(|_| runners.len() == 1),
+        "help": finding.help(),
+    })
+}
+
+/// GitLab compares fingerprints between branches, so one must not change when its line moves.
+fn code_quality(findings: &[Finding<'_>], inputs: &Inputs) -> Json {
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    let fallback = inputs.files.first().map_or("runnermux".into(), |path| path.to_string_lossy());
+    let issue = |finding: &Finding<'_>| {
+        let path = finding.location.as_ref().map_or(&*fallback, |location| &location.file);
+        let identity = format!("{} {path} {}", finding.diagnostic.id.name(), finding.title());
+        let repeats = *seen.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+        json!({
+            "description": format!("{}; {}", finding.title(), finding.help()),
+            "check_name": finding.diagnostic.id.name(),
+            "fingerprint": crate::units::hex(&Sha256::digest(format!("{identity} {repeats}"))),
+            "severity": match finding.diagnostic.severity() {
+                Severity::Error => "critical",
+                Severity::Warning => "minor",
+                Severity::Note => "info",
+            },
+            "location": {"path": path, "lines": {"begin": finding.location.as_ref().and_then(|location| location.position).map_or(1, |(line, _)| line)}},
+        })
+    };
+    findings.iter().map(issue).collect()
+}

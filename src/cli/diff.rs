@@ -1,0 +1,51 @@
+//! `runnermux diff`: what `render` changes.
+
+use std::time::Duration;
+
+use similar::TextDiff;
+
+use super::load::{self, Inputs};
+use super::terminal::Outcome;
+use crate::diagnostic::Report;
+use crate::node::Node;
+use crate::secrecy::{self, MASK};
+use crate::{manifest, yaml};
+
+pub fn run(inputs: Inputs) -> Outcome {
+    let inputs = inputs.or_stdin();
+    let mut report = Report::default();
+    let mut loaded = load::load(&inputs, &mut report);
+    let output = loaded
+        .render(&mut report)
+        .map(|stream| stream.changes().map(|(old, new)| change(old, new)).collect::<String>());
+    Outcome::of(&report, inputs.strict, output.map(|text| report.secrets.scrub(&text)))
+}
+
+/// Both sides are written anew, so that only changes of meaning show.
+fn change(old: Option<&Node>, new: Option<&Node>) -> String {
+    let name = |side: &str, object: Option<&Node>| {
+        object.map_or("/dev/null".to_owned(), |object| format!("{side}/{}", manifest::describe(object)))
+    };
+    let before = old.map(|old| yaml::to_string(&masked(old, None))).unwrap_or_default();
+    let after = new.map(|new| yaml::to_string(&masked(new, old))).unwrap_or_default();
+    let diff = TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(&before, &after);
+    diff.unified_diff().header(&name("a", old), &name("b", new)).to_string()
+}
+
+fn masked(object: &Node, earlier: Option<&Node>) -> Node {
+    let mut shown = secrecy::mask_tree(object, "");
+    for field in ["data", "stringData"].into_iter().filter(|_| object.str_at("kind") == Some("Secret")) {
+        for (key, value) in object.entries_at(field) {
+            let is_changed =
+                earlier.and_then(|earlier| earlier.get(field)?.get(key)).is_some_and(|old| old != value);
+            *shown.child(field).child(key) =
+                format!("{MASK}{}", if is_changed { " (changed)" } else { "" }).into();
+        }
+    }
+    // Our scripts speak of tokens on many lines, and hold none.
+    for (key, text) in object.entries_at("data").filter(|(key, text)| crate::render::is_own_script(key, text))
+    {
+        *shown.child("data").child(key) = text.clone();
+    }
+    shown
+}

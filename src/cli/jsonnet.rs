@@ -1,0 +1,173 @@
+//! Runs Jsonnet in a child of this process, under a limit on time and on memory.
+
+use std::io::{self, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::sync::mpsc;
+use std::time::Duration;
+
+use serde_json::Value as Json;
+
+use super::disk::{self, name_of};
+use crate::diagnostic::{Diagnostic, Id, Report, Result};
+use crate::jsonnet::{self, Argument, Failure, Reply, Request};
+use crate::limits;
+use crate::source::Span;
+
+pub const CHILD_ARGUMENT: &str = "--evaluate-jsonnet";
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Jsonnet")]
+pub struct Flags {
+    /// A directory in which to look for imports; the last given is searched first
+    #[arg(short = 'J', long = "jpath", value_name = "DIR")]
+    search: Vec<PathBuf>,
+    /// An external variable, as text; with no value, that of the environment's NAME
+    #[arg(long, value_name = "NAME[=TEXT]", value_parser = assignment)]
+    ext_str: Vec<(String, String)>,
+    /// An external variable, as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]", value_parser = assignment)]
+    ext_code: Vec<(String, String)>,
+    /// A top-level argument, as text
+    #[arg(long, value_name = "NAME[=TEXT]", value_parser = assignment)]
+    tla_str: Vec<(String, String)>,
+    /// A top-level argument, as Jsonnet
+    #[arg(long, value_name = "NAME[=CODE]", value_parser = assignment)]
+    tla_code: Vec<(String, String)>,
+    /// How long one program may run [default: 8]
+    #[arg(long, value_name = "SECONDS", value_parser = clap::value_parser!(u32).range(1..))]
+    jsonnet_timeout: Option<u32>,
+}
+
+fn assignment(text: &str) -> std::result::Result<(String, String), String> {
+    match text.split_once('=') {
+        Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
+        None => Ok((
+            text.to_owned(),
+            std::env::var(text).map_err(|_| "give NAME=VALUE, or set a variable of that name")?,
+        )),
+    }
+}
+
+pub struct Evaluator {
+    request: Request,
+    timeout: Duration,
+    /// One runaway program is enough to wait for.
+    has_run_away: bool,
+}
+
+impl Evaluator {
+    /// Imports may reach `directories`, and those of `-J`.
+    pub fn new(flags: &Flags, directories: &[PathBuf]) -> Self {
+        let arguments = |texts: &[(String, String)], codes: &[(String, String)]| {
+            let marked = texts.iter().map(|pair| (pair, false)).chain(codes.iter().map(|pair| (pair, true)));
+            marked
+                .map(|((name, text), is_code)| Argument { name: name.clone(), text: text.clone(), is_code })
+                .collect()
+        };
+        let request = Request {
+            search: flags.search.clone(),
+            roots: directories.iter().chain(&flags.search).cloned().collect(),
+            variables: arguments(&flags.ext_str, &flags.ext_code),
+            arguments: arguments(&flags.tla_str, &flags.tla_code),
+            ..Request::default()
+        };
+        Self {
+            request,
+            timeout: flags
+                .jsonnet_timeout
+                .map_or(limits::JSONNET_TIME, |seconds| Duration::from_secs(seconds.into())),
+            has_run_away: false,
+        }
+    }
+
+    /// The value of a program. With `objects` it is a patch, and is called with them.
+    pub fn run(&mut self, file: &Path, objects: Option<Json>, report: &mut Report) -> Result<Json> {
+        let roots = self
+            .request
+            .roots
+            .iter()
+            .filter_map(|root| Path::new(".").join(root).canonicalize().ok())
+            .collect();
+        let request = Request { file: file.to_owned(), roots, objects, ..self.request.clone() };
+        let cannot_run = |error: io::Error| {
+            Diagnostic::general(
+                Id::Io,
+                format!("cannot start a process for Jsonnet: {error}"),
+                "check that runnermux may run itself",
+            )
+        };
+        let reply = self.in_child(&request).map_err(cannot_run)?;
+        reply.map_err(|failure| failure.diagnostic(&name_of(file), report))
+    }
+
+    fn in_child(&mut self, request: &Request) -> io::Result<Reply> {
+        let failure = |message: String| Ok(Err(Failure { message, ..Failure::default() }));
+        if self.has_run_away {
+            return failure("the program was not run, because an earlier one had to be stopped".to_owned());
+        }
+        let input = serde_json::to_vec(request)?;
+        let mut child = Command::new(std::env::current_exe()?)
+            .arg(CHILD_ARGUMENT)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::null())
+            .spawn()?;
+        let (Some(mut stdin), Some(mut stdout)) = (child.stdin.take(), child.stdout.take()) else {
+            return Err(io::ErrorKind::BrokenPipe.into());
+        };
+        let (sender, receiver) = mpsc::channel::<Vec<u8>>();
+        std::thread::Builder::new().spawn(move || {
+            // A child that dies shows as a reply that does not parse.
+            _ = stdin.write_all(&input);
+            drop(stdin);
+            let mut output: Vec<u8> = Vec::new();
+            _ = stdout.read_to_end(&mut output);
+            _ = sender.send(output);
+        })?;
+        let output = receiver.recv_timeout(self.timeout);
+        _ = child.kill();
+        child.wait()?;
+        match output.map(|output| serde_json::from_slice::<Reply>(&output)) {
+            Ok(Ok(reply)) => Ok(reply),
+            stopped => {
+                self.has_run_away = true;
+                failure(match stopped {
+                    Ok(_) => format!(
+                        "the program was stopped: it needs more than {} MiB of memory, or is nested too deeply",
+                        limits::JSONNET_MEMORY_BYTES >> 20
+                    ),
+                    Err(_) => format!(
+                        "the program was stopped: it did not finish within {} s; `--jsonnet-timeout` gives it longer",
+                        self.timeout.as_secs()
+                    ),
+                })
+            }
+        }
+    }
+}
+
+/// The child's side: one request in, one reply out.
+pub fn serve() -> ExitCode {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, setrlimit};
+        // It fails where a lower limit is in force already.
+        for (resource, most) in [(Resource::As, limits::JSONNET_MEMORY_BYTES), (Resource::Core, 0)] {
+            _ = setrlimit(resource, Rlimit { current: Some(most), maximum: Some(most) });
+        }
+        // If the parent is killed, nobody else would stop an endless loop.
+        #[cfg(target_os = "linux")]
+        {
+            _ = rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL));
+        }
+    }
+    let Ok(request) = serde_json::from_reader::<_, Request>(io::stdin().lock()) else {
+        return ExitCode::FAILURE;
+    };
+    let read = |path: &Path| {
+        disk::read_configuration(&Path::new(".").join(path), Span::NONE).map_err(Diagnostic::into_message)
+    };
+    let reply = serde_json::to_string(&jsonnet::evaluate(&request, &read)).unwrap_or_default();
+    super::terminal::Outcome::text(reply).finish()
+}

@@ -1,0 +1,124 @@
+//! The commands. Files, variables, processes, the terminal and the exit status stay in here.
+
+mod argocd;
+mod check;
+mod diff;
+mod disk;
+mod explain;
+mod gather;
+mod jsonnet;
+mod load;
+mod render;
+mod setup;
+mod terminal;
+
+use std::ffi::OsString;
+use std::io::IsTerminal;
+use std::path::Path;
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::host::{helm, kustomize};
+use load::Inputs;
+use terminal::Outcome;
+
+/// Many GitLab runners in one manager pod.
+///
+/// With no command, reads the rendered GitLab Runner chart on standard input and writes it back
+/// with a template for each runner and a script that registers them all.
+#[derive(Parser)]
+#[command(version, args_conflicts_with_subcommands = true)]
+#[command(
+    after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux -f runnermux.yaml"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Patch the rendered chart (the default command)
+    #[command(
+        after_help = "Example:\n  runnermux render -f runnermux.yaml --env prod --manifests chart.yaml"
+    )]
+    Render(Inputs),
+    /// Find mistakes, then list the runners and their budget
+    #[command(
+        after_help = "Examples:\n  runnermux check -f config.toml\n  runnermux check -f runnermux.yaml -f values.yaml --strict"
+    )]
+    Check(check::Arguments),
+    /// Show each final setting, and where it came from
+    #[command(
+        after_help = "Examples:\n  runnermux explain arm64 -f runnermux.yaml\n  runnermux explain gpu --pod -f runnermux.yaml"
+    )]
+    Explain(explain::Arguments),
+    /// Show what `render` changes, with secrets masked
+    #[command(
+        after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux diff -f runnermux.yaml"
+    )]
+    Diff(Inputs),
+    /// Install what Helm 4 or Kustomize needs, or print what Argo CD needs
+    #[command(subcommand, after_help = "Example:\n  runnermux setup helm")]
+    Setup(setup::Host),
+    /// The Argo CD plugin's `generate` step: run Helm, then render
+    #[command(after_help = "Example:\n  ARGOCD_APP_NAME=runner ARGOCD_APP_NAMESPACE=ci runnermux argocd")]
+    Argocd,
+    /// Print the JSON Schema of a RunnerSet
+    #[command(after_help = "Example:\n  runnermux schema > runnerset.schema.json")]
+    Schema,
+    /// Print a shell's completions
+    #[command(after_help = "Example:\n  source <(runnermux completions bash)")]
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the program with this process's arguments, variables and standard streams.
+pub fn run() -> ExitCode {
+    let mut arguments: Vec<OsString> = std::env::args_os().collect();
+    if arguments.get(1).is_some_and(|first| first == jsonnet::CHILD_ARGUMENT) {
+        return jsonnet::serve();
+    }
+    // Kustomize's legacy form passes the RunnerSet as a file, first.
+    if std::env::var_os(kustomize::LEGACY_VARIABLE).is_some()
+        && arguments.get(1).is_some_and(|first| Path::new(first).is_file())
+    {
+        arguments.insert(1, "--file".into());
+    }
+    if arguments.len() <= 1 && std::io::stdin().is_terminal() {
+        return Outcome::text(Cli::command().bin_name("runnermux").render_help().to_string()).finish();
+    }
+    let is_helm_plugin = std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == helm::PLUGIN_NAME);
+    let command = match Cli::try_parse_from(arguments) {
+        Ok(Cli { command, inputs }) => command.unwrap_or(Command::Render(inputs)),
+        Err(error) if is_helm_plugin => return Outcome::text(helm::failure(&error.to_string())).finish(),
+        Err(error) if error.use_stderr() => return terminal::bad_usage(&error.to_string()),
+        Err(help) => return Outcome::text(help.to_string()).finish(),
+    };
+    let outcome = match command {
+        Command::Render(inputs) if is_helm_plugin => render::run(inputs).for_helm(),
+        _ if is_helm_plugin => {
+            Outcome::text(helm::failure("as Helm's post-renderer, runnermux can only `render`"))
+        }
+        Command::Render(inputs) | Command::Diff(inputs)
+            if inputs.manifests.is_none() && std::io::stdin().is_terminal() =>
+        {
+            return terminal::bad_usage("error: pipe the rendered chart in, or name it with --manifests\n");
+        }
+        Command::Render(inputs) => render::run(inputs),
+        Command::Check(arguments) => check::run(&arguments),
+        Command::Explain(arguments) => explain::run(&arguments),
+        Command::Diff(inputs) => diff::run(inputs),
+        Command::Setup(host) => setup::run(&host),
+        Command::Argocd => argocd::run(),
+        Command::Schema => Outcome::text(format!("{:#}\n", crate::schema::json::runner_set())),
+        Command::Completions { shell } => {
+            let mut script: Vec<u8> = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "runnermux", &mut script);
+            Outcome::text(String::from_utf8_lossy(&script).into_owned())
+        }
+    };
+    outcome.finish()
+}

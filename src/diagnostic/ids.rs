@@ -1,0 +1,154 @@
+//! Every kind of problem: its stable id, its severity, and what would happen if nobody said so.
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Severity {
+    /// Advice, shown only by `check`.
+    Note,
+    /// Loads, but will not do what was meant.
+    Warning,
+    /// Will not load, register or schedule.
+    Error,
+}
+
+impl Severity {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Note => "note",
+            Self::Warning => "warning",
+            Self::Error => "error",
+        }
+    }
+}
+
+macro_rules! ids {
+    ($($severity:ident $variant:ident $name:literal $consequence:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+        pub enum Id { $($variant),* }
+
+        impl Id {
+            pub const ALL: &[Self] = &[$(Self::$variant),*];
+
+            pub fn name(self) -> &'static str {
+                match self { $(Self::$variant => $name),* }
+            }
+
+            pub fn severity(self) -> Severity {
+                match self { $(Self::$variant => Severity::$severity),* }
+            }
+
+            pub fn consequence(self) -> &'static str {
+                match self { $(Self::$variant => $consequence),* }
+            }
+        }
+    };
+}
+
+ids! {
+    // Reading input
+    Error Io "io" "nothing was rendered or changed",
+    Error Syntax "syntax" "nothing in this text can be read until it parses",
+    Error DuplicateKey "duplicate-key" "only one of the two values could be used",
+    Error TooLarge "too-large" "input past this limit is refused before it exhausts time or memory",
+    Error UnknownDocument "unknown-document" "the file would have no effect",
+    Error UnknownField "unknown-field" "the field would have no effect",
+    Error InvalidField "invalid-field" "the document does not say what to do",
+    Error UnknownEnvironment "unknown-environment" "the runners would be deployed without that environment's settings",
+    Error Conflict "conflict" "neither place is stronger than the other, so one would be lost",
+    Error DuplicateRunner "duplicate-runner" "the two would share one template file and one token key",
+    Error HelmExpression "helm-expression" "only Helm knows what the expression turns into",
+    Error Jsonnet "jsonnet" "the program gave no result",
+    Error MissingParam "missing-param" "the template cannot be filled",
+    Warning UnusedParam "unused-param" "the value reaches no setting",
+    // The chart
+    Error NoRelease "no-release" "passing the stream on unchanged would deploy a manager without your runners",
+    Error AlreadyRendered "already-rendered" "the chart's own script and template are gone from this stream",
+    Error ConfigOverride "config-override" "the chart then registers nothing, so there is no script to replace",
+    Error ConfigPath "config-path" "that template exists only in the pod, where runnermux cannot read it",
+    Error RegisterFlag "register-flag" "runnermux replaces that script, so the setting would be lost",
+    Error Target "target" "runners could end up in the wrong manager, or in none",
+    Error NoRunners "no-runners" "the manager would take no job",
+    Error ConfigMapTooLarge "configmap-too-large" "the API server would refuse it",
+    Warning ConfigMapLarge "configmap-large" "client-side apply fails once an object passes 256 KiB",
+    Error Patch "patch" "the output would lack the change that you asked for",
+    Error NotExportable "not-exportable" "the exported configuration would not behave like the rendered one",
+    Warning NotCarriedOver "not-carried-over" "the setting has no effect here",
+    // Keys
+    Warning UnknownKey "unknown-key" "gitlab-runner ignores keys that it does not know, without a word",
+    Warning MisplacedKey "misplaced-key" "gitlab-runner ignores a key in the wrong table, without a word",
+    Error WrongType "wrong-type" "gitlab-runner cannot load this configuration",
+    Error BadChoice "bad-choice" "gitlab-runner would refuse to start, to register or to run a job",
+    Warning RemovedKey "removed-key" "this version of gitlab-runner ignores it",
+    Warning DeprecatedKey "deprecated-key" "a later version of gitlab-runner ignores it",
+    Warning NewerKey "newer-key" "this version of gitlab-runner ignores it",
+    Warning DroppedKey "dropped-key" "`gitlab-runner register` leaves it out of config.toml",
+    Warning UnknownFlag "unknown-flag" "gitlab-runner ignores feature flags that it does not know",
+    Warning NewerToml "newer-toml" "gitlab-runner before 18.9 cannot read the file as it is; `render` rewrites it",
+    Error MissingKey "missing-key" "the runner cannot register, or cannot run a job",
+    Error BadUrl "bad-url" "the runner cannot register",
+    Warning BareDuration "bare-duration" "gitlab-runner reads a bare number as nanoseconds",
+    Warning BadVariable "bad-variable" "gitlab-runner skips the entry",
+    // Kubernetes values
+    Error BadQuantity "bad-quantity" "every job of the runner would fail",
+    Warning TinyQuantity "tiny-quantity" "no container can run in so little",
+    Error RequestOverLimit "request-over-limit" "the chart would install, but Kubernetes would reject the job pods",
+    Error BadName "bad-name" "Kubernetes would reject the job pods",
+    Error BadLabel "bad-label" "Kubernetes or gitlab-runner would reject it",
+    Warning ChangedLabel "changed-label" "gitlab-runner drops the characters that Kubernetes forbids, so the pod gets another value",
+    Error BadToleration "bad-toleration" "Kubernetes would reject the job pods",
+    Error DuplicateMount "duplicate-mount" "Kubernetes would reject the job pods",
+    Error DottedKey "dotted-key" "gitlab-runner cannot load this configuration",
+    Warning HelperArch "helper-arch" "the helper container gets the amd64 Linux image, and jobs die before their script starts",
+    // Job pods
+    Error BadPod "bad-pod" "every job of the runner would fail",
+    Warning UnknownKubernetesField "unknown-kubernetes-field" "fields that Kubernetes does not know are dropped",
+    Error BadPodPatch "bad-pod-patch" "every job of the runner would fail",
+    Warning InertPodSpec "inert-pod-spec" "gitlab-runner skips the patch without a word",
+    Warning WokenPodSpec "woken-pod-spec" "a patch that has never run could break every job",
+    Warning PatchWipesContainers "patch-wipes-containers" "a merge patch replaces a list whole, so the job's own containers are lost",
+    Error WebTerminal "web-terminal" "the terminal would never open",
+    // The budget
+    Error NoWorkers "no-workers" "gitlab-runner exits at start",
+    Warning TooFewWorkers "too-few-workers" "a request for a job holds a worker for up to 50 s, so some runners wait while nothing runs",
+    Warning Starvation "starvation" "idle long polls can hold every worker while another runner has jobs waiting",
+    Warning UnreachableLimit "unreachable-limit" "the number promises more than can ever run",
+    Warning IdleSlots "idle-slots" "the rest of `concurrent` can never be used",
+    Note SingleRequest "single-request" "under long polling a busy runner then takes jobs one request at a time",
+    Note Replicas "replicas" "each manager pod has a budget of its own",
+    // Across runners
+    Error DuplicateToken "duplicate-token" "GitLab sees one runner, so its jobs would get either one's settings",
+    Warning LiteralSecret "literal-secret" "whoever can read this file or the Helm release can use it",
+    Warning UnmovableSecret "unmovable-secret" "whoever can read the ConfigMap can use it",
+    Warning ChartTokenUnused "chart-token-unused" "if the Secret holds that token, its runner stops taking jobs",
+    Warning IgnoredGitlabSettings "ignored-gitlab-settings" "with an authentication token these settings live in GitLab, and registering does not change them",
+    Error BadGitlabSettings "bad-gitlab-settings" "GitLab would refuse the runner",
+    Error NamespaceNotAllowed "namespace-not-allowed" "jobs could run outside `allowedNamespaces`",
+    Warning DynamicNamespace "dynamic-namespace" "no Role can be written for a namespace that only a job knows, so such jobs are forbidden",
+    Warning RbacGap "rbac-gap" "the API server would forbid the manager's calls",
+    Warning EnforcedOverride "enforced-override" "the enforced value is used",
+    Error EnforcedBypass "enforced-bypass" "a job could run without the enforced setting",
+    Warning PodVariableWins "pod-variable-wins" "in a release with one runner the chart's variables and flags beat the template",
+    Warning ShortGracePeriod "short-grace-period" "a rollout kills the jobs that are still running when it ends",
+    Warning ScriptEditsConfig "script-edits-config" "the script runs once, so a runner that joins later misses the edit",
+    Warning HookUnregisters "hook-unregisters" "stopping the pod deletes from GitLab every runner whose token lacks `glrt-`",
+}
+
+#[cfg(test)]
+mod tests {
+    use super::Id;
+    use std::path::Path;
+
+    #[test]
+    fn every_id_has_a_heading_in_the_docs_and_a_golden_case() {
+        let root = Path::new(env!("CARGO_MANIFEST_DIR"));
+        let docs = std::fs::read_to_string(root.join("docs/checks.md")).unwrap();
+        let headings: Vec<_> = docs.lines().filter_map(|line| line.strip_prefix("### ")).collect();
+        assert_eq!(headings, Id::ALL.iter().map(|id| id.name()).collect::<Vec<_>>());
+        for id in Id::ALL {
+            assert!(
+                root.join("tests/checks").join(id.name()).is_dir(),
+                "no case in tests/checks/{}",
+                id.name()
+            );
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! The one door to Jsonnet.
+//!
+//! A program can loop for ever or take all memory, and the engine cannot be interrupted. So it runs
+//! in a child process, which gets a [`Request`] and answers with a [`Reply`].
+
+mod engine;
+mod errors;
+
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::limits;
+use crate::node::{Map, Node};
+use crate::source::{SourceId, Span};
+
+pub use engine::evaluate;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub file: PathBuf,
+    /// The `-J` directories. The last is searched first.
+    pub search: Vec<PathBuf>,
+    /// The directories, links resolved, that imports may reach.
+    pub roots: Vec<PathBuf>,
+    pub variables: Vec<Argument>,
+    pub arguments: Vec<Argument>,
+    /// For a patch: what its function is called with.
+    pub objects: Option<Json>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    pub text: String,
+    pub is_code: bool,
+}
+
+pub type Reply = Result<Json, Failure>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+    /// The name and text of each file that a frame is in.
+    pub files: Vec<(String, String)>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    file: usize,
+    start: usize,
+    end: usize,
+}
+
+impl Failure {
+    pub fn diagnostic(self, program: &str, report: &mut Report) -> Diagnostic {
+        let files: Vec<SourceId> =
+            self.files.into_iter().map(|(name, text)| report.sources.add(&name, text)).collect();
+        let mut spans = self
+            .frames
+            .iter()
+            .filter_map(|frame| Some(Span::new(*files.get(frame.file)?, frame.start..frame.end)));
+        let place =
+            spans.next().unwrap_or_else(|| Span::new(report.sources.add_paths(program, Vec::new()), 0..0));
+        let trace = spans
+            .filter_map(|span| report.sources.locate(span))
+            .map(|location| format!("\nreached from {location}"));
+        Diagnostic::new(
+            Id::Jsonnet,
+            place,
+            self.message,
+            format!("correct the program{}", trace.collect::<String>()),
+        )
+    }
+}
+
+/// A program's result as a tree. It has no lines, so each value's place is its key path.
+pub fn to_node(json: &Json, program: &str, report: &mut Report) -> Result<Node, Diagnostic> {
+    fn convert(json: &Json, source: SourceId, steps: &mut Vec<(usize, String)>) -> Node {
+        let index = steps.len() - 1;
+        let mut child = |step: String, json: &Json| {
+            steps.push((index, step));
+            convert(json, source, steps)
+        };
+        let node: Node = match json {
+            Json::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| child(format!("[{at}]"), item))
+                .collect::<Vec<Node>>()
+                .into(),
+            Json::Object(map) => map
+                .iter()
+                .map(|(key, value)| (key.as_str().into(), child(format!(".{key}"), value)))
+                .collect::<Map>()
+                .into(),
+            scalar => scalar.into(),
+        };
+        let span = Span::new(source, index..index);
+        Node { span, key: span, ..node }
+    }
+    let mut steps: Vec<(usize, String)> = vec![(0, String::new())];
+    let node = convert(json, report.sources.next_id(), &mut steps);
+    report.values_read += steps.len();
+    report.sources.add_paths(program, steps);
+    match report.values_read > limits::VALUES {
+        true => Err(Diagnostic::new(
+            Id::TooLarge,
+            node.span,
+            format!("the input holds more than {} values", limits::VALUES),
+            "put shared settings in `defaults`",
+        )),
+        false => Ok(node),
+    }
+}

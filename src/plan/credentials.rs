@@ -1,0 +1,464 @@
+//! Where each runner's token, secrets and CA are stored. A literal is taken out of the
+//! configuration here, and bound for a generated Secret.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use super::fleet::Member;
+use super::layers::{Layer, State};
+use super::{Plan, Runner};
+use crate::chart::REGISTRATION_TOKEN_KEY;
+use crate::diagnostic::{Diagnostic, Id, Report, suggest};
+use crate::node::{Map, Node, Text, table};
+use crate::schema::keys::{self, Key, Kind, Scalar};
+use crate::secrecy;
+use crate::source::Span;
+
+const SCOPES: [&str; 3] = ["gitlab.group", "gitlab.project", "gitlab.instance"];
+const JOB_VARIABLE: &str = "environment.";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Store {
+    Secret,
+    ConfigMap,
+}
+
+/// One value of a Secret or ConfigMap in the manager's namespace.
+#[derive(Clone, Debug)]
+pub struct Stored {
+    pub store: Store,
+    pub name: Text,
+    pub key: Text,
+    pub span: Span,
+    /// The value, if it was written in the configuration and we generate its Secret.
+    pub literal: Option<Text>,
+}
+
+impl Stored {
+    pub const DIRECTORY: &str = "/runnermux/secrets";
+
+    /// Its place in the projected volume. No Secret's name holds a `_`.
+    pub fn item_path(&self) -> String {
+        format!("{}{self}", if self.store == Store::ConfigMap { "configmap_" } else { "" })
+    }
+
+    pub fn path(&self) -> String {
+        format!("{}/{}", Self::DIRECTORY, self.item_path())
+    }
+}
+
+impl fmt::Display for Stored {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "{}/{}", self.name, self.key)
+    }
+}
+
+pub enum Token {
+    /// Whatever the chart would have used.
+    Chart,
+    Supplied(Stored),
+    /// In a variable of the pod, of this name.
+    Variable(Node),
+    /// A legacy registration token.
+    Registration(Stored),
+    /// Made and stored by `sync`.
+    Managed(Stored),
+}
+
+impl Token {
+    pub fn stored(&self) -> Option<&Stored> {
+        match self {
+            Self::Supplied(stored) | Self::Registration(stored) | Self::Managed(stored) => Some(stored),
+            Self::Chart | Self::Variable(_) => None,
+        }
+    }
+}
+
+impl fmt::Display for Token {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Chart => write!(out, "the chart's"),
+            Self::Variable(name) => write!(out, "${}", name.as_str().unwrap_or("")),
+            Self::Supplied(stored) if stored.literal.is_some() => write!(out, "literal"),
+            Self::Supplied(stored) => write!(out, "{stored}"),
+            Self::Registration(stored) => write!(out, "{stored} (registration)"),
+            Self::Managed(stored) => write!(out, "{stored} (managed)"),
+        }
+    }
+}
+
+/// A setting whose value is read from a Secret when the runner registers.
+pub struct SecretSetting {
+    pub destination: Destination,
+    pub stored: Stored,
+}
+
+pub enum Destination {
+    Key(&'static Key),
+    /// A variable of every job.
+    JobVariable(Text),
+}
+
+impl Destination {
+    /// The reverse of `to_string`, for a key of `secrets` in its proper case.
+    fn parse(name: &str) -> Option<Self> {
+        match name.strip_prefix(JOB_VARIABLE) {
+            Some(variable) => secrecy::is_variable_name(variable).then(|| Self::JobVariable(variable.into())),
+            None => keys::runner().at(name).filter(|key| can_be_secret(key)).map(Self::Key),
+        }
+    }
+
+    /// Whether `config` sets or removes this.
+    fn setting_in<'a>(&self, config: &'a Node) -> Option<&'a Node> {
+        match self {
+            Self::Key(key) => key
+                .short_path()
+                .split('.')
+                .try_fold(config, |node, step| if node.is_null() { Some(node) } else { node.entry(step) }),
+            Self::JobVariable(name) => {
+                config.items_at("environment").iter().find(|entry| is_entry_for(entry, name))
+            }
+        }
+    }
+}
+
+impl fmt::Display for Destination {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Key(key) => out.write_str(key.short_path()),
+            Self::JobVariable(name) => write!(out, "{JOB_VARIABLE}{name}"),
+        }
+    }
+}
+
+fn can_be_secret(key: &Key) -> bool {
+    !key.variable.is_empty() && !matches!(key.short_path(), "token" | "name" | "environment")
+}
+
+fn is_entry_for(entry: &Node, name: &str) -> bool {
+    entry
+        .as_str()
+        .and_then(|entry| entry.strip_prefix(name))
+        .is_some_and(|rest| rest == "-" || rest.starts_with('='))
+}
+
+/// The name of the Secret that holds the literals.
+pub fn generated_secret(plan: &Plan) -> Text {
+    format!("{}-runnermux", plan.name.as_deref().unwrap_or("<Deployment>")).into()
+}
+
+/// Turns a layer's `config.token` into its `token` field, and checks the keys of its `secrets`.
+pub(super) fn lower(layer: &mut Layer, plan: &Plan, report: &mut Report) {
+    if let Some(token) = layer.config.get("token").filter(|token| token.as_str().is_some()).cloned() {
+        layer.config.take("token");
+        let other =
+            ["token", "registrationToken"].iter().chain(&SCOPES).find_map(|field| layer.fields.at(field));
+        if token.is_empty() {
+        } else if layer.yields && plan.release().is_some_and(|release| release.token_secret.is_some()) {
+            report.add(
+                Id::DroppedKey,
+                token.key,
+                "a release with one runner uses the chart's token, not the template's",
+                "remove it, and replace the token if others could read it",
+            );
+        } else if let Some(other) = other {
+            report.push(
+                Diagnostic::new(
+                    Id::Conflict,
+                    token.key,
+                    "the runner's token is given in two ways",
+                    "keep one of them",
+                )
+                .also(other.key_place(), "the other"),
+            );
+        } else {
+            let variable = token
+                .as_str()
+                .and_then(secrecy::variable_reference)
+                .map(|name| table! { "variable" => token.derive(name) });
+            layer
+                .fields
+                .set("token", token.derive(variable.unwrap_or_else(|| table! { "value" => token.clone() })));
+        }
+    }
+    let Some(secrets) = layer.fields.at_mut("secrets") else { return };
+    for (name, reference) in std::mem::take(secrets.map_mut()) {
+        let Some(destination) = Destination::parse(&name) else {
+            let mut candidates: Vec<&str> = Vec::new();
+            keys::runner().each(&mut |key| candidates.extend(can_be_secret(key).then(|| key.short_path())));
+            let help = suggest(
+                &name,
+                candidates,
+                "use a config key that has a variable, such as `cache.s3.SecretKey`, or `environment.NAME`",
+            );
+            report.add(
+                Id::InvalidField,
+                reference.key_place(),
+                format!("`{name}` cannot be read from a Secret"),
+                help,
+            );
+            continue;
+        };
+        if let Some(plain) =
+            destination.setting_in(&layer.config).filter(|plain| !plain.is_null() && !reference.is_null())
+        {
+            let both = Diagnostic::new(
+                Id::Conflict,
+                reference.key_place(),
+                format!("`{destination}` is both a plain setting and a secret"),
+                "keep one of them",
+            );
+            report.push(both.also(plain.key_place(), "the plain setting"));
+        }
+        *secrets.child(&destination.to_string()) = reference;
+    }
+}
+
+/// Where a setting can be given in several ways, takes the weaker layers' ways out for the new layer's.
+pub(super) fn make_room(state: &mut State, layer: &Layer, replaced: &mut dyn FnMut(&Node, &Node)) {
+    let mut drop_others =
+        |node: &mut Node, given: &Node, ways: &[&str], keeps: &dyn Fn(&str, &str) -> bool| {
+            let Some((way, new)) = ways
+                .iter()
+                .find_map(|way| Some((way, given.at(way).filter(|new| new.as_bool() != Some(false))?)))
+            else {
+                return;
+            };
+            ways.iter()
+                .filter(|other| !keeps(way, other))
+                .filter_map(|other| node.remove(other))
+                .for_each(|old| replaced(&old, new));
+        };
+    drop_others(
+        &mut state.fields,
+        &layer.fields,
+        &["token", "registrationToken", SCOPES[0], SCOPES[1], SCOPES[2]],
+        &|way, other| way == other,
+    );
+    // A `key` goes with either kind of object.
+    let sources = ["value", "variable", "secret", "configMap", "key"];
+    let goes_with = |way: &str, other: &str| {
+        way == other
+            || (![way, other].iter().any(|one| matches!(*one, "value" | "variable"))
+                && [way, other].contains(&"key"))
+    };
+    for field in ["token", "registrationToken", "ca"] {
+        if let Some((old, new)) = state.fields.at_mut(field).zip(layer.fields.get(field)) {
+            drop_others(old, new, &sources, &goes_with);
+        }
+    }
+    for (name, new) in layer.fields.entries_at("secrets").filter(|(_, new)| !new.is_null()) {
+        if state.fields.get("secrets").is_some_and(|secrets| secrets.get(name).is_some()) {
+            drop_others(state.fields.child("secrets").child(name), new, &sources, &goes_with);
+        }
+    }
+
+    if let Some(secrets) = state.fields.at_mut("secrets") {
+        secrets.map_mut().retain(|name, old| {
+            Destination::parse(name)
+                .and_then(|destination| destination.setting_in(&layer.config))
+                .inspect(|new| replaced(old, new))
+                .is_none()
+        });
+    }
+    if let Some((new, old)) =
+        layer.config.entry("tls-ca-file").and_then(|new| Some((new, state.fields.take("ca")?)))
+    {
+        replaced(&old, new);
+    }
+}
+
+struct Resolution<'a> {
+    plan: &'a Plan,
+    slug: &'a str,
+}
+
+impl Resolution<'_> {
+    fn chart_secret(&self) -> Text {
+        let release = self.plan.release();
+        let deployment =
+            release.and_then(|release| release.written_name.as_deref()).or(self.plan.name.as_deref());
+        let own = release.and_then(|release| release.token_secret.as_ref()?.as_str());
+        own.map_or_else(|| format!("{}-tokens", deployment.unwrap_or("<Deployment>")).into(), Text::from)
+    }
+
+    fn literal(&self, value: &Node, text: &str, purpose: &str) -> Stored {
+        let key = format!("{}.{purpose}", self.slug).into();
+        Stored {
+            store: Store::Secret,
+            name: generated_secret(self.plan),
+            key,
+            span: value.key_place(),
+            literal: Some(text.into()),
+        }
+    }
+
+    fn stored(&self, reference: &Node, default_key: &str, purpose: &str) -> Stored {
+        if let Some(value) = reference.get("value") {
+            return self.literal(value, value.as_str().unwrap_or(""), purpose);
+        }
+        let store = if reference.get("configMap").is_some() { Store::ConfigMap } else { Store::Secret };
+        let name = reference
+            .str_at("configMap")
+            .or(reference.str_at("secret"))
+            .map_or_else(|| self.chart_secret(), Text::from);
+        let key = reference.str_at("key").unwrap_or(default_key).into();
+        Stored { store, name, key, span: reference.place(), literal: None }
+    }
+
+    fn token(&self, fields: &Node, span: Span) -> Token {
+        let scope =
+            SCOPES.iter().find_map(|scope| fields.at(scope).filter(|scope| scope.as_bool() != Some(false)));
+        if let Some(scope) = scope {
+            let (name, key) = (self.plan.managed_secret().into(), self.slug.into());
+            return Token::Managed(Stored {
+                store: Store::Secret,
+                name,
+                key,
+                span: scope.place(),
+                literal: None,
+            });
+        }
+        match (fields.get("token"), fields.get("registrationToken")) {
+            (_, Some(reference)) => {
+                Token::Registration(self.stored(reference, REGISTRATION_TOKEN_KEY, "registration-token"))
+            }
+            (None, _) if self.plan.is_stock => Token::Chart,
+            (None, _) => Token::Supplied(self.stored(&Node::map().placed(span), self.slug, "token")),
+            (Some(reference), _) => match reference.get("variable") {
+                None => Token::Supplied(self.stored(reference, self.slug, "token")),
+                Some(name) => self.token_in_variable(name),
+            },
+        }
+    }
+
+    /// The Secret behind a variable is the better source: the pod sees it change.
+    fn token_in_variable(&self, name: &Node) -> Token {
+        let source = self
+            .plan
+            .release()
+            .and_then(|release| release.variable(name.as_str()?)?.at("valueFrom.secretKeyRef"));
+        match source.and_then(|source| source.str_at("name").zip(source.str_at("key"))) {
+            Some((secret, key)) => Token::Supplied(Stored {
+                store: Store::Secret,
+                name: secret.into(),
+                key: key.into(),
+                span: name.span,
+                literal: None,
+            }),
+            None => Token::Variable(name.clone()),
+        }
+    }
+
+    fn declared(&self, state: &mut State, report: &mut Report) -> Vec<SecretSetting> {
+        let mut settings: Vec<SecretSetting> = Vec::new();
+        for (name, reference) in state.fields.take("secrets").unwrap_or_default().entries() {
+            let Some(destination) = Destination::parse(name) else { continue };
+            if reference.get("value").or(reference.get("key")).is_none() {
+                report.add(
+                    Id::InvalidField,
+                    reference.place(),
+                    format!("the secret for `{name}` needs `key`"),
+                    "write `{secret: NAME, key: KEY}`",
+                );
+            }
+            match &destination {
+                Destination::Key(key) => {
+                    state.config.remove(key.short_path());
+                    state.unset.insert(key.variable);
+                }
+                Destination::JobVariable(variable) => {
+                    state.set_key("environment", vec![format!("{variable}-").into()].into())
+                }
+            }
+            settings.push(SecretSetting { stored: self.stored(reference, "", name), destination });
+        }
+        settings
+    }
+
+    /// Takes the literal credentials out of the plain keys that the template would hold.
+    fn literals(&self, state: &mut State) -> Vec<SecretSetting> {
+        let mut settings: Vec<SecretSetting> = Vec::new();
+        let mut found: Vec<(&'static Key, Node)> = Vec::new();
+        find_literals(&state.config, keys::runner(), &mut found);
+        for (key, value) in found.into_iter().filter(|(key, _)| state.written.contains(key.variable)) {
+            state.config.remove(key.short_path());
+            let stored = self.literal(&value, value.as_str().unwrap_or(""), key.short_path());
+            settings.push(SecretSetting { destination: Destination::Key(key), stored });
+        }
+        let is_secret = |entry: &Node| entry.as_str().and_then(secrecy::secret_variable).is_some();
+        if state.written.contains("RUNNER_ENV") && state.config.items_at("environment").iter().any(is_secret)
+        {
+            let mut moved = Map::default();
+            for entry in state.config.child("environment").list_mut().extract_if(.., |entry| is_secret(entry))
+            {
+                moved.extend(
+                    entry
+                        .as_str()
+                        .and_then(secrecy::secret_variable)
+                        .map(|(name, value)| (name.into(), entry.derive(value))),
+                );
+            }
+            for (name, value) in moved {
+                let stored =
+                    self.literal(&value, value.as_str().unwrap_or(""), &format!("{JOB_VARIABLE}{name}"));
+                settings.push(SecretSetting { destination: Destination::JobVariable(name), stored });
+            }
+        }
+        settings
+    }
+}
+
+fn find_literals(table: &Node, parent: &'static Key, found: &mut Vec<(&'static Key, Node)>) {
+    for (key, value) in table.entries().filter_map(|(name, value)| Some((parent.child(name)?, value))) {
+        match (key.kind, value.as_str()) {
+            (Kind::Table, _) => find_literals(value, key, found),
+            (Kind::One(Scalar::String), Some(text))
+                if can_be_secret(key) && !text.is_empty() && secrecy::variable_reference(text).is_none() =>
+            {
+                found.extend(
+                    (key.is_credential() || secrecy::looks_secret(text)).then(|| (key, value.clone())),
+                );
+            }
+            _ => {}
+        }
+    }
+}
+
+pub(super) fn resolve(
+    state: &mut State,
+    member: &Member,
+    plan: &Plan,
+    report: &mut Report,
+) -> (Token, Vec<SecretSetting>, Option<Stored>) {
+    let resolution = Resolution { plan, slug: &member.slug };
+    let token = resolution.token(&state.fields, member.span);
+    if let Some(stored) =
+        token.stored().filter(|stored| stored.literal.as_ref().is_some_and(|text| text.trim().is_empty()))
+    {
+        report.add(Id::InvalidField, stored.span, "the token is empty", "write `{secret: NAME, key: KEY}`");
+    }
+    let mut secrets = resolution.declared(state, report);
+    secrets.extend(resolution.literals(state));
+    secrets.sort_by_cached_key(|secret| secret.destination.to_string());
+    let ca = state.fields.get("ca").map(|reference| resolution.stored(reference, "ca.crt", "ca.crt"));
+    if let Some(ca) = &ca {
+        state.set_key("tls-ca-file", Node::from(ca.path()).placed(ca.span));
+    }
+    (token, secrets, ca)
+}
+
+/// Stores a literal certificate once, however many runners inherit it.
+pub(super) fn share_certificates(runners: &mut [Runner]) {
+    let mut first: HashMap<Text, Text> = HashMap::new();
+    for runner in runners {
+        let Some((ca, text)) = runner.ca.as_mut().and_then(|ca| ca.literal.clone().map(|text| (ca, text)))
+        else {
+            continue;
+        };
+        ca.key = first.entry(text).or_insert(ca.key.clone()).clone();
+        for config in [&mut runner.config, &mut runner.template] {
+            config.child("tls-ca-file").value = Node::from(ca.path()).value;
+        }
+    }
+}

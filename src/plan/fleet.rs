@@ -1,0 +1,190 @@
+//! Joins the sets of one manager, applies the environment, and lists each runner's layers.
+
+use std::collections::btree_map::{BTreeMap, Entry};
+
+use super::Input;
+use super::merge::{self, Rule};
+use crate::config::{Kind, Set};
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::limits;
+use crate::node::{Node, Text};
+use crate::source::Span;
+use crate::units;
+
+/// Leaves room for what the slug is part of: file names and Secret keys.
+const LONGEST_SLUG: usize = 128;
+
+#[derive(Default)]
+pub struct Fleet {
+    pub spec: Node,
+    pub is_stock: bool,
+    /// The layers under every runner, weakest first.
+    pub base: Vec<Written>,
+    pub enforced: Vec<Written>,
+    /// Sorted by slug.
+    pub members: Vec<Member>,
+}
+
+pub struct Member {
+    pub name: Text,
+    pub slug: String,
+    pub span: Span,
+    /// Weakest first.
+    pub layers: Vec<Written>,
+}
+
+/// One layer of runner fields.
+#[derive(Clone)]
+pub struct Written {
+    pub fields: Node,
+    pub origin: LayerOrigin,
+}
+
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum LayerOrigin {
+    Chart,
+    Set,
+    Environment,
+}
+
+/// Makes one spec of several. They are peers, so two values for one setting are an error.
+pub fn join_peers(sets: &[Set], report: &mut Report) -> Node {
+    let mut spec = Node::map();
+    sets.iter().for_each(|set| join_spec(&mut spec, &set.spec, report));
+    spec
+}
+
+fn join_spec(spec: &mut Node, peer: &Node, report: &mut Report) {
+    for (field, value) in peer.entries() {
+        match &**field {
+            // An empty field, as left by commenting its content out, says nothing.
+            _ if value.is_null()
+                && !matches!(&**field, "allowedNamespaces" | "patches" | "ignore" | "storage") => {}
+            "runners" | "patches" | "ignore" if !value.is_null() => {
+                spec.child(field).list_mut().extend_from_slice(value.items())
+            }
+            "environments" => value
+                .entries()
+                .for_each(|(name, overlay)| join_spec(spec.child(field).child(name), overlay, report)),
+            _ => {
+                let peer = crate::node::table! { field.clone() => value.clone() };
+                merge::join(spec, &peer, Rule::Fields, &mut |first, second| {
+                    if first != second {
+                        let conflict = Diagnostic::new(
+                            Id::Conflict,
+                            second.place(),
+                            "one setting is given two values",
+                            "keep one of them, or move one into an environment",
+                        );
+                        report.push(conflict.label("one value").also(first.place(), "the other"));
+                    }
+                });
+            }
+        }
+    }
+}
+
+pub fn assemble(input: &Input, environment: Option<&str>, report: &mut Report) -> Fleet {
+    let mut spec = join_peers(&input.sets, report);
+    let environments = spec.take("environments").unwrap_or_default();
+    let mut overlay = environment.and_then(|name| environments.get(name)).cloned().unwrap_or_else(Node::map);
+    let mut fleet = Fleet::default();
+    let mut runners: Vec<Written> = Vec::new();
+
+    for section in &input.sections.runners {
+        let layer = Written { fields: section.clone(), origin: LayerOrigin::Chart };
+        match (section.get("name"), fleet.base.first()) {
+            (Some(_), _) => runners.push(layer),
+            (None, None) => fleet.base.push(layer),
+            (None, Some(first)) => {
+                let second = Diagnostic::new(
+                    Id::DuplicateRunner,
+                    section.span,
+                    "a second `[[runners]]` has no `name`",
+                    "name it; only the base of all runners goes without",
+                );
+                report.push(second.also(first.fields.span, "the first"));
+            }
+        }
+    }
+    for (part, origin) in [(&mut spec, LayerOrigin::Set), (&mut overlay, LayerOrigin::Environment)] {
+        fleet.base.extend(part.take("defaults").map(|fields| Written { fields, origin }));
+        fleet.enforced.extend(part.take("enforced").map(|fields| Written { fields, origin }));
+        let listed = part.take("runners").unwrap_or_default();
+        runners.extend(listed.items().iter().map(|fields| Written { fields: fields.clone(), origin }));
+    }
+    merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});
+    fleet.spec = spec;
+
+    fleet.is_stock =
+        input.sections.runners.len() <= 1 && runners.iter().all(|runner| runner.origin == LayerOrigin::Chart);
+    if runners.is_empty() {
+        let span = fleet
+            .base
+            .first()
+            .map_or(input.release.as_ref().map_or(Span::NONE, |release| release.span), |base| {
+                base.fields.place()
+            });
+        fleet.members =
+            vec![Member { name: "default".into(), slug: "default".to_owned(), span, layers: Vec::new() }];
+    } else {
+        fleet.members = members(runners, input, report);
+    }
+    fleet
+}
+
+fn members(runners: Vec<Written>, input: &Input, report: &mut Report) -> Vec<Member> {
+    let claims =
+        input.sets.iter().filter(|set| set.kind == Kind::Claim).flat_map(|set| set.spec.items_at("runners"));
+    let claims: std::collections::HashSet<Span> =
+        claims.filter_map(|claim| Some(claim.get("name")?.span)).collect();
+    let mut members: BTreeMap<String, Member> = BTreeMap::new();
+    for layer in runners {
+        let Some((name, span)) =
+            layer.fields.get("name").and_then(|name| Some((Text::from(name.as_str()?), name.place())))
+        else {
+            continue;
+        };
+        let slug = units::slug(&name);
+        if slug.is_empty() || slug.len() > LONGEST_SLUG || name.contains('\0') {
+            let help = format!(
+                "use a name with 1 to {LONGEST_SLUG} ASCII letters and digits in it; they name the runner's files and Secret keys"
+            );
+            report.add(Id::InvalidField, span, "this name gives no usable slug", help);
+            continue;
+        }
+        if members.len() == limits::RUNNERS {
+            report.add(
+                Id::TooLarge,
+                span,
+                format!("there are more than {} runners", limits::RUNNERS),
+                "split the fleet over several releases",
+            );
+            return Vec::new();
+        }
+        let member = match members.entry(slug) {
+            Entry::Vacant(vacant) => {
+                let slug = vacant.key().clone();
+                vacant.insert(Member { name, slug, span, layers: vec![layer] });
+                continue;
+            }
+            Entry::Occupied(occupied) => occupied.into_mut(),
+        };
+        // A claim must not inherit a section that the platform wrote for a runner of its own.
+        let is_stronger =
+            member.layers.iter().all(|weaker| weaker.origin < layer.origin) && !claims.contains(&span);
+        if member.name == name && is_stronger {
+            member.layers.push(layer);
+            continue;
+        }
+        let message = match member.name == name {
+            true => format!("the runner `{name}` is defined twice"),
+            false => format!("`{name}` and `{}` have the same slug, `{}`", member.name, member.slug),
+        };
+        report.push(
+            Diagnostic::new(Id::DuplicateRunner, span, message, "rename one of them")
+                .also(member.span, "the first"),
+        );
+    }
+    members.into_values().collect()
+}

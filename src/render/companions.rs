@@ -1,0 +1,164 @@
+//! The objects that we add: a Secret for literals, and RBAC and storage in job namespaces.
+
+use std::collections::BTreeMap;
+
+use base64::Engine;
+use serde_json::json;
+
+use super::deployment::literal_variable_key;
+use crate::chart::Release;
+use crate::diagnostic::{Id, Report};
+use crate::manifest;
+use crate::node::{Map, Node, table};
+use crate::plan::{Plan, Runner, generated_secret};
+use crate::units::Version;
+
+const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
+/// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
+const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
+
+fn deployment(plan: &Plan) -> Option<&Node> {
+    Some(&plan.release()?.objects.as_ref()?.deployment.1)
+}
+
+/// An object with the Deployment's labels. Its annotations stay behind: Helm and Kustomize keep
+/// their own books in them.
+fn object(plan: &Plan, api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Node {
+    let mut object =
+        table! { "apiVersion" => api_version, "kind" => kind, "metadata" => table! { "name" => name } };
+    namespace.into_iter().for_each(|namespace| object.set("metadata.namespace", namespace));
+    if let Some(labels) = deployment(plan).and_then(|deployment| deployment.at("metadata.labels")) {
+        object.set("metadata.labels", labels.clone());
+    }
+    object
+}
+
+/// The Secret that takes the literal values, if there are any.
+pub fn secret(plan: &Plan) -> Option<Node> {
+    let stored = plan
+        .runners
+        .iter()
+        .flat_map(Runner::stored)
+        .filter_map(|stored| Some((stored.key.to_string(), stored.literal.as_deref()?)));
+    let variables = plan
+        .release()?
+        .container
+        .items_at("env")
+        .iter()
+        .filter(|variable| Release::is_literal_credential(variable));
+    let literals: BTreeMap<String, &str> = stored
+        .chain(
+            variables
+                .filter_map(|variable| Some((literal_variable_key(variable), variable.str_at("value")?))),
+        )
+        .collect();
+    let encode = |(key, text): (String, &str)| {
+        (key.into(), base64::engine::general_purpose::STANDARD.encode(text).into())
+    };
+    let data: Map = literals.into_iter().map(encode).collect();
+    if data.is_empty() {
+        return None;
+    }
+    let mut secret =
+        object(plan, "v1", "Secret", &generated_secret(plan), deployment(plan).and_then(manifest::namespace));
+    secret.set("type", "Opaque");
+    secret.set("data", data);
+    Some(secret)
+}
+
+pub fn in_job_namespaces(plan: &Plan, report: &mut Report) -> Vec<Node> {
+    let mut namespaces: BTreeMap<&str, Vec<&Runner>> = BTreeMap::new();
+    for (namespace, runner) in
+        plan.runners.iter().filter_map(|runner| Some((runner.local_namespace()?, runner)))
+    {
+        namespaces.entry(namespace).or_default().push(runner);
+    }
+    let rbac = plan.release().map(|release| &release.rbac).filter(|rbac| rbac.is_created());
+    let mut objects: Vec<Node> = Vec::new();
+    for (namespace, runners) in namespaces {
+        match (rbac.filter(|rbac| !rbac.covers(namespace)), plan.namespace.as_deref()) {
+            (Some(rbac), Some(home)) => {
+                objects.extend(access(plan, &rbac.account, home, namespace, &runners))
+            }
+            (Some(_), None) => report.add(
+                Id::Target,
+                runners[0].span,
+                "the stream does not say in which namespace the manager runs",
+                "set `spec.target.namespace`",
+            ),
+            (None, _) => {}
+        }
+        if runners.iter().any(|runner| !runner.fields.items_at("jobs.persistentDirs").is_empty()) {
+            objects.extend(storage(plan, namespace));
+        }
+    }
+    objects
+}
+
+fn access(plan: &Plan, account: &str, home: &str, namespace: &str, runners: &[&Runner]) -> [Node; 2] {
+    // A namespace's name has no dot, so no two managers get one name.
+    let name = format!("runnermux.{home}.{}", plan.name.as_deref().unwrap_or(""));
+    let [mut role, mut binding] = ["Role", "RoleBinding"]
+        .map(|kind| object(plan, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace)));
+    role.set("rules", rules(plan, runners));
+    binding.set("roleRef", json!({"apiGroup": RBAC_GROUP, "kind": "Role", "name": name}));
+    binding.set("subjects", json!([{"kind": "ServiceAccount", "name": account, "namespace": home}]));
+    [role, binding]
+}
+
+/// What the Kubernetes executor calls for these runners, and no more.
+fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
+    let any = |needs: &dyn Fn(&Runner) -> bool| runners.iter().any(|runner| needs(runner));
+    let attaches = any(&|runner| !runner.flag("FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY"));
+    let warns = any(&|runner| {
+        runner.config.at("kubernetes.print_pod_warning_events").and_then(Node::as_bool) != Some(false)
+    });
+    let rules: [(bool, &str, &str, &[&str]); 12] = [
+        (true, "", "pods", &["create", "delete", "get", "list", "watch"]),
+        (true, "", "pods/exec", &["create", "delete", "get", "patch"]),
+        (attaches, "", "pods/attach", &["create", "delete", "get", "patch"]),
+        (true, "", "pods/log", &["get", "list"]),
+        (true, "", "secrets", &["create", "delete", "get", "update"]),
+        (true, "", "serviceaccounts", &["get"]),
+        (true, "", "services", &["create", "get"]),
+        (warns, "", "events", &["list"]),
+        (any(&|runner| runner.flag("FF_PRINT_POD_EVENTS")), "", "events", &["watch"]),
+        (
+            plan.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS),
+            "",
+            "configmaps",
+            &["create", "delete", "get", "update"],
+        ),
+        (
+            any(&|runner| runner.config.is_true("kubernetes.pod_disruption_budget")),
+            "policy",
+            "poddisruptionbudgets",
+            &["create", "get"],
+        ),
+        (
+            any(&|runner| runner.config.at("kubernetes.autoscaler").is_some()),
+            "apps",
+            "deployments",
+            &["create", "delete", "get", "list", "update"],
+        ),
+    ];
+    let needed = rules.into_iter().filter(|(is_needed, ..)| *is_needed);
+    needed
+        .map(|(_, group, resource, verbs)| {
+            json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}).into()
+        })
+        .collect()
+}
+
+fn storage(plan: &Plan, namespace: &str) -> Option<Node> {
+    let size = plan.spec.str_at("storage.size").filter(|_| plan.spec.at("storage.claimName").is_none())?;
+    let mut claim = object(plan, "v1", "PersistentVolumeClaim", &plan.storage_claim(), Some(namespace));
+    claim.set("metadata.annotations", json!({"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}));
+    claim
+        .set("spec", json!({"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": size}}}));
+    plan.spec
+        .str_at("storage.storageClass")
+        .into_iter()
+        .for_each(|class| claim.set("spec.storageClassName", class));
+    Some(claim)
+}

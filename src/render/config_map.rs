@@ -1,0 +1,111 @@
+//! The chart's ConfigMap, with a template for each runner and our scripts.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::scripts::SCRIPTS;
+use super::settings;
+use crate::chart::Release;
+use crate::diagnostic::{Diagnostic, Id, Report, Severity};
+use crate::limits;
+use crate::manifest;
+use crate::node::{Node, table};
+use crate::plan::{Destination, Plan, Runner};
+use crate::toml;
+
+const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
+/// The scripts put each job variable that comes from a Secret in place of this comment.
+const SECRET_VARIABLES: &str = "secret variables go here";
+const SPLIT_THE_FLEET: &str = "split the fleet over several releases, each with its own `concurrent`";
+
+pub fn patched(original: &Node, plan: &Plan, release: &Release) -> Node {
+    let mut config_map = original.clone();
+    let data = config_map.child("data");
+    data.take("config.template.toml");
+    if plan.global != release.global {
+        *data.child("config.toml") = toml::write(&plan.global).into();
+    }
+    for runner in &plan.runners {
+        *data.child(&format!("config.template.{}.toml", runner.slug)) = template(runner, plan).into();
+    }
+    *data.child("runnermux.settings") = settings::write(plan, release).into();
+    SCRIPTS.iter().for_each(|(key, text)| *data.child(key) = (*text).into());
+    config_map
+}
+
+fn template(runner: &Runner, plan: &Plan) -> String {
+    let mut section = runner.template.clone();
+    if !plan.is_stock || plan.input.sections.runners.iter().any(|section| section.get("name").is_some()) {
+        section.set("name", runner.name.clone());
+    }
+    if runner.secrets.iter().any(|secret| matches!(secret.destination, Destination::JobVariable(_))) {
+        let mut comment = Node::default();
+        comment.extra_mut().raw = Some(SECRET_VARIABLES.into());
+        section.child("environment").list_mut().push(comment);
+    }
+    toml::write(&table! { "runners" => vec![section] })
+}
+
+pub fn removed_by_patch(plan: &Plan) -> Diagnostic {
+    let place = plan.spec.get("patches").map(Node::place).unwrap_or_default();
+    Diagnostic::new(
+        Id::Patch,
+        place,
+        "a patch removes the manager's Deployment or ConfigMap",
+        "keep both under their names in the tree that it returns",
+    )
+}
+
+/// Holds a ConfigMap or Secret to Kubernetes' limits.
+pub fn check_size(object: &Node, report: &mut Report) {
+    let values = || object.entries_at("data").filter_map(|(key, value)| Some((key, value.as_str()?)));
+    let stored: usize = values().map(|(_, text)| text.len()).sum();
+    let stored = if object.str_at("kind") == Some("Secret") { stored / 4 * 3 } else { stored };
+    let escapes = |text: &str| text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
+    let as_json: usize = values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum();
+    let name = manifest::describe(object);
+    if stored > limits::CONFIG_MAP_BYTES {
+        report.push(Diagnostic::general(
+            Id::ConfigMapTooLarge,
+            format!("{name} would hold {} KiB, and Kubernetes allows 1 MiB", stored.div_ceil(1024)),
+            SPLIT_THE_FLEET,
+        ));
+    } else if as_json > limits::CLIENT_SIDE_APPLY_WARNING_BYTES {
+        let help = format!("with kubectl or Argo CD, apply server-side; or {SPLIT_THE_FLEET}");
+        report.push(Diagnostic::general(
+            Id::ConfigMapLarge,
+            format!("{name} comes to {} KiB", as_json.div_ceil(1024)),
+            help,
+        ));
+    }
+}
+
+/// Helm hides a post-renderer's stderr, so the warnings travel on the ConfigMap.
+/// They name no file or line there: moving a setting must not change the output.
+pub fn annotate_warnings(config_map: &mut Node, manager: u16, report: &Report) {
+    let mut groups: BTreeMap<Id, BTreeSet<String>> = BTreeMap::new();
+    for finding in report
+        .sorted(Severity::Warning)
+        .iter()
+        .filter(|finding| finding.diagnostic.manager.is_none_or(|own| own == manager))
+    {
+        groups.entry(finding.diagnostic.id).or_default().insert(finding.title().replace('\n', " "));
+    }
+    if groups.is_empty() {
+        return;
+    }
+    let mut text = String::from("`runnermux check` shows the place and remedy of each.\n");
+    let mut left = groups.len();
+    for (id, titles) in groups {
+        // Each id gets its share of the room, so that a flood of one hides no other.
+        let end = text.len() + (limits::WARNINGS_ANNOTATION_BYTES - text.len()) / left;
+        left -= 1;
+        let heading = format!("{} ({})\n", id.name(), titles.len());
+        let lines = titles.iter().map(|title| format!("  {title}\n"));
+        for line in std::iter::once(heading).chain(lines) {
+            if text.len() + line.len() <= end {
+                text.push_str(&line);
+            }
+        }
+    }
+    *config_map.slot("metadata.annotations").child(WARNINGS_ANNOTATION) = text.into();
+}

@@ -1,0 +1,122 @@
+//! The manager's Deployment, with our volumes, probes and stop hook.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use crate::chart::{Objects, Release, StopHook};
+use crate::node::{Node, table};
+use crate::plan::{Plan, Store, Stored, generated_secret};
+
+const SECRETS_VOLUME: &str = "runnermux-secrets";
+const STATE_VOLUME: &str = "runnermux-state";
+const STATE: &str = "/runnermux/state";
+/// Readable by the owner and by the pod's `fsGroup`.
+const NOT_FOR_OTHERS: i64 = 0o440;
+
+pub fn patched(objects: &Objects, plan: &Plan) -> Node {
+    let mut deployment = objects.deployment.1.clone();
+    let pod = deployment.slot("spec.template.spec");
+    let container = container(plan);
+    let is_root =
+        container.int_at("securityContext.runAsUser").or(pod.int_at("securityContext.runAsUser")) == Some(0);
+    pod.child("containers").list_mut()[objects.container] = container;
+    if let Some(containers) = pod.at_mut("initContainers") {
+        containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, plan));
+    }
+    if let Some(seconds) = plan.spec.at("manager.terminationGracePeriodSeconds") {
+        pod.set("terminationGracePeriodSeconds", seconds.clone());
+    }
+    objects.token_source.into_iter().for_each(|place| make_chart_token_optional(pod, place));
+
+    let mut secrets = projection(plan.runners.iter().flat_map(|runner| runner.stored()));
+    // With neither, the files belong to root alone, and the manager reads them as one of the others.
+    if is_root || pod.at("securityContext.fsGroup").is_some() {
+        secrets.set("projected.defaultMode", NOT_FOR_OTHERS);
+    }
+    let state = json!({"name": STATE_VOLUME, "emptyDir": {"medium": "Memory"}});
+    pod.child("volumes").list_mut().extend([secrets, state.into()]);
+    deployment
+}
+
+fn container(plan: &Plan) -> Node {
+    let mut container = plan.manager_container();
+    refer_to_literals(&mut container, plan);
+    container
+        .child("volumeMounts")
+        .list_mut()
+        .extend([secrets_mount(), table! { "name" => STATE_VOLUME, "mountPath" => STATE }]);
+
+    // The kubelet updates the ConfigMap under a running pod, so these run the copies made at start.
+    let command = |words: &[&str]| Node::from(json!({"command": words}));
+    let liveness = container
+        .items_at("livenessProbe.exec.command")
+        .iter()
+        .filter_map(Node::as_str)
+        .find(|word| word.ends_with("/check-live"));
+    if let Some(original) = liveness
+        .filter(|path| path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte)))
+    {
+        let script = format!("s={STATE}/scripts/check-live; [ -f $s ] || s={original}; exec /bin/sh $s");
+        container.set("livenessProbe.exec", command(&["/bin/sh", "-c", &script]));
+    }
+    let readiness = container.child("readinessProbe");
+    readiness.map_mut().retain(|handler, _| !matches!(&**handler, "httpGet" | "tcpSocket" | "grpc"));
+    readiness.set("exec", command(&["/bin/sh", &format!("{STATE}/scripts/check-ready")]));
+    if !plan.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Own(_))) {
+        let script = format!("s={STATE}/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s");
+        container.set("lifecycle.preStop.exec", command(&["/bin/sh", "-c", &script]));
+    }
+    container
+}
+
+/// The key of the generated Secret that takes a variable's literal credential.
+pub(super) fn literal_variable_key(variable: &Node) -> String {
+    format!("variable.{}", variable.str_at("name").unwrap_or(""))
+}
+
+fn refer_to_literals(container: &mut Node, plan: &Plan) {
+    let is_moved = |variable: &Node| {
+        Release::is_literal_credential(variable)
+            && plan.release().is_some_and(|release| release.container.items_at("env").contains(variable))
+    };
+    let Some(variables) = container.at_mut("env") else { return };
+    for variable in variables.list_mut().iter_mut().filter(|variable| is_moved(variable)) {
+        variable.take("value");
+        let reference = table! { "name" => generated_secret(plan), "key" => literal_variable_key(variable) };
+        variable.set("valueFrom.secretKeyRef", reference);
+    }
+}
+
+/// A fleet whose tokens are elsewhere must not wait for the chart's.
+fn make_chart_token_optional(pod: &mut Node, (volume, source): (usize, usize)) {
+    let name = pod.items_at("volumes")[volume].get("name").cloned();
+    let mut init_mounts =
+        pod.items_at("initContainers").iter().flat_map(|container| container.items_at("volumeMounts"));
+    let is_copied = init_mounts.any(|mount| mount.get("name") == name.as_ref());
+    let sources = pod.child("volumes").list_mut()[volume].slot("projected.sources").list_mut();
+    sources[source].set("secret.optional", true);
+    // Up to chart 0.39 an init container runs `cp /init-secrets/*`, which fails on an empty volume.
+    if is_copied {
+        sources.push(json!({"downwardAPI": {"items": [{"path": "runnermux-placeholder", "fieldRef": {"fieldPath": "metadata.name"}}]}}).into());
+    }
+}
+
+pub fn secrets_mount() -> Node {
+    table! { "name" => SECRETS_VOLUME, "mountPath" => Stored::DIRECTORY, "readOnly" => true }
+}
+
+/// A volume with these values. Every source is optional: one missing Secret holds back only its runners.
+pub fn projection<'a>(values: impl Iterator<Item = &'a Stored>) -> Node {
+    let mut objects: BTreeMap<(Store, &str), BTreeSet<(&str, String)>> = BTreeMap::new();
+    values.for_each(|value| {
+        _ = objects.entry((value.store, &value.name)).or_default().insert((&value.key, value.item_path()))
+    });
+    let source = |((store, name), keys): ((Store, &str), BTreeSet<(&str, String)>)| {
+        let items: Vec<Node> =
+            keys.into_iter().map(|(key, path)| table! { "key" => key, "path" => path }).collect();
+        let field = if store == Store::Secret { "secret" } else { "configMap" };
+        table! { field => table! { "name" => name, "optional" => true, "items" => items } }
+    };
+    table! { "name" => SECRETS_VOLUME, "projected" => table! { "sources" => objects.into_iter().map(source).collect::<Vec<Node>>() } }
+}

@@ -1,0 +1,250 @@
+//! What counts as a secret, and how it is kept out of anything that we print.
+
+use std::borrow::Cow;
+use std::collections::{BTreeSet, HashSet};
+use std::ops::Range;
+
+use crate::node::{Node, Value};
+use crate::source::Span;
+
+pub const MASK: &str = "********";
+
+const SECRET_ENDINGS: [&str; 11] = [
+    "token",
+    "secret",
+    "password",
+    "passwd",
+    "secretkey",
+    "accesskey",
+    "accountkey",
+    "privatekey",
+    "apikey",
+    "authconfig",
+    "dsn",
+];
+const TOKEN_PREFIXES: [&str; 7] =
+    ["glrt-", "glrtr-", "glpat-", "gldt-", "glptt-", "GR1348941", "PRIVATE KEY-----"];
+/// Fields of a reference to a Secret: they name a secret and are none.
+const REFERENCE_FIELDS: [&str; 5] = ["secret", "key", "name", "configMap", "token_secret"];
+
+fn letters(name: &str) -> String {
+    name.chars().filter(char::is_ascii_alphanumeric).map(|letter| letter.to_ascii_lowercase()).collect()
+}
+
+/// Whether a key or variable of this name holds a credential.
+pub fn is_secret_name(name: &str) -> bool {
+    // Most keys end in a letter that no secret name ends in.
+    let may_be = name.bytes().last().is_some_and(|last| b"ntdyg".contains(&last.to_ascii_lowercase()));
+    may_be && !REFERENCE_FIELDS.contains(&name) && {
+        let name = letters(name);
+        SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
+    }
+}
+
+/// The same for a key that nothing knows, which may be such a name misspelt.
+pub fn resembles_secret_name(name: &str) -> bool {
+    let plain = letters(name);
+    let is_near =
+        |ending: &&str| ending.len() > 4 && strsim::osa_distance(&plain, ending) <= ending.len() / 4;
+    is_secret_name(name) || (plain.len() < 16 && SECRET_ENDINGS.iter().any(is_near))
+}
+
+/// The `user:password` of the first URL in `text` that has one.
+fn url_password(text: &str) -> Option<Range<usize>> {
+    text.match_indices("://").find_map(|(at, _)| {
+        let authority = text[at + 3..].split(['/', ' ', '"', '\'', '\n']).next()?;
+        let (user, _) = authority.rsplit_once('@')?;
+        user.split_once(':').filter(|(_, password)| !password.starts_with('$'))?;
+        Some(at + 3..at + 3 + user.len())
+    })
+}
+
+/// Whether a value gives itself away as a credential, whatever its key.
+pub fn looks_secret(value: &str) -> bool {
+    is_token(value) || url_password(value).is_some()
+}
+
+/// Whether a value holds one of GitLab's tokens, or a private key.
+pub fn is_token(value: &str) -> bool {
+    let has_prefix = |prefix: &&str| {
+        value
+            .split(prefix)
+            .skip(1)
+            .any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || next == '\n'))
+    };
+    (value.contains("gl") || value.contains("GR1") || value.contains("KEY"))
+        && TOKEN_PREFIXES.iter().any(has_prefix)
+}
+
+/// The name in a value that is nothing but `$NAME` or `${NAME}`.
+pub fn variable_reference(value: &str) -> Option<&str> {
+    let name = value.strip_prefix('$')?;
+    let name = name.strip_prefix('{').and_then(|name| name.strip_suffix('}')).unwrap_or(name);
+    is_variable_name(name).then_some(name)
+}
+
+pub fn is_variable_name(name: &str) -> bool {
+    name.starts_with(|first: char| !first.is_ascii_digit())
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+/// The two halves of a `NAME=value` that holds a credential.
+pub fn secret_variable(entry: &str) -> Option<(&str, &str)> {
+    let (name, value) = entry.split_once('=')?;
+    let is_literal =
+        !value.is_empty() && variable_reference(value).is_none() && !matches!(value, "true" | "false");
+    let is_secret = is_variable_name(name) && is_literal && (is_secret_name(name) || looks_secret(value));
+    is_secret.then_some((name, value))
+}
+
+/// Calls `visit` with each scalar of `node` that holds a credential.
+fn each_secret<'a>(node: &'a Node, key: &str, inside: bool, visit: &mut impl FnMut(&'a Node)) {
+    let secret = is_secret_name(key) || (inside && !REFERENCE_FIELDS.contains(&key));
+    match &node.value {
+        Value::Map(map) => {
+            let inside = secret || key == "secrets";
+            let is_variable = node.str_at("name").is_some_and(is_secret_name);
+            for (key, child) in map.iter() {
+                each_secret(child, key, inside || (is_variable && &**key == "value"), visit);
+            }
+        }
+        Value::List(items) => items.iter().for_each(|item| each_secret(item, key, inside, visit)),
+        Value::Str(text) if text.is_empty() || variable_reference(text).is_some() => {}
+        Value::Str(text) if secret || looks_secret(text) || secret_variable(text).is_some() => visit(node),
+        Value::Int(_) if secret => visit(node),
+        _ => {}
+    }
+}
+
+fn is_word_char(letter: char) -> bool {
+    letter.is_alphanumeric() || matches!(letter, '-' | '_' | '+' | '/' | '.')
+}
+
+/// Replaces each word of `text` for which `hide` holds.
+fn mask_words(text: &str, mut hide: impl FnMut(&str) -> bool) -> String {
+    let mut masked = String::with_capacity(text.len());
+    for piece in text.split_inclusive(|letter| !is_word_char(letter)) {
+        let word = piece.trim_end_matches(|letter| !is_word_char(letter));
+        masked.push_str(if hide(word) { MASK } else { word });
+        masked.push_str(&piece[word.len()..]);
+    }
+    masked
+}
+
+/// Masks credentials in free text, such as TOML or a comment, by the look of each line.
+pub fn mask_text(text: &str) -> String {
+    let mut masked = String::with_capacity(text.len());
+    let mut closer: Option<&str> = None;
+    for line in text.split_inclusive('\n') {
+        let body = line.trim_end_matches('\n');
+        if let Some(end) = closer {
+            masked.push_str(MASK);
+            closer = closer.filter(|_| !body.contains(end));
+        } else if let Some(at) = secret_assignment(body) {
+            masked.extend([&body[..at], " ", MASK]);
+            closer = ["\"\"\"", "'''"].into_iter().find(|quotes| body[at..].matches(quotes).count() == 1);
+        } else if body.contains("-----BEGIN") && body.contains("PRIVATE KEY") {
+            masked.push_str(MASK);
+            closer = Some("-----END").filter(|end| !body.contains(end));
+        } else {
+            let mut body = Cow::Borrowed(body);
+            while let Some(password) = url_password(&body) {
+                body.to_mut().replace_range(password, MASK);
+            }
+            masked.push_str(&mask_words(&body, looks_secret));
+        }
+        masked.push_str(&line[body.len()..]);
+    }
+    masked
+}
+
+/// Where the value starts in a line that gives a literal to a credential's name.
+fn secret_assignment(line: &str) -> Option<usize> {
+    line.match_indices(['=', ':']).map(|(at, _)| at).find_map(|at| {
+        let before = line[..at].trim_end_matches([' ', '\t', '"', '\'']);
+        let name = before.rsplit(|letter: char| !letter.is_alphanumeric() && letter != '_').next()?;
+        let value = line[at + 1..].trim();
+        let bare = value.trim_start_matches(['"', '\'']);
+        let is_literal = !matches!(value, "" | "\"\"" | "''" | "true" | "false") && !bare.starts_with('$');
+        (is_literal && resembles_secret_name(name)).then_some(at + 1)
+    })
+}
+
+/// A copy of `node`, which stands under `key`, with every credential masked.
+pub fn mask_tree(node: &Node, key: &str) -> Node {
+    fn copy(node: &Node, hidden: &HashSet<*const Node>) -> Node {
+        let value: Node = match &node.value {
+            _ if hidden.contains(&std::ptr::from_ref(node)) => match node.as_str() {
+                Some(text) if secret_variable(text).is_some() => {
+                    format!("{}={MASK}", text.split('=').next().unwrap_or_default()).into()
+                }
+                Some(text) if text.trim_end().contains('\n') && text.contains(" = ") => {
+                    mask_text(text).into()
+                }
+                _ => MASK.into(),
+            },
+            Value::Str(text) if text.contains('\n') => mask_text(text).into(),
+            Value::List(items) => items.iter().map(|item| copy(item, hidden)).collect::<Vec<Node>>().into(),
+            Value::Map(map) => map
+                .iter()
+                .map(|(key, child)| (key.clone(), copy(child, hidden)))
+                .collect::<crate::node::Map>()
+                .into(),
+            _ => return node.clone(),
+        };
+        node.derive(value)
+    }
+    let mut hidden: HashSet<*const Node> = HashSet::new();
+    each_secret(node, key, false, &mut |secret| _ = hidden.insert(secret));
+    copy(node, &hidden)
+}
+
+/// The credentials met so far: where they were written, and the words that they are made of.
+#[derive(Default)]
+pub struct Secrets {
+    spans: BTreeSet<Span>,
+    words: HashSet<String>,
+}
+
+impl Secrets {
+    /// Shorter words are too likely to stand elsewhere by chance.
+    const SHORTEST_WORD: usize = 6;
+
+    /// Notes every credential in a document that was just read.
+    pub fn learn(&mut self, document: &Node) {
+        each_secret(document, "", false, &mut |secret| self.add(secret));
+    }
+
+    pub fn add(&mut self, secret: &Node) {
+        self.spans.insert(secret.span);
+        let text = secret.scalar_text().unwrap_or_default();
+        // A block of TOML with a credential in it is read, and learnt, by itself.
+        if text.trim_end().contains('\n') && text.contains(" = ") || text.contains("%(") {
+            return;
+        }
+        let value = secret_variable(&text).map_or(&*text, |(_, value)| value);
+        let value = url_password(value).map_or(value, |password| &value[password]);
+        let words =
+            value.split(|letter| !is_word_char(letter)).filter(|word| word.len() >= Self::SHORTEST_WORD);
+        self.words.extend(words.map(str::to_owned));
+    }
+
+    /// The places of the credentials that overlap `span`.
+    pub fn within(&self, span: Span) -> impl Iterator<Item = Range<usize>> {
+        let range = span.range();
+        let from = Span::new(span.source, range.start..range.start);
+        let before = self.spans.range(..from).next_back();
+        let inside = self.spans.range(from..Span::new(span.source, range.end..usize::MAX));
+        before
+            .into_iter()
+            .chain(inside)
+            .filter(move |secret| secret.source == span.source)
+            .map(|secret| secret.range())
+            .filter(move |secret| secret.start < range.end && secret.end > range.start)
+    }
+
+    /// The last guard on any text that we print.
+    pub fn scrub(&self, text: &str) -> String {
+        mask_words(text, |word| self.words.contains(word) || looks_secret(word))
+    }
+}

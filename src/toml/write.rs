@@ -1,0 +1,176 @@
+//! A tree as TOML 1.0, laid out as gitlab-runner lays out its own file.
+
+use std::fmt::Write;
+
+use crate::node::{Node, Text, Value, key_order};
+use crate::secrecy;
+
+/// Starts a comment that the pod's scripts look for. No user's text may start a line with it.
+const OUR_COMMENT: &str = "# runnermux:";
+
+/// The document whose top-level table is `root`. Nulls are left out, and keys are sorted, so
+/// that the order in which they were written changes no byte.
+pub fn write(root: &Node) -> String {
+    let mut out = String::new();
+    table(&mut out, root, &mut String::new(), 0);
+    out
+}
+
+fn is_table_list(node: &Node) -> bool {
+    !node.items().is_empty() && node.items().iter().all(Node::is_map)
+}
+
+fn is_plain_value(node: &Node) -> bool {
+    !node.is_null() && !node.is_map() && !is_table_list(node)
+}
+
+fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
+    let mut entries: Vec<(&Text, &Node)> = node.entries().collect();
+    entries.sort_unstable_by_key(|(name, _)| key_order(name));
+    for (name, child) in entries.iter().filter(|(_, child)| is_plain_value(child)) {
+        line(out, child, depth, |out| {
+            push_key(out, name);
+            out.push_str(" = ");
+            block(out, child, depth);
+        });
+    }
+    for (name, child) in entries.into_iter().filter(|(_, child)| child.is_map() || is_table_list(child)) {
+        let outer = path.len();
+        path.extend((outer > 0).then_some('.'));
+        push_key(path, name);
+        let (tables, open, close) = if child.is_map() {
+            (std::slice::from_ref(child), "[", "]")
+        } else {
+            (child.items(), "[[", "]]")
+        };
+        for member in tables {
+            out.extend((depth == 0 && !out.is_empty()).then_some('\n'));
+            line(out, member, depth, |out| out.extend([open, path, close]));
+            table(out, member, path, depth + 1);
+        }
+        path.truncate(outer);
+    }
+}
+
+fn pad(out: &mut String, depth: usize) {
+    out.extend(std::iter::repeat_n("  ", depth));
+}
+
+/// Writes one line, with the comments that `node` had around it.
+fn line(out: &mut String, node: &Node, depth: usize, body: impl FnOnce(&mut String)) {
+    // A commented-out token is a token still.
+    let safe = |comment: &Text| secrecy::mask_text(comment).replace(OUR_COMMENT, "#  runnermux:");
+    let extra = node.extra.as_deref();
+    for comment in extra.and_then(|extra| extra.above.as_ref()).map(safe).iter().flat_map(|text| text.lines())
+    {
+        pad(out, depth);
+        out.extend([if comment.starts_with('#') { "" } else { "# " }, comment, "\n"]);
+    }
+    pad(out, depth);
+    body(out);
+    for comment in
+        extra.and_then(|extra| extra.beside.as_ref()).map(safe).iter().flat_map(|text| text.lines())
+    {
+        out.extend([if comment.starts_with('#') { " " } else { " # " }, comment]);
+    }
+    out.push('\n');
+}
+
+/// Writes a value that may take several lines. A null in a list stands for one of our comments,
+/// which is the null's raw text.
+fn block(out: &mut String, node: &Node, depth: usize) {
+    match &node.value {
+        Value::Str(text) if fits_lines(text) => out.extend(["'''\n", text, "'''"]),
+        Value::List(items) if items.iter().any(has_comment) => {
+            out.push_str("[\n");
+            for item in items.iter() {
+                match item.raw().filter(|_| item.is_null()) {
+                    Some(comment) => {
+                        line(out, item, depth + 1, |out| out.extend([OUR_COMMENT, " ", comment]))
+                    }
+                    None if item.is_null() => {}
+                    None => line(out, item, depth + 1, |out| out.extend([inline(item).as_str(), ","])),
+                }
+            }
+            pad(out, depth);
+            out.push(']');
+        }
+        _ => push_inline(out, node),
+    }
+}
+
+fn has_comment(node: &Node) -> bool {
+    node.extra.as_ref().is_some_and(|extra| extra.above.is_some() || extra.beside.is_some() || node.is_null())
+}
+
+/// Whether a string can stand between `'''`. Text that looks like a table's header stays on one
+/// line, for the sake of tools that read config.toml line by line.
+fn fits_lines(text: &str) -> bool {
+    text.trim_end().contains('\n')
+        && !text.ends_with('\'')
+        && !["'''", "[runners", OUR_COMMENT].iter().any(|part| text.contains(part))
+        && !text.chars().any(|letter| letter.is_control() && letter != '\n')
+}
+
+/// A value on one line.
+pub fn inline(node: &Node) -> String {
+    let mut out = String::new();
+    push_inline(&mut out, node);
+    out
+}
+
+fn push_inline(out: &mut String, node: &Node) {
+    match &node.value {
+        Value::Null => out.push_str("null"),
+        Value::Bool(flag) => _ = write!(out, "{flag}"),
+        Value::Int(number) => _ = write!(out, "{number}"),
+        Value::Float(number) => out.push_str(&format!("{number:?}").to_lowercase()),
+        Value::Datetime(text) => out.push_str(text),
+        Value::Str(text) => push_string(out, text),
+        Value::List(items) => {
+            out.push('[');
+            for (index, item) in items.iter().filter(|item| !item.is_null()).enumerate() {
+                out.push_str(if index == 0 { "" } else { ", " });
+                push_inline(out, item);
+            }
+            out.push(']');
+        }
+        Value::Map(map) => {
+            out.push('{');
+            for (index, (name, child)) in map.iter().filter(|(_, child)| !child.is_null()).enumerate() {
+                out.push_str(if index == 0 { "" } else { ", " });
+                push_key(out, name);
+                out.push_str(" = ");
+                push_inline(out, child);
+            }
+            out.push('}');
+        }
+    }
+}
+
+/// One step of a dotted key, quoted if it must be.
+pub fn key(name: &str) -> String {
+    let mut out = String::new();
+    push_key(&mut out, name);
+    out
+}
+
+fn push_key(out: &mut String, name: &str) {
+    let is_bare =
+        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    if is_bare { out.push_str(name) } else { push_string(out, name) }
+}
+
+fn push_string(out: &mut String, text: &str) {
+    out.push('"');
+    for letter in text.chars() {
+        match letter {
+            '"' | '\\' => out.extend(['\\', letter]),
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            _ if letter.is_control() => _ = write!(out, "\\u{:04X}", u32::from(letter)),
+            _ => out.push(letter),
+        }
+    }
+    out.push('"');
+}
