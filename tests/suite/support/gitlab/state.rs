@@ -95,7 +95,8 @@ impl State {
         self.tokens_made += 1;
         let runner = self.runners.get_mut(&id).unwrap();
         // gitlab-runner tells runners apart by the first characters after the prefix.
-        runner.token = format!("glrt-{:06}mockRunnerToken", self.tokens_made);
+        let prefix = if runner.token.starts_with("glrtr-") { "glrtr" } else { "glrt" };
+        runner.token = format!("{prefix}-{:06}mockRunnerToken", self.tokens_made);
         runner.expires_at = self.token_lifetime.map(|lifetime| now() + lifetime.as_secs());
         runner
     }
