@@ -54,7 +54,7 @@ if [ ! -f "$state/globals" ]; then
   [ -f "$globals" ] || globals=${CONFIG_PATH_FOR_INIT:-/home/gitlab-runner/.gitlab-runner}/config.toml
   cp "$globals" "$state/globals" || fail "cannot read the chart's config.toml"
 fi
-cat "$state/globals" >"$config" || fail "cannot write $config"
+cp -f "$state/globals" "$config" || fail "cannot write $config"
 
 # One system ID for all runners, made before parallel calls can each invent one. It replaces
 # the one that chart 0.68.0 gives to every pod of a release.
@@ -62,7 +62,7 @@ if [ ! -s "$state/.runner_system_id" ]; then
   read -r uuid </proc/sys/kernel/random/uuid || uuid=$(head -c 32 /dev/urandom | sha256sum)
   printf 'r_%.12s' "$(printf %s "$uuid" | tr -dc 0-9a-f)" >"$state/.runner_system_id"
 fi
-cp "$state/.runner_system_id" "$directory"
+cp -f "$state/.runner_system_id" "$directory"
 ln -sf "$directory.runner_system_id" "$runners/.runner_system_id"
 
 alive "$PPID" || fail "cannot find the entrypoint in /proc"
@@ -76,7 +76,8 @@ stop() {
   wait
   rm -f "$state/handed-over"
   # The container ends with us, so the stop hook's work has to be done first.
-  if slurp "$state/stopping"; then patiently 600 alive "$text"; else sh "$scripts/runnermux-stop"; fi
+  slurp "$state/stopping"
+  if [ -n "$text" ]; then patiently 600 alive "$text"; else sh "$scripts/runnermux-stop"; fi
   exit 1
 }
 trap stop QUIT INT TERM

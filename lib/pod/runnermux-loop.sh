@@ -176,7 +176,7 @@ start_manager() {
 tick() {
   ticks=$((ticks + 1))
   [ -z "$started" ] || entrypoint_lives || stopping=yes
-  [ $((ticks % 2)) != 0 ] || each_changed changed
+  if volumes_swapped || [ $((ticks % 8)) = 0 ]; then each_changed changed; fi
   watch_tries
   if [ "$next_due" != 0 ] && [ "$next_due" -le "$now" ]; then
     next_due=0

@@ -55,6 +55,16 @@ enrol() {
   remember
 }
 
+# The kubelet points a volume's ..data link at a new directory for each change, and `cd`
+# can tell that without a fork.
+volumes_swapped() {
+  last_targets=${targets:-} targets=''
+  for volume in /runnermux/secrets /secrets; do
+    cd -P "$volume/..data" 2>/dev/null && targets=$targets$PWD && { cd "$OLDPWD" || cd /; }
+  done
+  [ "$targets" != "$last_targets" ]
+}
+
 # Calls a function for each runner whose files have changed. One process reads them all.
 each_changed() {
   # shellcheck disable=SC2086 # a list of paths

@@ -11,6 +11,10 @@ between_loop_and_manager() {
   [ -f "$state/handed-over" ] && entrypoint_lives && ! manager_runs
 }
 
+in_image_entrypoint() {
+  entrypoint_lives && [ "$program" = "${gitlab_runner##*/}" ]
+}
+
 calls_run() {
   for pid in $calls; do alive "$pid" && return; done
   return 1
@@ -80,5 +84,6 @@ if [ "$value" = yes ]; then
   if manager_runs; then leave_supplied_runners; fi
 fi
 
-# The entrypoint ignores QUIT, so one sent during pre-entrypoint-script would be lost.
-patiently 60 between_loop_and_manager || true
+# Bash ignores QUIT, so one that came before the manager runs would be lost.
+patiently 60 between_loop_and_manager
+patiently 5 in_image_entrypoint || true
