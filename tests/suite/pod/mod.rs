@@ -1,1 +1,5 @@
 //! The manager pod, run from rendered manifests.
+
+mod official;
+mod plain_sh;
+pub mod rig;

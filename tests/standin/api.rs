@@ -1,0 +1,111 @@
+//! Calls to GitLab, with gitlab-runner's retries and log lines.
+
+use std::io::{Read, Write};
+use std::net::TcpStream;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+use toml::Table;
+
+use crate::config::{Config, text};
+use crate::log;
+
+#[derive(Clone)]
+pub struct Api {
+    url: String,
+    pub token: String,
+    system_id: String,
+}
+
+pub struct Reply {
+    /// 0 if GitLab did not answer.
+    pub code: u16,
+    status: String,
+    pub body: Value,
+}
+
+impl Api {
+    pub fn of(runner: &Table, config: &Config) -> Self {
+        Self { url: text(runner, "url"), token: text(runner, "token"), system_id: config.system_id.clone() }
+    }
+
+    pub fn is_glrt(&self) -> bool {
+        self.token.starts_with("glrt-")
+    }
+
+    pub fn call(&self, method: &str, path: &str, mut body: Value) -> Reply {
+        body["token"] = json!(self.token);
+        body["system_id"] = json!(self.system_id);
+        let mut attempt = 0;
+        loop {
+            let reply = self.send(method, path, &body.to_string()).unwrap_or_else(|error| Reply {
+                code: 0,
+                status: format!("couldn't execute {method} against {}: {error}", self.url).to_lowercase(),
+                body: Value::Null,
+            });
+            attempt += 1;
+            if attempt == 5 || !matches!(reply.code, 408 | 429 | 500 | 502..=504 | 512..) {
+                return reply;
+            }
+            std::thread::sleep(Duration::from_millis(50 << attempt));
+        }
+    }
+
+    fn send(&self, method: &str, path: &str, body: &str) -> std::io::Result<Reply> {
+        let port = self.url.strip_prefix("http://127.0.0.1:").map(|rest| rest.trim_end_matches('/'));
+        let port: u16 =
+            port.and_then(|port| port.parse().ok()).ok_or(std::io::Error::other("no such host"))?;
+        let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+        stream.set_read_timeout(Some(Duration::from_secs(600)))?;
+        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
+        let request =
+            format!("{method} /api/v4/{path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}\r\n\r\n{body}");
+        stream.write_all(request.as_bytes())?;
+        let mut answer = String::new();
+        stream.read_to_string(&mut answer)?;
+        let (head, body) = answer.split_once("\r\n\r\n").ok_or(std::io::Error::other("EOF"))?;
+        let code = head[9..12].parse().map_err(std::io::Error::other)?;
+        let reason = match code {
+            400 => "Bad Request",
+            410 => "Gone",
+            503 => "Service Unavailable",
+            _ => "",
+        };
+        // The real status quotes GitLab's message, whatever it holds.
+        let status = format!("{method} {}/api/v4/{path}: {code} {reason} ({body})", self.url);
+        Ok(Reply { code, status, body: serde_json::from_str(body).unwrap_or_default() })
+    }
+
+    pub fn report(&self, level: &str, message: &str, reply: &Reply) {
+        let short: String = self.token.trim_start_matches("glrt-").chars().take(9).collect();
+        let status = if level.is_empty() { String::new() } else { format!(" status={}", reply.status) };
+        log(level, &format!("{message:<50}\x1b[0;m  runner\x1b[0;m={short}{status}"));
+    }
+
+    /// `None` only for 403: an outage gives an empty answer.
+    pub fn verify(&self) -> Option<Value> {
+        let mut reply = self.call("POST", "runners/verify", json!({}));
+        if reply.code == 0 {
+            reply = self.call("POST", "runners/verify", json!({}));
+        }
+        let (level, verdict) = match (reply.code, self.is_glrt()) {
+            (200, true) => ("", "is valid"),
+            (200, false) => ("", "is alive"),
+            (403, true) => ("", "is not valid"),
+            (403, false) => ("ERROR", "is removed"),
+            _ => ("ERROR", "failed"),
+        };
+        self.report(level, &format!("Verifying runner... {verdict}"), &reply);
+        match reply.code {
+            200 => Some(reply.body),
+            403 => None,
+            _ => Some(Value::Null),
+        }
+    }
+
+    /// Without `glrt-`, this deletes the runner.
+    pub fn unregister(&self) -> bool {
+        let path = if self.is_glrt() { "runners/managers" } else { "runners" };
+        self.call("DELETE", path, json!({})).code == 204
+    }
+}

@@ -1,0 +1,75 @@
+//! The kubelet replaces the ConfigMap under a pod that is about to be replaced itself.
+
+use serde_json::json;
+
+use super::{A, B, C, CHART, CONFIG_MAP, SECRET, gitlab_with, render, three};
+use crate::pod::rig::Pod;
+use crate::support::corpus;
+use crate::support::gitlab::GitLab;
+
+fn broken() -> String {
+    render(&corpus(CHART), json!({"global": {"concurrent": 1}, "runners": [{"name": "tokenless"}]}))
+}
+
+#[track_caller]
+fn assert_unchanged(pod: &Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
+    // Long enough for the loop to look at its files and for the manager to reload.
+    std::thread::sleep(std::time::Duration::from_secs(4));
+    pod.wait_for_polls(gitlab, tokens);
+    pod.liveness().ok();
+    pod.readiness().ok();
+    assert_eq!(pod.config_text(), config);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_stock_pod_survives_our_config_map() {
+    let gitlab = gitlab_with(&[A]);
+    let mut pod = Pod::new(&corpus(CHART), &gitlab);
+    pod.set_secret(SECRET, "runner-token", A).set_secret(SECRET, "runner-registration-token", "");
+    pod.start().wait_for_polls(&gitlab, &[A]);
+    let config = pod.config_text();
+
+    pod.apply(&broken());
+    pod.exec(&["grep", "-q", "runnermux", "/configmaps/check-live"]).ok();
+    assert_unchanged(&pod, &gitlab, &config, &[A]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn our_pod_survives_a_broken_config_map_even_through_a_restart() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    let mut pod = three(&gitlab, json!({}));
+    pod.start().wait_for_polls(&gitlab, &[A, B, C]);
+    let config = pod.config_text();
+
+    pod.apply(&broken());
+    for script in ["check-live", "check-ready", "runnermux-try", "runnermux-common"] {
+        pod.set("ConfigMap", CONFIG_MAP, script, Some("exit 1"));
+    }
+    assert_unchanged(&pod, &gitlab, &config, &[A, B, C]);
+
+    pod.crash().start().wait_for_polls(&gitlab, &[A, B, C]);
+    pod.liveness().ok();
+    pod.readiness().ok();
+    assert_eq!(pod.runner_names(), ["a", "b", "c"]);
+    assert_eq!(pod.config()["concurrent"], 10);
+    assert_eq!(gitlab.runner(A).unwrap().managers.len(), 1);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn our_pod_survives_the_stock_config_map() {
+    let new = "glrt-nnnnnnnnnNew";
+    let gitlab = gitlab_with(&[A, B, new]);
+    let mut pod = three(&gitlab, json!({}));
+    pod.start().wait_for_polls(&gitlab, &[A, B]);
+    // The stock liveness probe would fail on this.
+    gitlab.revoke(B);
+    let config = pod.config_text();
+
+    pod.apply(&corpus(CHART));
+    assert_unchanged(&pod, &gitlab, &config, &[A]);
+    pod.set_secret(SECRET, "c", new).wait_for_polls(&gitlab, &[new]);
+    assert_eq!(pod.stop(), 0);
+}

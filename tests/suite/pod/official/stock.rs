@@ -1,0 +1,136 @@
+//! With no RunnerSet: the chart's own `runners.config` says which runners.
+
+use serde_json::{Value, json};
+
+use super::{A, B, C, CHART, SECRET, gitlab_with};
+use crate::pod::rig::{HOSTNAME, Pod};
+use crate::support::gitlab::GitLab;
+use crate::support::{Sandbox, corpus};
+
+const REGISTER: &str = "GR1348941register";
+
+fn rendered(chart: &str) -> String {
+    Sandbox::new().runnermux(&[], chart).ok()
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn three_sections_become_three_runners() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    let mut pod = Pod::new(&rendered(&corpus("chart-0.90.1-three-runners.yaml")), &gitlab);
+    pod.set_secret(SECRET, "amd64", A).set_secret(SECRET, "arm64", B).set_secret(SECRET, "gpu", C);
+    pod.start().wait_for_polls(&gitlab, &[A, B, C]);
+
+    let seen = pod.runner_names().into_iter().map(|name| pod.runner(&name));
+    let seen: Vec<_> =
+        seen.map(|it| json!([it["name"], it["token"], it["kubernetes"]["namespace"]])).collect();
+    assert_eq!(json!(seen), json!([["amd64", A, "ci"], ["arm64", B, "ci-arm64"], ["gpu", C, "ci"]]));
+}
+
+/// config.toml, the runners in GitLab, and how many of them are left after a stop.
+fn outcome(
+    manifests: &str,
+    [token, registration_token]: [&str; 2],
+    env: &[(&str, &str)],
+) -> (Value, String, usize) {
+    let gitlab = GitLab::start();
+    gitlab.add_runner(A);
+    gitlab.add_registration_token(REGISTER);
+    let mut pod = Pod::new(manifests, &gitlab);
+    for secret in [SECRET, "gitlab-gitlab-runner-secret"] {
+        pod.set_secret(secret, "runner-token", token);
+        pod.set_secret(secret, "runner-registration-token", registration_token);
+    }
+    pod.set_secret("gitlab-minio-secret", "accesskey", "access");
+    pod.set_secret("gitlab-minio-secret", "secretkey", "secret");
+    for (name, value) in env {
+        pod.set_env(name, value);
+    }
+    pod.start().wait_until("a poll", |_| !gitlab.state().polls.is_empty());
+
+    let mut config = pod.config();
+    for runner in config["runners"].as_array_mut().unwrap() {
+        assert_eq!(runner["url"], gitlab.url());
+        let differs = ["url", "token_obtained_at", "token_expires_at"];
+        runner.as_object_mut().unwrap().retain(|key, _| !differs.contains(&key.as_str()));
+    }
+    // `register` writes its defaults into the file that it is given.
+    let kept = ["concurrent", "check_interval", "log_level", "listen_address", "runners"];
+    config.as_object_mut().unwrap().retain(|key, _| kept.contains(&key.as_str()));
+    let mut runners = gitlab.runners();
+    for runner in &mut runners {
+        (runner.managers, runner.contacted_at) = Default::default();
+    }
+    assert_eq!(pod.stop(), 0);
+    (config, format!("{runners:#?}"), gitlab.runners().len())
+}
+
+/// Returns the runner's section.
+#[track_caller]
+fn assert_same_without_us(chart: &str, tokens: [&str; 2], env: &[(&str, &str)]) -> Value {
+    let stock = outcome(chart, tokens, env);
+    assert_eq!(outcome(&rendered(chart), tokens, env), stock);
+    stock.0["runners"][0].clone()
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_unnamed_section_registers_as_without_us() {
+    let runner = assert_same_without_us(&corpus(CHART), [A, REGISTER], &[("KUBERNETES_IMAGE", "pod-wide")]);
+    assert_eq!(
+        [&runner["name"], &runner["token"], &runner["kubernetes"]["image"]],
+        [HOSTNAME, A, "pod-wide"]
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_named_section_registers_as_without_us() {
+    let chart = corpus(CHART)
+        .replace("    [[runners]]\n", "    [[runners]]\n      name = \"only\"\n      limit = 3\n");
+    assert_eq!(assert_same_without_us(&chart, [A, ""], &[])["limit"], 3);
+    assert_eq!(
+        assert_same_without_us(&chart, ["", A], &[("RUNNER_NAME", "from the pod")])["name"],
+        "from the pod"
+    );
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_charts_register_flags_reach_gitlab_as_without_us() {
+    let runner = assert_same_without_us(&corpus("chart-0.90.1-register-flags.yaml"), ["", REGISTER], &[]);
+    assert_eq!(runner["name"], "shared runner");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_token_in_the_environment_registers_as_without_us() {
+    let chart = corpus("chart-0.90.1-no-secret.yaml");
+    assert_eq!(assert_same_without_us(&chart, ["", ""], &[("CI_SERVER_TOKEN", A)])["token"], A);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn old_charts_register_as_without_us_and_delete_nothing() {
+    for version in ["0.26.0", "0.30.0", "0.52.0", "0.64.1"] {
+        assert_same_without_us(&corpus(&format!("chart-{version}-default.yaml")), ["", REGISTER], &[]);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_umbrella_chart_registers_as_without_us() {
+    let runner = assert_same_without_us(&corpus("umbrella-9.10.0-default.yaml"), ["", REGISTER], &[]);
+    assert_eq!(runner["cache"]["s3"]["SecretKey"], "secret");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_stock_release_sees_its_token_change() {
+    let gitlab = gitlab_with(&[A, B]);
+    let mut pod = Pod::new(&rendered(&corpus(CHART)), &gitlab);
+    pod.start().wait_for_log("no token: /secrets/runner-token is missing or empty");
+    pod.set_secret(SECRET, "runner-token", A).wait_for_polls(&gitlab, &[A]);
+    pod.set_secret(SECRET, "runner-token", B).wait_for_polls(&gitlab, &[B]);
+    assert_eq!(pod.runner_names(), [HOSTNAME]);
+}

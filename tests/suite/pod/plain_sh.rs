@@ -1,0 +1,1 @@
+//! The rendered loop under the host's `sh`.
