@@ -161,7 +161,7 @@ publish_ready() {
     [ -n "$serves" ] || serving=$((serving + 1)) serves=yes
     remember
   done
-  unpublished='' stuck='' dirty=yes
+  unpublished='' stuck='' put_off=0 dirty=yes
 }
 
 start_manager() {
@@ -185,7 +185,7 @@ tick() {
   # Until the manager runs, the file belongs to pre-entrypoint-script.
   if [ -n "$started" ] && manager_runs; then
     [ ! "$config" -nt "$state/followed" ] || follow_rotation
-    publish_ready
+    [ -z "$unpublished" ] || too_soon || publish_ready
   fi
   [ -z "$dirty" ] || { write_status && dirty=; }
 }

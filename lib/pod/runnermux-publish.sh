@@ -19,17 +19,20 @@ publish() (
     cat $sections
   } >"$config.new" || exit
 
-  # The manager reloads only for a strictly later time, and a rename keeps the time.
-  # Some shells compare whole seconds, and the clock may have been set back.
   signal=
-  if [ -n "$started" ] && ! [ "$config.new" -nt "$config" ]; then
-    sleep 1
-    touch "$config.new"
-    [ "$config.new" -nt "$config" ] || signal=yes
-  fi
+  [ -z "$started" ] || [ "$config.new" -nt "$config" ] || signal=yes
   mv -f "$config.new" "$config" || exit
   [ -z "$signal" ] || kill -HUP "$main_pid"
 )
+
+# The manager reloads only for a strictly later time, and some shells compare whole seconds,
+# so a file may have to wait a tick. If that does not help, the clock was set back, and
+# `publish` signals the manager instead.
+too_soon() {
+  echo >"$state/now"
+  if [ "$state/now" -nt "$config" ]; then put_off=0; else put_off=$((${put_off:-0} + 1)); fi
+  [ "$put_off" != 0 ] && [ "$put_off" -le 3 ]
+}
 
 # A section is known by its name, since the manager drops comments when it saves. One that
 # pre-entrypoint-script has renamed is known by its token.
