@@ -70,7 +70,11 @@ fn start(count: usize, interval: usize, case: Case) -> (Pod, GitLab, [Duration; 
     }
     let began = Instant::now();
     pod.start();
-    while gitlab.state().polls.iter().map(|(token, _)| token).collect::<HashSet<_>>().len() < good.len() {
+    let (mut polled, mut seen) = (HashSet::new(), 0);
+    while polled.len() < good.len() {
+        let news = gitlab.state().polls[seen..].to_vec();
+        seen += news.len();
+        polled.extend(news.into_iter().map(|(token, _)| token));
         assert_eq!(pod.exit_code(), None, "{}", pod.log());
         std::thread::sleep(Duration::from_millis(20));
     }

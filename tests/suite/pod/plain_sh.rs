@@ -1,1 +1,85 @@
-//! The rendered loop under the host's `sh`.
+//! The rendered loop under the host's `sh`, with no sandbox. The pod's paths are rewritten to
+//! a scratch directory, and `gitlab-runner` is a few lines of shell.
+#![cfg(target_os = "linux")]
+
+use std::os::unix::fs::PermissionsExt;
+
+use crate::support::{Sandbox, objects, run};
+
+const RELEASE: &str = r#"
+apiVersion: v1
+kind: ConfigMap
+metadata: {name: manager, namespace: ci}
+data:
+  entrypoint: sh /configmaps/register-the-runner
+  register-the-runner: /entrypoint register --template-config /configmaps/config.template.toml --non-interactive
+  check-live: "true"
+  config.toml: "concurrent = 4\n"
+  config.template.toml: |
+    [[runners]]
+      name = "good"
+    [[runners]]
+      name = "revoked"
+    [[runners]]
+      name = "tokenless"
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata: {name: manager, namespace: ci}
+spec:
+  template:
+    spec:
+      containers:
+        - name: manager
+          image: gitlab-runner
+          command: [bash, /configmaps/entrypoint]
+          env:
+            - {name: CI_SERVER_URL, value: "http://127.0.0.1:9"}
+            - {name: RUNNER_EXECUTOR, value: kubernetes}
+          volumeMounts: [{name: scripts, mountPath: /configmaps}]
+      volumes: [{name: scripts, configMap: {name: manager}}]
+"#;
+
+const REGISTER: &str = r#"#!/bin/sh
+[ "$1" = register ] || exit 1
+until [ "$1" = --config ]; do shift; done
+[ "$CI_SERVER_TOKEN" = glrt-good ] || { echo 'Verifying runner... is not valid' >&2; exit 1; }
+printf 'concurrent = 1\n[[runners]]\n  name = "%s"\n  token = "%s"\n' "$RUNNER_NAME" "$CI_SERVER_TOKEN" >"$2"
+"#;
+
+#[test]
+fn one_good_runner_of_three_is_published() {
+    let sandbox = Sandbox::new();
+    let root = sandbox.path("pod").display().to_string();
+    let rendered = objects(&sandbox.runnermux(&[], RELEASE).ok());
+    let config_map = rendered.iter().find(|object| object["kind"] == "ConfigMap").unwrap();
+    for (key, text) in config_map["data"].as_object().unwrap() {
+        let text = text.as_str().unwrap().replace("/runnermux/", &format!("{root}/"));
+        sandbox.write(
+            &format!("pod/configmaps/{key}"),
+            text.replace("=/entrypoint", &format!("={root}/register")),
+        );
+    }
+    sandbox.write("pod/register", REGISTER).write("pod/state/.keep", "");
+    sandbox.write("pod/secrets/manager-tokens/good", "glrt-good\n");
+    sandbox.write("pod/secrets/manager-tokens/revoked", "glrt-revoked");
+    std::fs::set_permissions(sandbox.path("pod/register"), std::fs::Permissions::from_mode(0o755)).unwrap();
+
+    // `timeout` makes the entrypoint another program, as becoming the manager does. The loop
+    // ends after it, and only then does the output close.
+    let entrypoint = "cp pod/configmaps/config.toml . && sh \"$PWD/pod/configmaps/register-the-runner\" &&
+        exec timeout 60 sh pod/state/scripts/check-ready";
+    let output = run(sandbox.command("sh").args(["-c", entrypoint]).env("CONFIG_FILE", "config.toml"), "");
+
+    assert_eq!(
+        output.ok().replace(&root, "/runnermux"),
+        "1 of 3 runners serve; 1 needed\n\
+         good: ready\n\
+         revoked: rejected: GitLab refuses the token in /runnermux/secrets/manager-tokens/revoked\n\
+         tokenless: no token: /runnermux/secrets/manager-tokens/tokenless is missing or empty\n"
+    );
+    assert_eq!(
+        std::fs::read_to_string(sandbox.path("config.toml")).unwrap(),
+        "concurrent = 4\n[[runners]]\n  name = \"good\"\n  token = \"glrt-good\"\n"
+    );
+}
