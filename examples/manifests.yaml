@@ -106,7 +106,7 @@ spec:
       terminationGracePeriodSeconds: 3600
       containers:
         - name: manager
-          image: registry.gitlab.com/gitlab-org/gitlab-runner:alpine-v19.1.1
+          image: gitlab/gitlab-runner:alpine-v19.1.1
           command: [/usr/bin/dumb-init, --, /bin/bash, /configmaps/entrypoint]
           env:
             - name: CI_SERVER_URL

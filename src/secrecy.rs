@@ -97,6 +97,14 @@ pub fn secret_variable(entry: &str) -> Option<(&str, &str)> {
     is_secret.then_some((name, value))
 }
 
+/// Whether a string under a key of `config.toml` is surely a credential. A map's key that only
+/// sounds like one, such as an annotation's, is not enough.
+pub fn is_credential_text(key: &str, text: &str) -> bool {
+    looks_secret(text)
+        || (key == "password" && !text.is_empty())
+        || (key == "environment" && secret_variable(text).is_some())
+}
+
 /// Calls `visit` with each scalar of `node` that holds a credential.
 fn each_secret<'a>(node: &'a Node, key: &str, inside: bool, visit: &mut impl FnMut(&'a Node)) {
     let secret = is_secret_name(key) || (inside && !REFERENCE_FIELDS.contains(&key));

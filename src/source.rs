@@ -159,6 +159,14 @@ impl Sources {
         }
     }
 
+    /// What to call the setting whose key stands at `key`.
+    pub fn setting_name(&self, key: Span) -> String {
+        let text = self.text(key.source);
+        let written =
+            text.get(key.range()).map(|name| name.trim_matches(['"', '\''])).filter(|name| !name.is_empty());
+        written.map_or("this setting".to_owned(), |name| format!("`{name}`"))
+    }
+
     fn numbered_line(&self, span: Span) -> Option<(usize, Line<'_>, Placement)> {
         let Body::Text { text, placement, line_starts } = &self.get(span.source)?.body else { return None };
         let starts = line_starts.get_or_init(|| {

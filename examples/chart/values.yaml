@@ -1,8 +1,8 @@
 # The official chart has these values too, under the same names.
 gitlabUrl: https://gitlab.example.com/
 image:
-  registry: registry.gitlab.com
-  image: gitlab-org/gitlab-runner
+  registry: ""
+  image: gitlab/gitlab-runner
   tag: ""
 concurrent: 10
 checkInterval: 3

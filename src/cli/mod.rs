@@ -5,7 +5,9 @@ mod check;
 mod diff;
 mod disk;
 mod explain;
+mod export;
 mod gather;
+mod import;
 mod jsonnet;
 mod load;
 mod render;
@@ -61,6 +63,16 @@ enum Command {
         after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux diff -f runnermux.yaml"
     )]
     Diff(Inputs),
+    /// Turn chart values, a config.toml, claims or the operator's resources into one RunnerSet
+    #[command(
+        after_help = "Example:\n  runnermux import -f team-a/values.yaml -f team-b/values.yaml > runnermux.yaml"
+    )]
+    Import(Inputs),
+    /// Print the fleet for a host that cannot run a program
+    #[command(
+        after_help = "Example:\n  runnermux export --format flux -f runnermux.yaml --manifests chart.yaml"
+    )]
+    Export(export::Arguments),
     /// Install what Helm 4 or Kustomize needs, or print what Argo CD needs
     #[command(subcommand, after_help = "Example:\n  runnermux setup helm")]
     Setup(setup::Host),
@@ -111,6 +123,8 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Diff(inputs) => diff::run(inputs),
+        Command::Import(inputs) => import::run(&inputs),
+        Command::Export(arguments) => export::run(&arguments),
         Command::Setup(host) => setup::run(&host),
         Command::Argocd => argocd::run(),
         Command::Schema => Outcome::text(format!("{:#}\n", crate::schema::json::runner_set())),

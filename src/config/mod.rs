@@ -30,6 +30,8 @@ pub enum Kind {
     RunnerSet,
     Claim,
     Operator,
+    /// An old release of the chart, which only `import` makes a set of.
+    Release,
     /// A `config.toml` or a template, with its text.
     Toml(SourceId),
 }

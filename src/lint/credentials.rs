@@ -139,12 +139,7 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
         });
     }
     runner.template.walk("", &mut |key, node| {
-        let is_secret = |text: &str| {
-            secrecy::looks_secret(text)
-                || (key == "password" && !text.is_empty())
-                || (key == "environment" && secrecy::secret_variable(text).is_some())
-        };
-        if key != "patch" && node.as_str().is_some_and(is_secret) {
+        if key != "patch" && node.as_str().is_some_and(|text| secrecy::is_credential_text(key, text)) {
             stays(node.key_place(), key);
         }
     });

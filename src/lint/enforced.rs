@@ -182,10 +182,8 @@ impl Pins {
             was_checked = true;
             let broken = self.broken(&pod);
             for (path, place, pin) in broken.iter().take(1) {
-                let culprit = untrusted()
-                    .filter(|patch| patch.body.is_some())
-                    .next_back()
-                    .map(|patch| patch.entry.place());
+                let culprit =
+                    untrusted().rfind(|patch| patch.body.is_some()).map(|patch| patch.entry.place());
                 let place = if *place == pin.place() { Span::NONE } else { *place };
                 report.push(bypass(
                     place.or(culprit.unwrap_or_default()),

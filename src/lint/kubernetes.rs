@@ -145,7 +145,7 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
             report.add(
                 Id::MissingKey,
                 volume.span,
-                format!("a `{kind}` volume needs `{missing}`"),
+                format!("this `{kind}` volume needs `{missing}`"),
                 format!("add `{missing}`"),
             );
         }

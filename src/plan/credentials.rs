@@ -379,8 +379,7 @@ impl Resolution<'_> {
     /// Takes the literal credentials out of the plain keys that the template would hold.
     fn literals(&self, state: &mut State) -> Vec<SecretSetting> {
         let mut settings: Vec<SecretSetting> = Vec::new();
-        let mut found: Vec<(&'static Key, Node)> = Vec::new();
-        find_literals(&state.config, keys::runner(), &mut found);
+        let found = literal_credentials(&state.config, keys::runner());
         for (key, value) in found.into_iter().filter(|(key, _)| state.written.contains(key.variable)) {
             state.config.remove(key.short_path());
             let stored = self.literal(&value, value.as_str().unwrap_or(""), key.short_path());
@@ -409,20 +408,23 @@ impl Resolution<'_> {
     }
 }
 
-fn find_literals(table: &Node, parent: &'static Key, found: &mut Vec<(&'static Key, Node)>) {
+/// The keys of `table` that hold a literal credential, and that a Secret could give instead.
+pub fn literal_credentials(table: &Node, parent: &'static Key) -> Vec<(&'static Key, Node)> {
+    let mut found: Vec<(&'static Key, Node)> = Vec::new();
     for (key, value) in table.entries().filter_map(|(name, value)| Some((parent.child(name)?, value))) {
-        match (key.kind, value.as_str()) {
-            (Kind::Table, _) => find_literals(value, key, found),
+        let literal =
+            value.as_str().filter(|text| !text.is_empty() && secrecy::variable_reference(text).is_none());
+        match (key.kind, literal) {
+            (Kind::Table, _) => found.extend(literal_credentials(value, key)),
             (Kind::One(Scalar::String), Some(text))
-                if can_be_secret(key) && !text.is_empty() && secrecy::variable_reference(text).is_none() =>
+                if can_be_secret(key) && (key.is_credential() || secrecy::looks_secret(text)) =>
             {
-                found.extend(
-                    (key.is_credential() || secrecy::looks_secret(text)).then(|| (key, value.clone())),
-                );
+                found.push((key, value.clone()));
             }
             _ => {}
         }
     }
+    found
 }
 
 pub(super) fn resolve(

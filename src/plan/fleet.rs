@@ -73,7 +73,7 @@ fn join_spec(spec: &mut Node, peer: &Node, report: &mut Report) {
                         let conflict = Diagnostic::new(
                             Id::Conflict,
                             second.place(),
-                            "one setting is given two values",
+                            format!("{} is given two values", report.sources.setting_name(second.key)),
                             "keep one of them, or move one into an environment",
                         );
                         report.push(conflict.label("one value").also(first.place(), "the other"));

@@ -13,7 +13,7 @@ use crate::schema::keys;
 use crate::source::Span;
 
 /// `register` writes these itself.
-const BOOKKEEPING: [&str; 3] = ["id", "token_obtained_at", "token_expires_at"];
+pub const BOOKKEEPING: [&str; 3] = ["id", "token_obtained_at", "token_expires_at"];
 
 /// A layer, with its template, `arch` and `os` turned into plain keys.
 #[derive(Clone, Default)]
@@ -60,9 +60,9 @@ impl State {
     }
 
     fn apply(&mut self, layer: &Layer, is_enforced: bool, report: &mut Report) {
-        let mut beaten: Vec<(Span, Span)> = Vec::new();
+        let mut beaten: Vec<(Span, Span, Span)> = Vec::new();
         let mut replaced = |old: &Node, new: &Node| {
-            beaten.extend((is_enforced && old != new).then(|| (old.place(), new.place())))
+            beaten.extend((is_enforced && old != new).then(|| (old.key, old.place(), new.place())))
         };
         credentials::make_room(self, layer, &mut replaced);
         merge::merge_watched(&mut self.fields, &layer.fields, Rule::Fields, &mut replaced);
@@ -74,11 +74,11 @@ impl State {
             pod::apply(self, pod, &mut replaced, report);
         }
         self.set_keys(&layer.config, layer.yields, &mut replaced);
-        for (old, new) in beaten {
+        for (key, old, new) in beaten {
             let overridden = Diagnostic::new(
                 Id::EnforcedOverride,
                 old.or(new),
-                "`enforced` overrides this setting",
+                format!("`enforced` overrides {}", report.sources.setting_name(key)),
                 "remove it, or change `enforced`",
             );
             report.push(overridden.label("never used").also(new, "enforced here"));
@@ -183,7 +183,7 @@ impl<'a> Resolver<'a> {
         let fleet = self.fleet;
         let all =
             || fleet.base.iter().chain(&member.layers).chain(&fleet.enforced).map(|layer| &layer.fields);
-        if all().filter_map(|fields| fields.entry("enabled")).last().and_then(Node::as_bool) == Some(false) {
+        if all().rev().find_map(|fields| fields.entry("enabled")).and_then(Node::as_bool) == Some(false) {
             return None;
         }
         let mut params = table! { "name" => member.name.clone() };

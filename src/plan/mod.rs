@@ -24,8 +24,11 @@ use crate::source::{SourceId, Span};
 use crate::units::Version;
 use merge::Rule;
 
-pub use credentials::{Destination, SecretSetting, Store, Stored, Token, generated_secret};
+pub use credentials::{
+    Destination, SecretSetting, Store, Stored, Token, generated_secret, literal_credentials,
+};
 pub use fleet::join_peers;
+pub use layers::BOOKKEEPING;
 pub use pod_patches::{PatchOrigin, PodPatch};
 pub use targets::assign;
 
@@ -132,13 +135,22 @@ impl Runner {
         flag_setting(&self.config, name).is_some_and(|(_, is_on)| is_on)
     }
 
+    /// The runner's table for a place where no variable adds to it.
+    pub fn standalone_config(&self) -> Node {
+        let mut everything: BTreeSet<&'static str> = BTreeSet::new();
+        inherited::variables_of(&self.config, keys::runner(), &mut everything);
+        inherited::for_template(&self.config, keys::runner(), &everything)
+            .unwrap_or_else(|| self.config.clone())
+    }
+
+    /// Where the token and the secret settings are stored.
+    pub fn credentials(&self) -> impl Iterator<Item = &Stored> {
+        self.token.stored().into_iter().chain(self.secrets.iter().map(|secret| &secret.stored))
+    }
+
     /// Every Secret or ConfigMap value that the runner needs.
     pub fn stored(&self) -> impl Iterator<Item = &Stored> {
-        self.token
-            .stored()
-            .into_iter()
-            .chain(self.secrets.iter().map(|secret| &secret.stored))
-            .chain(&self.ca)
+        self.credentials().chain(&self.ca)
     }
 }
 

@@ -1,0 +1,7 @@
+releases:
+  - name: runner
+    namespace: ci
+    chart: ../chart
+    # The bare name suits both: Helm 3 looks it up on PATH, and Helm 4 among its plugins.
+    postRenderer: runnermux
+    postRendererArgs: [--file=../three-runners/runnermux.yaml]

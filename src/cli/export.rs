@@ -1,0 +1,61 @@
+//! `runnermux export`.
+
+use super::load::{self, Inputs, Loaded};
+use super::terminal::Outcome;
+use crate::diagnostic::{Diagnostic, Id, Report, Result};
+use crate::{export, plan};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// What to print
+    #[arg(long, value_enum, default_value = "values")]
+    format: Format,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    /// Chart values that use `runners.configOverride`
+    Values,
+    /// The patches and extra objects of a Flux HelmRelease
+    Flux,
+    /// A plain config.toml
+    Toml,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let mut report = Report::default();
+    let mut loaded = load::load(&arguments.inputs, &mut report);
+    let output = (report.errors() == 0)
+        .then(|| write(arguments.format, &mut loaded, &mut report))
+        .and_then(|output| report.keep(output));
+    plan::silence(&loaded.plans, &mut report);
+    Outcome::of(&report, arguments.inputs.strict, output)
+}
+
+fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<String> {
+    if matches!(format, Format::Flux) {
+        loaded.render(report);
+    }
+    let [plan] = loaded.plans.as_slice() else {
+        return Err(Diagnostic::general(
+            Id::NotExportable,
+            format!("one export is for one release, and the input has {}", loaded.plans.len()),
+            "pass one release and its configuration",
+        ));
+    };
+    Ok(match (format, &loaded.stream) {
+        (Format::Values, _) => export::values::write(plan, report),
+        (Format::Toml, _) => export::variables_comment(plan) + &export::config_toml(plan, report),
+        (Format::Flux, Some(stream)) => export::flux::write(plan, stream, report),
+        (Format::Flux, None) => {
+            let help = "run `helm template ... | runnermux export --format flux --manifests -`";
+            return Err(Diagnostic::general(
+                Id::NotExportable,
+                "patches are made from the chart's output, and none was given",
+                help,
+            ));
+        }
+    })
+}

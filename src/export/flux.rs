@@ -1,0 +1,195 @@
+//! Our changes as the Kustomize patches of a Flux HelmRelease.
+//!
+//! The patches are made for one rendering of the chart. Each begins with tests that fail on any
+//! other, so that a chart upgrade stops instead of giving a half-patched pod.
+
+use super::{chart_older_than, extra_object, refuse};
+use crate::diagnostic::Report;
+use crate::manifest::{self, Stream};
+use crate::node::{Node, table};
+use crate::plan::{Plan, Runner};
+use crate::secrecy;
+use crate::source::Span;
+use crate::units::Version;
+use crate::yaml;
+
+const FIRST_WITH_EXTRA_OBJECTS: Version = Version(0, 62);
+
+const PREAMBLE: &str = "\
+# Part of a HelmRelease, written by `runnermux export --format flux`. Merge it into yours, and join
+# `extraObjects` with any that you have. Export again when the chart's version or values change.
+";
+
+pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
+    let literal_tokens = plan
+        .runners
+        .iter()
+        .flat_map(Runner::credentials)
+        .filter(|stored| stored.literal.is_some())
+        .map(|stored| stored.span);
+    let variables = plan
+        .release()
+        .into_iter()
+        .flat_map(|release| release.container.items_at("env"))
+        .filter(|variable| crate::chart::Release::is_literal_credential(variable));
+    for span in literal_tokens.chain(variables.map(Node::place)) {
+        refuse(
+            span,
+            "a literal credential would land in the HelmRelease".to_owned(),
+            "store it in a Secret, and refer to that",
+            report,
+        );
+    }
+
+    let (mut patches, mut added): (Vec<Node>, Vec<Node>) = (Vec::new(), Vec::new());
+    for change in stream.changes() {
+        match change {
+            (Some(old), Some(new)) => {
+                let mut operations = guards(old);
+                differences(old, new, "", &mut operations);
+                patches.extend([must_exist(old), patch(&operations.into(), Some(target(old)))]);
+            }
+            (Some(old), None) => {
+                let mut deletion = identity(old);
+                deletion.set("$patch", "delete");
+                // Our `extraObjects` replace the list that held a RunnerSet, so it may be gone already.
+                patches.push(patch(&deletion, Some(target(old))));
+            }
+            (None, new) => added.extend(new.map(extra_object)),
+        }
+    }
+    if let Some((version, span)) =
+        chart_older_than(FIRST_WITH_EXTRA_OBJECTS, plan).filter(|_| !added.is_empty())
+    {
+        refuse(
+            span,
+            format!("chart {version} has no `extraObjects` for the objects that runnermux adds"),
+            &format!("use chart {FIRST_WITH_EXTRA_OBJECTS} or later, or commit the output of `render`"),
+            report,
+        );
+    }
+    let changed_secret = stream.changes().find_map(|(old, new)| {
+        old.zip(new)
+            .filter(|(old, new)| old.str_at("kind") == Some("Secret") && old.get("data") != new.get("data"))
+    });
+    if changed_secret.is_some() {
+        refuse(
+            Span::NONE,
+            "a patch changes a Secret's data, which would land in the HelmRelease".to_owned(),
+            "create that Secret outside the chart",
+            report,
+        );
+    }
+
+    let mut release = table! { "spec" => table! { "postRenderers" => vec![table! { "kustomize" => table! { "patches" => patches } }] } };
+    if !added.is_empty() {
+        release.set("spec.values.extraObjects", added);
+    }
+    format!("{PREAMBLE}{}", yaml::to_string(&release))
+}
+
+fn patch(body: &Node, target: Option<Node>) -> Node {
+    let mut patch = target.map_or_else(Node::map, |target| table! { "target" => target });
+    patch.set("patch", yaml::to_string(body));
+    patch
+}
+
+fn identity(object: &Node) -> Node {
+    let mut identity = Node::map();
+    for field in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
+        object.at(field).into_iter().for_each(|value| identity.set(field, value.clone()));
+    }
+    identity
+}
+
+/// A patch whose target matches nothing is skipped without a word. One without a target fails.
+fn must_exist(object: &Node) -> Node {
+    patch(&identity(object), None)
+}
+
+fn target(object: &Node) -> Node {
+    // Kustomize reads the name as a regular expression.
+    let mut target = table! { "kind" => object.str_at("kind").unwrap_or(""), "name" => manifest::name(object).replace('.', "\\.") };
+    manifest::namespace(object).into_iter().for_each(|namespace| target.set("namespace", namespace));
+    target
+}
+
+fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
+    let mut operation = table! { "op" => name, "path" => path };
+    value.into_iter().for_each(|value| operation.set("value", value.clone()));
+    operation
+}
+
+/// The chart's version, and its own digest of the ConfigMap, which covers the values that we read there.
+fn guards(object: &Node) -> Vec<Node> {
+    let digest = object
+        .at("spec.template.metadata.annotations")
+        .and_then(|annotations| annotations.get("checksum/configmap"));
+    let guards = [
+        ("/metadata/labels/chart", object.at("metadata.labels.chart")),
+        ("/spec/template/metadata/annotations/checksum~1configmap", digest),
+    ];
+    guards
+        .into_iter()
+        .filter(|(_, value)| value.is_some())
+        .map(|(path, value)| operation("test", path, value))
+        .collect()
+}
+
+/// Whether a test may quote the value: it holds no secret, and no null, which a Kustomize merge drops.
+fn is_testable(node: &Node) -> bool {
+    let mut has_null = false;
+    node.walk("", &mut |_, inner| has_null |= inner.is_null());
+    !has_null && secrecy::mask_tree(node, "") == *node
+}
+
+fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {
+    let step = |key: &str| format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
+    if old == new {
+    } else if old.is_map() && new.is_map() {
+        for (key, _) in old.entries().filter(|(key, value)| new.entry(key).is_none() && !value.is_null()) {
+            operations.push(operation("remove", &step(key), None));
+        }
+        for (key, value) in new.entries() {
+            match old.get(key) {
+                Some(before) => differences(before, value, &step(key), operations),
+                None if value.is_null() => {}
+                None => operations.push(operation("add", &step(key), Some(value))),
+            }
+        }
+    } else if is_extended(old, new) {
+        for (index, (before, item)) in
+            old.items().iter().zip(new.items()).enumerate().filter(|(_, (before, item))| before != item)
+        {
+            let name = ["name", "secret.name"]
+                .into_iter()
+                .find_map(|field| Some((field.replace('.', "/"), before.at(field)?)));
+            operations.extend(
+                name.map(|(field, name)| operation("test", &format!("{path}/{index}/{field}"), Some(name))),
+            );
+            differences(before, item, &format!("{path}/{index}"), operations);
+        }
+        operations.extend(
+            new.items()[old.items().len()..]
+                .iter()
+                .map(|item| operation("add", &format!("{path}/-"), Some(item))),
+        );
+    } else {
+        // The ConfigMap's texts are long, and the chart's digest stands for them.
+        operations.extend(
+            (!path.starts_with("/data/") && is_testable(old)).then(|| operation("test", path, Some(old))),
+        );
+        operations.push(operation("replace", path, Some(new)));
+    }
+}
+
+/// Whether `new` is the list `old` with its items changed in place, and perhaps more at the end.
+fn is_extended(old: &Node, new: &Node) -> bool {
+    let is_same_item = |(before, item): (&Node, &Node)| {
+        before.is_map() && item.is_map() && before.get("name") == item.get("name")
+    };
+    old.is_list()
+        && !old.is_empty()
+        && new.items().len() >= old.items().len()
+        && old.items().iter().zip(new.items()).all(is_same_item)
+}

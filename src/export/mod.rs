@@ -1,0 +1,171 @@
+//! A plan for hosts that cannot run a program.
+
+pub mod flux;
+pub mod values;
+
+use crate::chart::TOKEN_KEY;
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::node::{Node, table};
+use crate::plan::{Plan, Runner, Store, Stored, Token, literal_credentials};
+use crate::schema::keys;
+use crate::secrecy;
+use crate::source::Span;
+use crate::toml;
+use crate::units::Version;
+
+/// The first gitlab-runner that expands variables in `token`.
+const FIRST_WITH_TOKEN_VARIABLES: Version = Version(18, 10);
+const USE_ANOTHER_ROUTE: &str = "use `--format flux`, or commit the output of `render`";
+
+fn refuse(span: Span, message: String, help: &str, report: &mut Report) {
+    report.push(Diagnostic::new(Id::NotExportable, span, message, help).discreet());
+}
+
+/// The variable that holds a runner's token, and the Secret's value behind it if we know that.
+fn token_variable(runner: &Runner, plan: &Plan) -> (String, Option<Stored>) {
+    let own = format!("RUNNERMUX_TOKEN_{}", runner.slug.to_uppercase().replace('-', "_"));
+    match &runner.token {
+        Token::Variable(name) => (name.as_str().unwrap_or("").to_owned(), None),
+        Token::Chart => {
+            let secret = plan.release().and_then(|release| release.token_secret.as_ref());
+            let stored = |secret: &Node| Stored {
+                store: Store::Secret,
+                name: secret.as_str().unwrap_or("").into(),
+                key: TOKEN_KEY.into(),
+                span: secret.span,
+                literal: None,
+            };
+            (own, secret.map(stored))
+        }
+        token => (own, token.stored().cloned()),
+    }
+}
+
+/// Comment lines that say where each token variable must get its value.
+pub fn variables_comment(plan: &Plan) -> String {
+    let line = |runner: &Runner| {
+        let (variable, stored) = token_variable(runner, plan);
+        format!(
+            "#   {variable}{}\n",
+            stored.map_or(String::new(), |stored| format!(", from the Secret {stored}"))
+        )
+    };
+    format!(
+        "# gitlab-runner {FIRST_WITH_TOKEN_VARIABLES} or later reads the tokens from these variables:\n{}",
+        plan.runners.iter().map(line).collect::<String>()
+    )
+}
+
+/// The `config.toml` that registering would have given, with a variable for each token.
+pub fn config_toml(plan: &Plan, report: &mut Report) -> String {
+    if let Some(version) = plan.runner_version.filter(|version| *version < FIRST_WITH_TOKEN_VARIABLES) {
+        let message = format!("gitlab-runner {version} cannot read a token from a variable");
+        refuse(
+            Span::NONE,
+            message,
+            &format!("use gitlab-runner {FIRST_WITH_TOKEN_VARIABLES} or later, or `--format flux`"),
+            report,
+        );
+    }
+    let mut root = plan.global.clone();
+    if let Some(address) = root
+        .at("session_server.advertise_address")
+        .filter(|address| address.as_str().is_some_and(|text| text.contains("SESSION_SERVER_")))
+    {
+        refuse(
+            address.span,
+            "the chart fills in the session server's address only when it registers".to_owned(),
+            "set `global.session_server.advertise_address`",
+            report,
+        );
+    }
+    if root.get("concurrent").is_none() {
+        refuse(
+            Span::NONE,
+            "nothing gives `concurrent`".to_owned(),
+            "set `global.concurrent`, or pass the chart's output with `--manifests`",
+            report,
+        );
+    }
+    for runner in &plan.runners {
+        report.runner = Some(runner.name.clone());
+        let section = section(runner, plan, report);
+        root.slot("runners").list_mut().push(section);
+    }
+    report.runner = None;
+    toml::write(&root)
+}
+
+fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
+    if let Token::Registration(stored) = &runner.token {
+        refuse(
+            stored.span,
+            "a registration token needs `register`, which a finished config.toml skips".to_owned(),
+            USE_ANOTHER_ROUTE,
+            report,
+        );
+    }
+    for secret in &runner.secrets {
+        refuse(
+            secret.stored.span,
+            format!("gitlab-runner cannot read `{}` from a variable or a file", secret.destination),
+            USE_ANOTHER_ROUTE,
+            report,
+        );
+    }
+    let mut section = runner.standalone_config();
+    let mut literals: Vec<Span> =
+        literal_credentials(&section, keys::runner()).iter().map(|(_, value)| value.key_place()).collect();
+    section.walk("", &mut |key, node| {
+        literals.extend(
+            node.as_str()
+                .is_some_and(|text| secrecy::is_credential_text(key, text))
+                .then(|| node.key_place()),
+        );
+    });
+    for span in literals {
+        refuse(span, "a literal credential would land in a ConfigMap".to_owned(), USE_ANOTHER_ROUTE, report);
+    }
+    if section.get("url").is_none() {
+        refuse(
+            runner.span,
+            "nothing gives `url`".to_owned(),
+            "set `config.url`, or pass the chart's output with `--manifests`",
+            report,
+        );
+    }
+    let chart_name =
+        plan.release().and_then(|release| release.register.name.clone()).filter(|_| plan.is_stock);
+    let token = format!("${{{}}}", token_variable(runner, plan).0);
+    let own = table! { "name" => chart_name.unwrap_or_else(|| runner.name.clone().into()), "executor" => runner.executor(), "token" => token };
+    section.map_mut().extend(own.entries().map(|(key, value)| (key.clone(), value.clone())));
+    section
+}
+
+/// Text that Helm's `tpl` gives back as it is. The escape has no space at which YAML could fold it.
+fn escape_for_tpl(text: &str) -> String {
+    text.replace("{{", "{{`{{`}}")
+}
+
+/// An object for the chart's `extraObjects`, each of which goes through `tpl`.
+fn extra_object(object: &Node) -> Node {
+    let mut escaped = object.clone();
+    if let Some(text) = object.as_str() {
+        escaped = escape_for_tpl(text).into();
+    } else if object.is_map() {
+        escaped = object
+            .entries()
+            .map(|(key, value)| (escape_for_tpl(key).into(), extra_object(value)))
+            .collect::<crate::node::Map>()
+            .into();
+    } else if object.is_list() {
+        escaped.list_mut().iter_mut().for_each(|item| *item = extra_object(item));
+    }
+    escaped
+}
+
+/// The chart's version, if it is known to be older than `first`.
+fn chart_older_than(first: Version, plan: &Plan) -> Option<(Version, Span)> {
+    plan.release()
+        .and_then(|release| Some((release.version.filter(|version| *version < first)?, release.span)))
+}

@@ -1,0 +1,164 @@
+//! Chart values that run the fleet through `runners.configOverride`, with no runnermux at all.
+
+use super::{
+    USE_ANOTHER_ROUTE, chart_older_than, config_toml, escape_for_tpl, extra_object, refuse, token_variable,
+};
+use crate::diagnostic::{Id, Report};
+use crate::node::{Node, table};
+use crate::plan::{Plan, Runner, Token};
+use crate::render::{companions, deployment};
+use crate::source::Span;
+use crate::units::Version;
+use crate::yaml;
+
+const FIRST_WITH_CONFIG_OVERRIDE: Version = Version(0, 89);
+
+const PREAMBLE: &str = "\
+# Values for the GitLab Runner chart, written by `runnermux export`. Give them to Helm after your own.
+# Helm replaces a list whole: join `extraObjects`, `volumes` and `volumeMounts` with any that you have.
+#
+# On this route one failure does not stay one failure:
+#   - one rejected token or missing Secret stops every runner at start;
+#   - the chart's liveness probe calls GitLab, so a revoked token restarts the pod and its jobs;
+#   - a changed token takes a restart.
+# And nothing checks a later edit. The chart's `concurrent`, `gitlabUrl` and the like no longer apply.
+";
+
+pub fn write(plan: &Plan, report: &mut Report) -> String {
+    if let Some((version, span)) = chart_older_than(FIRST_WITH_CONFIG_OVERRIDE, plan) {
+        refuse(
+            span,
+            format!("chart {version} ignores `runners.configOverride`"),
+            &format!("use chart {FIRST_WITH_CONFIG_OVERRIDE} or later, or `--format flux`"),
+            report,
+        );
+    }
+    if let Some(patches) = plan.spec.get("patches").filter(|patches| !patches.is_empty()) {
+        refuse(patches.place(), "chart values cannot hold `patches`".to_owned(), USE_ANOTHER_ROUTE, report);
+    }
+    let mut values = table! {
+        "runners" => table! { "configOverride" => escape_for_tpl(&config_toml(plan, report)) },
+        // The chart's stop hook would delete every runner whose token lacks `glrt-`.
+        "unregisterRunners" => false,
+    };
+    for runner in &plan.runners {
+        report.runner = Some(runner.name.clone());
+        wire_token(runner, plan, &mut values, report);
+    }
+    report.runner = None;
+    manager(plan, &mut values);
+    certificates(plan, &mut values);
+    for object in companions::in_job_namespaces(plan, report) {
+        values.slot("extraObjects").list_mut().push(extra_object(&object));
+    }
+    lost(plan, report);
+    format!("{PREAMBLE}{}", yaml::to_string(&values))
+}
+
+fn wire_token(runner: &Runner, plan: &Plan, values: &mut Node, report: &mut Report) {
+    let (variable, stored) = token_variable(runner, plan);
+    let Some(stored) = stored else {
+        if matches!(runner.token, Token::Chart) {
+            refuse(
+                runner.span,
+                "the chart has no Secret for its token".to_owned(),
+                "give the runner `token: {secret: NAME, key: KEY}`",
+                report,
+            );
+        }
+        return;
+    };
+    if !crate::units::is_dns_name(&stored.name) {
+        refuse(
+            stored.span,
+            "the name of the token's Secret depends on the release".to_owned(),
+            "pass the chart's output with `--manifests`, or set `token.secret`",
+            report,
+        );
+    } else if stored.literal.is_some() {
+        report.add(
+            Id::NotCarriedOver,
+            stored.span,
+            "the literal token is left out of the values",
+            format!("create the Secret `{}` with it under the key `{}`", stored.name, stored.key),
+        );
+    }
+    *values.child("extraEnvFrom").child(&variable) =
+        table! { "secretKeyRef" => table! { "name" => stored.name, "key" => stored.key } };
+}
+
+fn manager(plan: &Plan, values: &mut Node) {
+    for (field, value) in plan.spec.entries_at("manager") {
+        match value.as_str().filter(|_| &**field == "image") {
+            // The chart joins the three with `/` and `:`, which also puts a digest back together.
+            Some(image) => {
+                let (name, tag) =
+                    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+                values.set("image", table! { "registry" => "", "image" => name, "tag" => tag });
+            }
+            None => *values.child(field) = value.clone(),
+        }
+    }
+}
+
+fn certificates(plan: &Plan, values: &mut Node) {
+    let certificates = || plan.runners.iter().filter_map(|runner| runner.ca.as_ref());
+    if certificates().next().is_none() {
+        return;
+    }
+    values.set("volumes", vec![deployment::projection(certificates())]);
+    values.set("volumeMounts", vec![deployment::secrets_mount()]);
+    // A certificate is public, so a literal one may stand in the values, apart from any token.
+    let mut secret = Node::default();
+    for (stored, text) in certificates().filter_map(|stored| Some((stored, stored.literal.as_ref()?))) {
+        secret.map_mut().extend([("apiVersion".into(), "v1".into()), ("kind".into(), "Secret".into())]);
+        secret.set("metadata.name", format!("{}-ca", stored.name));
+        *secret.child("stringData").child(&stored.key) = text.clone().into();
+        let sources = values.slot("volumes").list_mut()[0].slot("projected.sources").list_mut();
+        for source in sources.iter_mut().filter(|source| source.str_at("secret.name") == Some(&stored.name)) {
+            source.set("secret.name", format!("{}-ca", stored.name));
+        }
+    }
+    if !secret.is_null() {
+        plan.namespace.iter().for_each(|namespace| secret.set("metadata.namespace", namespace.clone()));
+        values.slot("extraObjects").list_mut().push(extra_object(&secret));
+    }
+}
+
+/// Settings that only our own scripts, or `register`, would have acted on.
+fn lost(plan: &Plan, report: &mut Report) {
+    if let Some(registration) = plan.spec.get("registration") {
+        report.add(
+            Id::NotCarriedOver,
+            registration.place(),
+            "nothing registers on this route, so `registration` does not apply",
+            "remove it",
+        );
+    }
+    let Some(release) = plan.release().filter(|release| release.objects.is_some()) else {
+        let help = "pass the chart's output with `--manifests`";
+        return report.add(
+            Id::NotCarriedOver,
+            Span::NONE,
+            "without the manifests, no RBAC is written and the chart's version is not checked",
+            help,
+        );
+    };
+    let has_cache = plan.runners.iter().any(|runner| runner.config.at("cache.Type").is_some());
+    let volumes = release
+        .objects
+        .iter()
+        .flat_map(|objects| objects.deployment.1.items_at("spec.template.spec.volumes"));
+    let whole_secret = volumes
+        .flat_map(|volume| volume.items_at("projected.sources"))
+        .filter_map(|source| source.get("secret"))
+        .find(|secret| secret.get("items").is_none());
+    if let Some(secret) = whole_secret.filter(|_| has_cache) {
+        report.add(
+            Id::NotCarriedOver,
+            secret.place(),
+            "the chart's cache credentials reach a runner only when it registers",
+            "give the manager's pod an identity that may use the cache, or use `--format flux`",
+        );
+    }
+}

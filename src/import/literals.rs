@@ -1,0 +1,107 @@
+//! Replaces each literal credential with a reference, and says which Secret to create.
+
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::node::{Node, table};
+use crate::schema::keys;
+use crate::{secrecy, units};
+
+const SECRET: &str = "runner-credentials";
+
+struct Replacer<'a> {
+    /// A comment line for each key to create.
+    keys: Vec<String>,
+    report: &'a mut Report,
+}
+
+/// Returns comment lines that list the keys to create, if there are any.
+pub fn replace(spec: &mut Node, report: &mut Report) -> String {
+    let mut replacer = Replacer { keys: Vec::new(), report };
+    replacer.spec(spec, "");
+    for (name, overlay) in
+        spec.at_mut("environments").into_iter().flat_map(|environments| environments.map_mut())
+    {
+        replacer.spec(overlay, &format!("{}.", units::slug(name)));
+    }
+    match replacer.keys.is_empty() {
+        true => String::new(),
+        false => format!(
+            "# Create the Secret `{SECRET}` in the manager's namespace, with these keys:\n{}",
+            replacer.keys.concat()
+        ),
+    }
+}
+
+impl Replacer<'_> {
+    fn spec(&mut self, spec: &mut Node, prefix: &str) {
+        for name in ["defaults", "enforced"] {
+            spec.at_mut(name)
+                .into_iter()
+                .for_each(|layer| self.layer(layer, &format!("{prefix}{name}.layer")));
+        }
+        for runner in spec.at_mut("runners").into_iter().flat_map(|runners| runners.list_mut()) {
+            let slug = units::slug(runner.str_at("name").unwrap_or(""));
+            self.layer(runner, &format!("{prefix}{slug}"));
+        }
+    }
+
+    fn reference(&mut self, literal: &Node, key: String) -> Node {
+        let place = self
+            .report
+            .sources
+            .locate(literal.key_place())
+            .map_or(String::new(), |location| format!(": the value at {}", location.without_column()));
+        self.keys.push(format!("#   {key}{}\n", place.replace(char::is_control, " ")));
+        let help = format!("create the Secret `{SECRET}` with this value under the key `{key}`");
+        self.report.push(
+            Diagnostic::new(
+                Id::LiteralSecret,
+                literal.key_place(),
+                "a literal credential is replaced by a reference",
+                help,
+            )
+            .discreet(),
+        );
+        table! { "secret" => SECRET, "key" => key }
+    }
+
+    fn layer(&mut self, layer: &mut Node, owner: &str) {
+        for key in crate::plan::BOOKKEEPING {
+            layer.remove(&format!("config.{key}"));
+        }
+        let is_literal = |value: &Node| {
+            value.as_str().is_some_and(|text| !text.is_empty() && secrecy::variable_reference(text).is_none())
+        };
+        if let Some(token) = layer.at("config.token").filter(|token| is_literal(token)).cloned() {
+            layer.remove("config.token");
+            layer.set("token.value", token);
+        }
+        for (key, value) in
+            crate::plan::literal_credentials(layer.get("config").unwrap_or(&Node::default()), keys::runner())
+        {
+            layer.prune(&format!("config.{}", key.short_path()));
+            layer.child("secrets").child(key.short_path()).set("value", value);
+        }
+        for entry in layer.items_at("config.environment").to_vec() {
+            if let Some((name, _)) = entry.as_str().and_then(secrecy::secret_variable) {
+                layer.slot("config.environment").list_mut().retain(|other| *other != entry);
+                layer.child("secrets").child(&format!("environment.{name}")).set("value", entry.clone());
+            }
+        }
+        if layer.at("config.environment").is_some_and(Node::is_empty) {
+            layer.prune("config.environment");
+        }
+
+        for (field, key) in
+            [("token", owner.to_owned()), ("registrationToken", format!("{owner}.registration-token"))]
+        {
+            if let Some(literal) = layer.get(field).and_then(|reference| reference.get("value")).cloned() {
+                layer.set(field, self.reference(&literal, key));
+            }
+        }
+        for (name, reference) in layer.at_mut("secrets").into_iter().flat_map(|secrets| secrets.map_mut()) {
+            if let Some(literal) = reference.get("value").cloned() {
+                *reference = self.reference(&literal, format!("{owner}.{name}"));
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Any configuration that we can read, as one tidy RunnerSet.
+
+mod factor;
+mod literals;
+mod release;
+
+use crate::config::{Kind, Set};
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::node::{Map, Node, table};
+use crate::plan::{self, Input, Options, Plan};
+use crate::schema::Shape;
+use crate::schema::runner_set::{self, API_VERSION, KIND};
+use crate::yaml;
+
+/// `managers` are the old releases, each with the name of its values file if it had one.
+pub fn write(managers: Vec<(Input, Option<String>)>, mut sets: Vec<Set>, report: &mut Report) -> String {
+    let has_runners = sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
+    for (manager, file) in managers {
+        sets.extend(release::sets(manager, file, has_runners, report));
+    }
+    share_one_manager(&mut sets, report);
+    // Whatever would keep the result from rendering, such as two runners of one name, shows here.
+    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), report);
+    let mut spec = plan::join_peers(&plan.input.sets, report);
+
+    let to_create = literals::replace(&mut spec, report);
+    factor::into_defaults(&mut spec);
+    let document = table! { "apiVersion" => API_VERSION, "kind" => KIND, "metadata" => table! { "name" => "runners" }, "spec" => spec };
+    let text = yaml::to_string(&tidy(&document, &runner_set::DOCUMENT));
+    if report.secrets.scrub(&text) != text {
+        report.push(Diagnostic::general(
+            Id::NotExportable,
+            "a credential stands where `import` cannot replace it, such as in a template or a script",
+            "move it to the runner's `secrets` first; `runnermux check` shows its place",
+        ));
+    }
+    to_create + &text
+}
+
+/// Several old managers become one: each one's `concurrent` caps its runners, and their sum is the
+/// budget. A setting of the manager that they disagree on keeps the first one's value.
+fn share_one_manager(sets: &mut [Set], report: &mut Report) {
+    let is_old_manager = |set: &Set| {
+        !matches!(set.kind, Kind::RunnerSet | Kind::Claim) && !set.spec.items_at("runners").is_empty()
+    };
+    let budgets: Vec<i64> = sets
+        .iter()
+        .filter(|set| is_old_manager(set))
+        .filter_map(|set| set.spec.int_at("global.concurrent"))
+        .collect();
+    let budget = budgets.iter().copied().fold(0, i64::saturating_add);
+    let agree = budgets.windows(2).all(|pair| pair[0] == pair[1]);
+    let mut first = Node::map();
+    for set in sets.iter_mut().filter(|set| is_old_manager(set)) {
+        // Resources that agree can be rendered together as they are, and importing must not change them.
+        let is_alone =
+            budgets.len() == 1 && (set.kind != Kind::Release || set.spec.items_at("runners").len() > 1);
+        if let Some(own) = set
+            .spec
+            .at("global.concurrent")
+            .cloned()
+            .filter(|_| !is_alone && (set.kind == Kind::Release || !agree))
+        {
+            for runner in set.spec.slot("runners").list_mut().iter_mut().filter(|runner| {
+                runner.int_at("config.limit").is_none_or(|limit| limit < 1 || Some(limit) > own.as_int())
+            }) {
+                runner.set("config.limit", own.clone());
+            }
+            set.spec.set("global.concurrent", own.derive(budget));
+        }
+        for part in ["global", "manager"] {
+            for (key, value) in set.spec.at_mut(part).into_iter().flat_map(|settings| settings.map_mut()) {
+                let kept = first.child(part).child(key);
+                if kept.is_null() {
+                    *kept = value.clone();
+                } else if kept != value {
+                    let lost = Diagnostic::new(
+                        Id::NotCarriedOver,
+                        value.place(),
+                        format!("the old managers disagree on `{key}`, and the first one's is kept"),
+                        "choose one value for the new manager",
+                    );
+                    report.push(lost.also(kept.place(), "kept"));
+                    *value = kept.clone();
+                }
+            }
+        }
+    }
+    for dsn in sets.iter_mut().filter_map(|set| set.spec.remove("global.sentry_dsn")) {
+        report.push(
+            Diagnostic::new(
+                Id::NotCarriedOver,
+                dsn.key_place(),
+                "`sentry_dsn` is a credential, and is left out",
+                "give it through the chart's `sentryDsn`",
+            )
+            .discreet(),
+        );
+    }
+}
+
+/// Fields in the order of the reference, templates as their text, and nothing that says nothing.
+fn tidy(node: &Node, shape: &Shape) -> Node {
+    match shape {
+        Shape::Text if node.is_map() => node.raw().unwrap_or("").into(),
+        Shape::List(item) if node.is_list() => {
+            node.items().iter().map(|each| tidy(each, item)).collect::<Vec<Node>>().into()
+        }
+        Shape::Map(value) if node.is_map() => {
+            node.entries().map(|(key, each)| (key.clone(), tidy(each, value))).collect::<Map>().into()
+        }
+        Shape::Table(_) if node.is_map() => {
+            let fields = shape
+                .fields()
+                .filter_map(|field| Some((field.name.into(), tidy(node.entry(field.name)?, &field.shape))));
+            let says_something = |(name, value): &(crate::node::Text, Node)| {
+                !(value.is_map()
+                    && value.is_empty()
+                    && matches!(&**name, "config" | "global" | "defaults" | "gitlab" | "jobs" | "manager"))
+            };
+            fields.filter(says_something).collect::<Map>().into()
+        }
+        _ => node.clone(),
+    }
+}

@@ -1,0 +1,297 @@
+//! An old release of the chart as a set: its runners as they ran, each with its own token.
+
+use crate::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::config::{Kind, Set};
+use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::node::{Node, table};
+use crate::plan::{Input, Options, Plan, Runner, Store, Stored, Token};
+use crate::schema::{flags::parse_bool, keys};
+
+/// The values that become part of a runner, or of `global`.
+const CARRIED: [&str; 16] = [
+    "gitlabUrl",
+    "runnerToken",
+    "runnerRegistrationToken",
+    "runners",
+    "certsSecretName",
+    "envVars",
+    "extraEnv",
+    "extraEnvFrom",
+    "concurrent",
+    "checkInterval",
+    "shutdown_timeout",
+    "logLevel",
+    "logFormat",
+    "sentryDsn",
+    "connectionMaxAge",
+    "unregisterRunners",
+];
+const CARRIED_OF_RUNNERS: [&str; 7] =
+    ["config", "configOverride", "name", "secret", "executor", "cache", "jobNamespace"];
+/// Each value of `runners` that lives in GitLab, its variable, and our field.
+const SERVER_VALUES: [(&str, &str, &str); 5] = [
+    ("tags", "RUNNER_TAG_LIST", "tags"),
+    ("locked", "REGISTER_LOCKED", "locked"),
+    ("runUntagged", "REGISTER_RUN_UNTAGGED", "runUntagged"),
+    ("protected", "REGISTER_ACCESS_LEVEL", "protected"),
+    ("maximumTimeout", "REGISTER_MAXIMUM_TIMEOUT", "maximumTimeout"),
+];
+/// The keys that the chart's entrypoint reads from `runners.cache.secretName`, by the cache's type.
+const CACHE_KEYS: [(&str, &str, &str); 6] = [
+    ("s3", "cache.s3.AccessKey", "accesskey"),
+    ("s3", "cache.s3.SecretKey", "secretkey"),
+    ("gcs", "cache.gcs.AccessID", "gcs-access-id"),
+    ("gcs", "cache.gcs.PrivateKey", "gcs-private-key"),
+    ("azure", "cache.azure.AccountName", "azure-account-name"),
+    ("azure", "cache.azure.AccountKey", "azure-account-key"),
+];
+
+fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
+    report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).discreet());
+}
+
+/// `beside_runners` says that other files bring runners, for which this may only be the chart.
+pub fn sets(mut input: Input, file: Option<String>, beside_runners: bool, report: &mut Report) -> Vec<Set> {
+    let is_rendered = input.release.as_ref().is_some_and(|release| release.objects.is_some());
+    let (overrides, mut own): (Vec<Set>, Vec<Set>) =
+        std::mem::take(&mut input.sets).into_iter().partition(|set| matches!(set.kind, Kind::Toml(_)));
+    if (beside_runners && is_rendered || own.iter().any(|set| !set.spec.items_at("runners").is_empty()))
+        && overrides.is_empty()
+        && input.sections.runners.iter().all(|section| section.get("name").is_none())
+    {
+        return own;
+    }
+    input.sets = overrides;
+    let plan = Plan::build(input, &Options::default(), report);
+    let Some(release) = plan.release() else { return own };
+
+    let mut global = plan.global.clone();
+    // The chart works the address out anew for the release that it is part of.
+    global.take("session_server");
+    let runners: Vec<Node> =
+        plan.runners.iter().map(|each| runner(each, &plan, release, file.as_deref(), report)).collect();
+    release.values.iter().for_each(|values| report_the_rest(values, &runners, report));
+    own.push(Set {
+        kind: Kind::Release,
+        spec: table! { "global" => global, "runners" => runners },
+        span: release.span,
+    });
+    own
+}
+
+fn reference(stored: &Stored) -> Node {
+    let store = if stored.store == Store::ConfigMap { "configMap" } else { "secret" };
+    let reference = match &stored.literal {
+        Some(text) => table! { "value" => text.clone() },
+        None => table! { store => stored.name.clone(), "key" => stored.key.clone() },
+    };
+    reference.placed(stored.span)
+}
+
+fn runner(runner: &Runner, plan: &Plan, release: &Release, file: Option<&str>, report: &mut Report) -> Node {
+    let named = release
+        .register
+        .name
+        .as_ref()
+        .and_then(Node::scalar_text)
+        .filter(|name| plan.is_stock && !name.contains("{{"));
+    let is_anonymous =
+        plan.is_stock && plan.input.sections.runners.iter().all(|section| section.get("name").is_none());
+    let fallback = file
+        .filter(|_| plan.is_stock)
+        .or(release.name.as_deref().filter(|_| is_anonymous))
+        .unwrap_or(&runner.name);
+    let mut config = runner.standalone_config();
+    fill_helm_expressions(&mut config, release, report);
+    let mut fields = table! { "name" => named.as_deref().unwrap_or(fallback), "config" => config };
+
+    match &runner.token {
+        Token::Chart => chart_token(release, &mut fields, report),
+        Token::Supplied(stored) if crate::units::is_dns_name(&stored.name) || stored.literal.is_some() => {
+            fields.set("token", reference(stored))
+        }
+        Token::Supplied(stored) => fields.set("token.key", stored.key.clone()),
+        Token::Registration(stored) => fields.set("registrationToken", reference(stored)),
+        Token::Variable(name) => fields.set("config.token", format!("${{{}}}", name.as_str().unwrap_or(""))),
+        Token::Managed(_) => {}
+    }
+    if let Some(gitlab) = runner.fields.get("gitlab") {
+        fields.set("gitlab", gitlab.clone());
+    }
+    if let Some(ca) = &runner.ca {
+        fields.remove("config.tls-ca-file");
+        fields.set("ca", reference(ca));
+    }
+    for secret in &runner.secrets {
+        *fields.child("secrets").child(&secret.destination.to_string()) = reference(&secret.stored);
+    }
+    secrets_of_the_chart(release, &mut fields);
+    fields.placed(runner.span.or(release.span))
+}
+
+fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
+    let value = |name: &str| release.values.as_ref()?.get(name).filter(|token| !token.is_empty());
+    let is_legacy = value("runnerToken").is_none()
+        && value("runnerRegistrationToken")
+            .is_some_and(|token| !token.as_str().unwrap_or("").starts_with("glrt-"));
+    let (field, key) =
+        if is_legacy { ("registrationToken", REGISTRATION_TOKEN_KEY) } else { ("token", TOKEN_KEY) };
+    let secret =
+        release.token_secret.as_ref().filter(|name| name.as_str().is_some_and(crate::units::is_dns_name));
+    match (secret, value("runnerToken").or(value("runnerRegistrationToken"))) {
+        (Some(secret), _) => fields.set(field, table! { "secret" => secret.clone(), "key" => key }),
+        (None, Some(literal)) => fields.set(&format!("{field}.value"), literal.clone()),
+        (None, None) => {
+            let place = release.token_secret.clone().unwrap_or(Node::default().placed(release.span));
+            lost(
+                &place,
+                "the release does not say which Secret holds its token".to_owned(),
+                "add `token: {secret: NAME, key: KEY}` to its runner",
+                report,
+            );
+        }
+    }
+
+    for (name, variable, field) in SERVER_VALUES {
+        let in_values = release.values.as_ref().and_then(|values| values.get("runners")?.get(name)).cloned();
+        let in_script = || {
+            release
+                .register
+                .server
+                .iter()
+                .rfind(|(known, _)| *known == variable)
+                .map(|(_, text)| Node::from(text.as_str()).placed(release.span))
+        };
+        // The chart always sets this variable, so it tells nothing about the user's wishes.
+        let in_pod = || release.variable(variable).filter(|_| name != "locked")?.get("value").cloned();
+        let Some(value) = in_values.or_else(in_script).or_else(in_pod).filter(|value| !value.is_empty())
+        else {
+            continue;
+        };
+        let text = value.scalar_text().unwrap_or_default();
+        let converted: Node = match name {
+            _ if !is_legacy => {
+                let help = format!(
+                    "with an authentication token GitLab holds it; if the Secret has a registration token, write `registrationToken` for `token`, and `gitlab.{field}`"
+                );
+                lost(&value, format!("`runners.{name}` is left out"), &help, report);
+                continue;
+            }
+            "tags" if value.is_list() => value.clone(),
+            "tags" => text
+                .split(',')
+                .map(str::trim)
+                .filter(|tag| !tag.is_empty())
+                .map(Node::from)
+                .collect::<Vec<Node>>()
+                .into(),
+            "maximumTimeout" => text.parse::<i64>().unwrap_or(0).into(),
+            _ => value.as_bool().or(parse_bool(&text)).unwrap_or(text == "ref_protected").into(),
+        };
+        *fields.child("gitlab").child(field) = value.derive(converted);
+    }
+}
+
+/// The old pod's own Secrets become the runner's, since the new pod serves other runners too.
+fn secrets_of_the_chart(release: &Release, fields: &mut Node) {
+    for variable in release.container.items_at("env") {
+        let key = variable
+            .str_at("name")
+            .and_then(keys::by_variable)
+            .filter(|key| !matches!(key.short_path(), "token" | "name" | "environment"));
+        if let Some((key, source)) = key.zip(variable.at("valueFrom.secretKeyRef")) {
+            let [name, field] = ["name", "key"].map(|field| source.get(field).cloned().unwrap_or_default());
+            *fields.child("secrets").child(key.short_path()) = table! { "secret" => name, "key" => field };
+        }
+    }
+    let Some(values) = &release.values else { return };
+    let cache_type = fields.str_at("config.cache.Type").unwrap_or("").trim_end_matches("v2").to_owned();
+    if let Some(secret) = values.at("runners.cache.secretName") {
+        for (_, path, key) in CACHE_KEYS.iter().filter(|(of, ..)| *of == cache_type) {
+            *fields.child("secrets").child(path) = table! { "secret" => secret.clone(), "key" => *key };
+        }
+    }
+    let host = fields
+        .str_at("config.url")
+        .and_then(|url| url.split("://").nth(1)?.split(['/', ':']).next())
+        .map(str::to_owned);
+    if let Some((secret, host)) = values.get("certsSecretName").zip(host) {
+        fields.remove("config.tls-ca-file");
+        fields.set("ca", table! { "secret" => secret.clone(), "key" => format!("{host}.crt") });
+    }
+}
+
+/// The chart's default `namespace` is an expression that we can follow. Any other needs Helm.
+fn fill_helm_expressions(config: &mut Node, release: &Release, report: &mut Report) {
+    let Some(values) = &release.values else { return };
+    if let Some(text) = config
+        .str_at("kubernetes.namespace")
+        .filter(|text| text.starts_with("{{") && text.ends_with("}}") && text.contains(".Release.Namespace"))
+    {
+        match values
+            .at("runners.jobNamespace")
+            .filter(|name| text.contains("jobNamespace") && !name.is_empty())
+        {
+            Some(namespace) => config.set("kubernetes.namespace", namespace.clone()),
+            None => _ = config.prune("kubernetes.namespace"),
+        }
+    }
+    config.walk("", &mut |key, node| {
+        if node.as_str().is_some_and(|text| text.contains("{{")) {
+            let help = "write the value out, or import the rendered chart: `helm template ... | runnermux import --manifests -`";
+            report.add(Id::HelmExpression, node.place(), format!("`{key}` holds a Helm expression, which a RunnerSet would take as text"), help);
+        }
+    });
+}
+
+fn report_the_rest(values: &Node, runners: &[Node], report: &mut Report) {
+    for (name, value) in
+        values.entries().filter(|(name, value)| !CARRIED.contains(&&***name) && !value.is_empty())
+    {
+        lost(
+            value,
+            format!("`{name}` is about the release, not its runner"),
+            "keep it in the values of the one release that remains",
+            report,
+        );
+    }
+    let is_carried = |name: &str| {
+        CARRIED_OF_RUNNERS.contains(&name) || SERVER_VALUES.iter().any(|(known, ..)| *known == name)
+    };
+    let of_cache = values.entries_at("runners.cache").filter(|(name, _)| {
+        &***name != "secretName" || runners.iter().all(|runner| runner.get("secrets").is_none())
+    });
+    for (name, value) in values
+        .entries_at("runners")
+        .filter(|(name, _)| !is_carried(name))
+        .chain(of_cache)
+        .filter(|(_, value)| !value.is_empty())
+    {
+        lost(
+            value,
+            format!("`{name}` of `runners` is left out"),
+            "say it in the runner's `config`, or import the rendered chart with `--manifests`",
+            report,
+        );
+    }
+    let listed = values
+        .items_at("envVars")
+        .iter()
+        .filter_map(|variable| Some((variable.str_at("name")?, variable.get("name")?)));
+    let mapped = ["extraEnv", "extraEnvFrom"]
+        .into_iter()
+        .flat_map(|field| values.entries_at(field))
+        .map(|(name, value)| (&**name, value));
+    let is_setting = |name: &str, value: &Node| {
+        keys::by_variable(name).is_some_and(|key| !matches!(key.short_path(), "token" | "name"))
+            && (!value.is_map() || value.get("secretKeyRef").is_some())
+    };
+    for (name, value) in listed.chain(mapped).filter(|(name, value)| !is_setting(name, value)) {
+        lost(
+            value,
+            format!("the variable `{name}` is the manager's, not its runner's"),
+            "keep it in the values of the one release that remains",
+            report,
+        );
+    }
+}

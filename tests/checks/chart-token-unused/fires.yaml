@@ -1,0 +1,10 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 2
+runners:
+  secret: runner-tokens
+  config: |
+    [[runners]]
+      name = "old"
+      runnermux.token.key = "old"
+    [[runners]]
+      name = "new"

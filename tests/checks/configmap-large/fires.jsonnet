@@ -1,0 +1,5 @@
+{
+  apiVersion: 'runnermux/v1',
+  kind: 'RunnerSet',
+  spec: { runners: [{ name: 'build', config: { pre_build_script: std.repeat('true; true; true', 300 * 64) } }] },
+}

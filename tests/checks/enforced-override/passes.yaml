@@ -1,0 +1,10 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  enforced:
+    config:
+      kubernetes: {privileged: false}
+  runners:
+    - name: build
+      config:
+        kubernetes: {privileged: false}

@@ -1,0 +1,6 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+runners:
+  config: |
+    [[runners]]
+      limit = {{ .Values.limit }}

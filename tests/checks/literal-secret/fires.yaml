@@ -1,0 +1,8 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners:
+    - name: build
+      config:
+        cache:
+          s3: {SecretKey: wJalrXUtnFEMI/K7MDENG}

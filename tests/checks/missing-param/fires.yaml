@@ -1,0 +1,9 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners:
+    - name: build
+      params: {image: alpine}
+      template: |
+        [runners.kubernetes]
+          image = "library/%(imgae)s"

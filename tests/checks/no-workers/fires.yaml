@@ -1,0 +1,5 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  global: {concurrent: 0}
+  runners: [{name: build}]

@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners: [{name: build}]
+  patches:
+    - target: {kind: Deployment, name: runner-gitlab-runer}
+      patch: {spec: {minReadySeconds: 30}}

@@ -1,0 +1,3 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+hpa: {minReplicas: 1, maxReplicas: 1}

@@ -1,0 +1,4 @@
+apiVersion: runnermux/v1
+kind: RunnersSet
+spec:
+  runners: [{name: build}]

@@ -1,0 +1,6 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  defaults:
+    arch: amd64
+  runners: [{name: build}]
