@@ -1,0 +1,239 @@
+//! What `sync` and `status` share: their flags, and the way from a plan to GitLab and the cluster.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+use jiff::Timestamp;
+
+use super::disk;
+use super::load::{self, Inputs};
+use super::terminal::{self, Outcome};
+use crate::diagnostic::{Report, Severity};
+use crate::gitlab::address::Address;
+use crate::gitlab::changes::Situation;
+use crate::gitlab::fleet::{Declared, Fleet, Place, Wanted};
+use crate::gitlab::http::Client;
+use crate::gitlab::observe::{self, Actual};
+use crate::gitlab::store::{Kubectl, Store};
+use crate::gitlab::token::Token;
+use crate::gitlab::transport;
+use crate::gitlab::workers::Workers;
+use crate::node::Node;
+use crate::plan::{self, Plan, Runner};
+use crate::source::Span;
+
+const TOKEN_FILE_BYTES: usize = 1 << 20;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "GitLab and the cluster")]
+pub struct Connection {
+    /// The GitLab to call. The access token goes to no other
+    #[arg(long, value_name = "URL", env = "CI_SERVER_URL", hide_env_values = true)]
+    gitlab_url: String,
+    /// Another address of the same GitLab, which a runner's `url` may name
+    #[arg(long, value_name = "URL")]
+    gitlab_alias: Vec<String>,
+    /// Read the access token from this file [default: the variable GITLAB_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Also trust the certificate authorities in this PEM file [env: CI_SERVER_TLS_CA_FILE]
+    #[arg(long, value_name = "FILE")]
+    ca_file: Option<PathBuf>,
+    /// kubectl's context [default: the current one]
+    #[arg(long, value_name = "NAME")]
+    kube_context: Option<String>,
+    /// A token is due for renewal this long before it expires
+    #[arg(long, value_name = "DAYS", default_value_t = 7)]
+    renew_before: u16,
+    /// Requests at a time
+    #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=64))]
+    parallel: u8,
+    /// The time limit for one request
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
+    request_timeout: u16,
+}
+
+impl Connection {
+    fn access_token(&self) -> Result<Token, String> {
+        let (source, text) = match &self.token_file {
+            // The path is not shown, since it is the likeliest place for a token pasted by mistake.
+            Some(path) => disk::read_text(path, TOKEN_FILE_BYTES, Span::NONE)
+                .map(|text| ("the file of --token-file", text))
+                .map_err(|_| "cannot read the file of --token-file; it takes a path, not the token")?,
+            None => ("GITLAB_TOKEN", std::env::var("GITLAB_TOKEN").unwrap_or_default()),
+        };
+        match Token::new(&text) {
+            Some(token) if token.fits_a_header() => Ok(token),
+            Some(_) => Err(format!("{source} holds more than a token; remove the spaces and other lines")),
+            None => {
+                Err("there is no access token; put one in GITLAB_TOKEN, or in a file for --token-file".into())
+            }
+        }
+    }
+
+    fn client(&self, gitlab: &Address, access_token: Token) -> Result<Client, String> {
+        // A GitLab job can have this variable set, and empty.
+        let of_job = std::env::var_os("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
+        let ca_file = self.ca_file.as_deref().or(of_job.as_ref().map(Path::new));
+        let agent = transport::agent(gitlab, ca_file, Duration::from_secs(self.request_timeout.into()))?;
+        Ok(Client::new(agent, gitlab.clone(), access_token))
+    }
+}
+
+/// One manager's configuration, ready to be compared with GitLab. Nothing has been called yet.
+pub struct Session<'a> {
+    pub plan: &'a Plan,
+    pub empty_directories: &'a [PathBuf],
+    pub fleet: Fleet,
+    pub client: Client,
+    pub kubectl: Kubectl,
+    pub workers: Workers,
+    pub report: &'a Report,
+    renew_before: Duration,
+}
+
+/// Runs a command unless the configuration has errors: a claim that cannot be read must not look
+/// like one that was removed.
+pub fn with(
+    inputs: &Inputs,
+    connection: &Connection,
+    command: impl FnOnce(&Session) -> Result<Outcome, String>,
+) -> Outcome {
+    let mut report = Report::default();
+    let loaded = load::load(inputs, &mut report);
+    if terminal::has_failed(&report, inputs.strict) {
+        return Outcome::of(&report, inputs.strict, None);
+    }
+    terminal::warn(&report.draw(Severity::Warning, terminal::wants_colour()));
+    let session = choose(&loaded.plans)
+        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &report));
+    let Outcome { stdout, stderr, failed } =
+        session.and_then(|session| command(&session)).unwrap_or_else(|message| Outcome {
+            stdout: String::new(),
+            stderr: format!("error: {message}\n"),
+            failed: true,
+        });
+    Outcome { stdout, stderr: report.secrets.scrub(&stderr), failed }
+}
+
+fn choose(plans: &[Plan]) -> Result<&Plan, String> {
+    let managing = |plan: &&Plan| owner(plan).is_some() || plan.runners.iter().any(is_managed);
+    match (plans, plans.iter().filter(managing).collect::<Vec<_>>().as_slice()) {
+        ([plan], _) | (_, &[plan]) => Ok(plan),
+        ([], _) => Err("the directory holds no configuration; name the RunnerSet with `-f`".into()),
+        _ => Err("the files describe several managers; pass those of one at a time".into()),
+    }
+}
+
+pub fn owner(plan: &Plan) -> Option<&str> {
+    plan.spec.str_at("managed.owner").filter(|owner| !owner.is_empty())
+}
+
+pub fn is_managed(runner: &Runner) -> bool {
+    matches!(runner.token, plan::Token::Managed(_))
+}
+
+/// Where the runner's manager sends its token, unless only the pod can tell.
+pub fn url(runner: &Runner) -> Option<&str> {
+    runner.config.str_at("url").filter(|url| !url.is_empty() && !url.contains('$'))
+}
+
+impl<'a> Session<'a> {
+    fn new(
+        plan: &'a Plan,
+        empty_directories: &'a [PathBuf],
+        connection: &Connection,
+        report: &'a Report,
+    ) -> Result<Self, String> {
+        let address =
+            |flag: &str, url: &str| Address::parse(url).map_err(|problem| format!("{flag} {problem}"));
+        let gitlab = address("--gitlab-url", &connection.gitlab_url)?;
+        let aliases = connection.gitlab_alias.iter().map(|url| address("--gitlab-alias", url));
+        let access_token = connection.access_token()?;
+        let namespace = plan.namespace.as_deref().ok_or(
+            "the manager's namespace is not known; set `spec.target.namespace`, or pass the chart with --manifests",
+        )?;
+        let (managed, unmanaged): (Vec<_>, Vec<_>) =
+            plan.runners.iter().partition(|runner| is_managed(runner));
+        if owner(plan).is_none() && !managed.is_empty() {
+            return Err(NO_OWNER.into());
+        }
+        let borrowed = unmanaged.iter().filter_map(|runner| runner.token.stored());
+        let borrowed = borrowed.filter(|stored| *stored.name == *plan.managed_secret());
+        Ok(Self {
+            plan,
+            empty_directories,
+            client: connection.client(&gitlab, access_token.clone())?,
+            fleet: Fleet {
+                gitlab,
+                aliases: aliases.collect::<Result<_, _>>()?,
+                owner: owner(plan).unwrap_or_default().to_owned(),
+                environment: plan.environment.clone().unwrap_or_default(),
+                runners: managed.into_iter().map(wanted).collect(),
+                borrowed: borrowed.map(|stored| stored.key.to_string()).collect(),
+            },
+            kubectl: Kubectl {
+                context: connection.kube_context.clone(),
+                namespace: namespace.into(),
+                access_token,
+            },
+            workers: Workers { count: connection.parallel.into(), progress },
+            report,
+            renew_before: Duration::from_secs(u64::from(connection.renew_before) * 86_400),
+        })
+    }
+
+    /// Reads the managed Secret, then GitLab.
+    pub fn observe(&self, sweep: bool) -> Result<(Store, Actual), String> {
+        let store = Store::open(&self.kubectl, self.plan.managed_secret())?;
+        let actual = observe::observe(&self.client, &self.workers, &self.fleet, store.contents(), sweep);
+        Ok((store, actual))
+    }
+
+    pub fn situation<'s>(&self, store: &'s Store, actual: &'s Actual) -> Situation<'_, 's> {
+        let (secret, now) = (store.contents(), Timestamp::now());
+        Situation { fleet: &self.fleet, secret, actual, now, renew_before: self.renew_before }
+    }
+}
+
+pub const NO_OWNER: &str = "the RunnerSet has no `spec.managed.owner`; set it to a lasting name, which marks this fleet's runners in GitLab";
+
+fn wanted(runner: &Runner) -> Wanted {
+    let none = Node::map();
+    let gitlab = runner.fields.get("gitlab").unwrap_or(&none);
+    let text = |field: &str| Some(gitlab.get(field)?.scalar_text()?.into_owned());
+    let flag = |field: &str| gitlab.get(field)?.as_bool();
+    Wanted {
+        name: runner.name.to_string(),
+        slug: runner.slug.clone(),
+        place: text("group")
+            .map(Place::Group)
+            .or(text("project").map(Place::Project))
+            .unwrap_or(Place::Instance),
+        url: url(runner).map(str::to_owned),
+        declared: Declared {
+            tags: gitlab
+                .items_at("tags")
+                .iter()
+                .filter_map(|tag| Some(tag.scalar_text()?.into_owned()))
+                .collect(),
+            run_untagged: flag("runUntagged"),
+            protected: flag("protected"),
+            locked: flag("locked"),
+            paused: flag("paused"),
+            maximum_timeout: gitlab.int_at("maximumTimeout").and_then(|seconds| seconds.try_into().ok()),
+            description: text("description"),
+            note: text("note"),
+        },
+    }
+}
+
+/// Drawn on standard error, and only if that is a terminal.
+fn progress(label: &'static str, length: u64) -> ProgressBar {
+    let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}");
+    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
+    let bar = ProgressBar::new(length).with_style(style).with_message(label);
+    bar.tick();
+    bar
+}

@@ -1,0 +1,128 @@
+//! `runnermux status`: each runner's phase and conditions.
+
+use std::collections::BTreeMap;
+
+use serde_json::json;
+
+use super::load::Inputs;
+use super::session::{self, Connection, Session};
+use super::terminal::{self, Outcome};
+use crate::chart::TOKEN_KEY;
+use crate::gitlab::status::{self, Aspect, Phase, Status, Supplied, Truth, Unmanaged};
+use crate::gitlab::store::Store;
+use crate::plan::{Plan, Runner, Token};
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// How to print the result
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 unless every runner is Ready
+    #[arg(long)]
+    exit_code: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    connection: Connection,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    #[value(alias = "table")]
+    Text,
+    Json,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    session::with(&arguments.inputs, &arguments.connection, |session| {
+        let (store, actual) = session.observe(false)?;
+        let situation = session.situation(&store, &actual);
+        let mut runners = status::of_managed(&situation);
+        runners.extend(status::of_unmanaged(
+            &session.client,
+            &session.workers,
+            &unmanaged(session),
+            situation.now,
+        ));
+        runners.sort_by(|a, b| a.name.cmp(&b.name));
+
+        let stdout = match arguments.format {
+            Format::Text => table(&runners),
+            Format::Json => format!("{:#}\n", json!({"runners": runners})),
+        };
+        let stderr = session.client.given_up().map(|reason| format!("error: {reason}\n")).unwrap_or_default();
+        let is_ready = runners.iter().all(|runner| runner.phase == Phase::Ready);
+        let failed = !stderr.is_empty() || (arguments.exit_code && !is_ready);
+        Ok(Outcome { stdout: session.report.secrets.scrub(&stdout), stderr, failed })
+    })
+}
+
+/// Reads each Secret once, however many runners have a key in it.
+fn unmanaged(session: &Session) -> Vec<Unmanaged> {
+    let mut secrets = BTreeMap::new();
+    let mut supplied = |runner| -> Result<Supplied, String> {
+        let (name, key) = source(session.plan, runner)?;
+        let secret = secrets.entry(name).or_insert_with(|| Store::open(&session.kubectl, name));
+        let secret = secret.as_ref().map_err(String::clone)?;
+        let Some(token) = secret.contents().token(key) else {
+            return Ok(Supplied::Missing(format!("{secret} has no key `{key}`")));
+        };
+        match session::url(runner) {
+            Some(url) if session.fleet.is_gitlab(url) => Ok(Supplied::Present(token)),
+            Some(_) => {
+                Err("the token is for another `url`; if that is this GitLab, pass --gitlab-alias".into())
+            }
+            None => Err("the token's GitLab is not known; set `url`, or pass --manifests".into()),
+        }
+    };
+    let runners = session.plan.runners.iter().filter(|runner| !session::is_managed(runner));
+    let describe = |runner| Unmanaged {
+        token: supplied(runner).unwrap_or_else(Supplied::Unchecked),
+        name: runner.name.to_string(),
+    };
+    runners.map(describe).collect()
+}
+
+/// The Secret and key of a runner's own token, or why there are none to read.
+fn source<'a>(plan: &'a Plan, runner: &'a Runner) -> Result<(&'a str, &'a str), &'static str> {
+    const UNNAMED: &str = "the token's Secret is named by the chart; pass --manifests";
+    match &runner.token {
+        Token::Registration(_) => Err("only the pod has the token of a runner that it registered"),
+        Token::Variable(_) => Err("the token is in a variable of the pod"),
+        Token::Chart => {
+            let secret = plan.release().and_then(|release| release.token_secret.as_ref()?.as_str());
+            Ok((secret.ok_or(UNNAMED)?, TOKEN_KEY))
+        }
+        Token::Supplied(stored) | Token::Managed(stored) => {
+            // Without the chart, a default name is a guess or a placeholder.
+            let is_named = runner.fields.at("token.secret").is_some()
+                || (stored.literal.is_some() && plan.name.is_some());
+            let is_known = is_named || plan.release().is_some_and(|release| release.name.is_some());
+            if is_known { Ok((&stored.name, &stored.key)) } else { Err(UNNAMED) }
+        }
+    }
+}
+
+fn table(runners: &[Status]) -> String {
+    let row = |runner: &Status| {
+        let truth = |aspect| {
+            let condition = runner.conditions.iter().find(|condition| condition.kind == aspect);
+            condition.map_or("-".to_owned(), |condition| format!("{:?}", condition.status))
+        };
+        let notable =
+            runner.conditions.iter().filter(|it| it.status != Truth::True || it.reason == "Expiring");
+        [
+            runner.name.clone(),
+            format!("{:?}", runner.phase),
+            runner.id.map_or("-".to_owned(), |id| id.to_string()),
+            truth(Aspect::Registered),
+            truth(Aspect::TokenValid),
+            truth(Aspect::Synced),
+            truth(Aspect::Online),
+            notable.map(|condition| condition.message.as_str()).collect::<Vec<_>>().join("; "),
+        ]
+    };
+    let heading =
+        ["RUNNER", "PHASE", "ID", "REGISTERED", "TOKEN", "SYNCED", "ONLINE", "MESSAGE"].map(str::to_owned);
+    terminal::columns(&std::iter::once(heading).chain(runners.iter().map(row)).collect::<Vec<_>>(), 40)
+}

@@ -1,0 +1,233 @@
+//! The calls of GitLab's API that we use, and their replies.
+
+use std::collections::BTreeSet;
+
+use jiff::Timestamp;
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::Deserialize;
+use serde_json::{Value, json};
+use ureq::http::Method;
+
+use super::fleet::{Place, Scope, Settings};
+use super::http::{Call, Client, Error, Kind};
+use super::token::Token;
+
+/// GitLab records a manager for whoever verifies a token. With one fixed ID that is one entry per
+/// runner, however often and from wherever we ask.
+const SYSTEM_ID: &str = "s_runnermuxCLI";
+const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
+
+/// A runner as GitLab has it.
+#[derive(Clone, Debug)]
+pub(super) struct Runner {
+    pub id: u64,
+    /// A project runner can be assigned to further projects.
+    pub scopes: Vec<Scope>,
+    pub settings: Settings,
+    pub contacted_at: Option<Timestamp>,
+    /// Said by newer GitLabs only.
+    pub busy: bool,
+}
+
+/// A row of a list, which has no note and so no mark.
+#[derive(Deserialize)]
+pub(super) struct Listed {
+    pub id: u64,
+    pub description: Option<String>,
+}
+
+/// A token that GitLab accepts.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Verified {
+    pub id: u64,
+    pub expires_at: Option<Timestamp>,
+}
+
+/// A new token. No later call returns it.
+pub(super) struct Issued {
+    pub id: u64,
+    pub token: Token,
+    pub expires_at: Option<Timestamp>,
+}
+
+#[derive(Deserialize)]
+struct Id {
+    id: u64,
+}
+
+#[derive(Deserialize)]
+struct Credentials {
+    id: Option<u64>,
+    token: Option<String>,
+    token_expires_at: Option<String>,
+}
+
+impl Credentials {
+    fn verified(&self, id: Option<u64>) -> Result<Verified, Error> {
+        let expires_at = self.token_expires_at.as_deref().map(str::parse).transpose();
+        match (id.or(self.id), expires_at) {
+            (Some(id), Ok(expires_at)) => Ok(Verified { id, expires_at }),
+            _ => Err(Error::new(Kind::Lost, "GitLab's reply lacks the runner's id or a readable expiry")),
+        }
+    }
+
+    fn issued(&self, id: Option<u64>) -> Result<Issued, Error> {
+        let Verified { id, expires_at } = self.verified(id)?;
+        let token = self.token.as_deref().and_then(Token::new);
+        Ok(Issued {
+            id,
+            token: token.ok_or(Error::new(Kind::Lost, "GitLab's reply lacks the token"))?,
+            expires_at,
+        })
+    }
+}
+
+#[derive(Deserialize)]
+struct Details {
+    id: u64,
+    runner_type: String,
+    description: Option<String>,
+    maintenance_note: Option<String>,
+    paused: bool,
+    locked: bool,
+    run_untagged: bool,
+    tag_list: BTreeSet<String>,
+    access_level: String,
+    maximum_timeout: Option<u64>,
+    contacted_at: Option<String>,
+    job_execution_status: Option<String>,
+    #[serde(default)]
+    groups: Vec<Id>,
+    #[serde(default)]
+    projects: Vec<Id>,
+}
+
+impl From<Details> for Runner {
+    fn from(details: Details) -> Self {
+        Self {
+            id: details.id,
+            scopes: match details.runner_type.as_str() {
+                "instance_type" => vec![Scope::Instance],
+                "group_type" => details.groups.iter().map(|group| Scope::Group(group.id)).collect(),
+                _ => details.projects.iter().map(|project| Scope::Project(project.id)).collect(),
+            },
+            contacted_at: details.contacted_at.and_then(|text| text.parse().ok()),
+            busy: details.job_execution_status.is_some_and(|status| status != "idle"),
+            settings: Settings {
+                description: details.description.unwrap_or_default(),
+                maintenance_note: details.maintenance_note.unwrap_or_default(),
+                paused: details.paused,
+                locked: details.locked,
+                run_untagged: details.run_untagged,
+                tag_list: details.tag_list,
+                access_level: details.access_level,
+                maximum_timeout: details.maximum_timeout,
+            },
+        }
+    }
+}
+
+/// Turns GitLab's own "no" of this status into `None`.
+fn unless<T>(status: u16, result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(error) if error.kind == Kind::Refused(status) => Ok(None),
+        other => other.map(Some),
+    }
+}
+
+impl Client {
+    pub(super) fn resolve(&self, place: &Place) -> Result<Scope, Error> {
+        let id = |kind: &str, name: &str, query: &str| {
+            name.parse().or_else(|_| {
+                let path = format!("/{kind}/{}{query}", utf8_percent_encode(name, PATH_SEGMENT));
+                Ok(self.send(&Call::new(Method::GET, path))?.json::<Id>()?.id)
+            })
+        };
+        match place {
+            Place::Instance => Ok(Scope::Instance),
+            Place::Group(name) => id("groups", name, "?with_projects=false").map(Scope::Group),
+            Place::Project(name) => id("projects", name, "").map(Scope::Project),
+        }
+    }
+
+    /// The runners of a scope, among others of their type that it inherits.
+    pub(super) fn list(&self, scope: Scope) -> Result<Vec<Listed>, Error> {
+        self.pages(&match scope {
+            Scope::Instance => "/runners/all?type=instance_type&".to_owned(),
+            Scope::Group(id) => format!("/groups/{id}/runners?type=group_type&"),
+            Scope::Project(id) => format!("/projects/{id}/runners?type=project_type&"),
+        })
+    }
+
+    /// Every runner that the access token could delete.
+    pub(super) fn list_all(&self) -> Result<Vec<Listed>, Error> {
+        unless(403, self.pages("/runners/all?"))?.map_or_else(|| self.pages("/runners?"), Ok)
+    }
+
+    /// Counts pages itself. The URL in `Link` is never followed, as it could name another host.
+    fn pages(&self, path: &str) -> Result<Vec<Listed>, Error> {
+        let (mut rows, mut seen) = (Vec::new(), BTreeSet::new());
+        for page in 1.. {
+            let reply = self.send(&Call::new(Method::GET, format!("{path}per_page=100&page={page}")))?;
+            let before = rows.len();
+            rows.extend(reply.json::<Vec<Listed>>()?.into_iter().filter(|row| seen.insert(row.id)));
+            let linked = reply.header("link").is_some_and(|link| link.contains("rel=\"next\""));
+            if !linked && reply.header("x-next-page").is_none() {
+                break;
+            }
+            if rows.len() == before {
+                return Err(Error::new(Kind::Lost, "GitLab's list of runners repeats itself"));
+            }
+        }
+        Ok(rows)
+    }
+
+    pub(super) fn runner(&self, id: u64) -> Result<Option<Runner>, Error> {
+        let reply = unless(404, self.send(&Call::new(Method::GET, format!("/runners/{id}"))))?;
+        reply.map(|reply| reply.json::<Details>().map(Runner::from)).transpose()
+    }
+
+    /// `None` if GitLab rejects the token.
+    pub(super) fn verify(&self, token: &Token) -> Result<Option<Verified>, Error> {
+        let body = json!({"token": token.expose(), "system_id": SYSTEM_ID});
+        let call = Call {
+            runner_token: Some(token),
+            ..Call::new(Method::POST, "/runners/verify".into()).with(body)
+        };
+        unless(403, self.send(&call))?.map(|reply| reply.json::<Credentials>()?.verified(None)).transpose()
+    }
+
+    /// Repeated only when GitLab certainly did nothing. See `Error::may_have_had_effect`.
+    pub(super) fn create(&self, scope: Scope, settings: &Settings) -> Result<Issued, Error> {
+        let mut body = json!(settings);
+        match scope {
+            Scope::Instance => body["runner_type"] = json!("instance_type"),
+            Scope::Group(id) => (body["runner_type"], body["group_id"]) = (json!("group_type"), json!(id)),
+            Scope::Project(id) => {
+                (body["runner_type"], body["project_id"]) = (json!("project_type"), json!(id))
+            }
+        }
+        let call = Call { repeatable: false, ..Call::new(Method::POST, "/user/runners".into()).with(body) };
+        self.send(&call)?.json::<Credentials>()?.issued(None)
+    }
+
+    pub(super) fn update(&self, id: u64, settings: Value) -> Result<(), Error> {
+        self.send(&Call::new(Method::PUT, format!("/runners/{id}")).with(settings))?.json::<Id>().map(drop)
+    }
+
+    pub(super) fn reset_token(&self, id: u64) -> Result<Issued, Error> {
+        let call =
+            Call::new(Method::POST, format!("/runners/{id}/reset_authentication_token")).with(json!({}));
+        self.send(&call)?.json::<Credentials>()?.issued(Some(id))
+    }
+
+    pub(super) fn has_running_jobs(&self, id: u64) -> Result<bool, Error> {
+        let call = Call::new(Method::GET, format!("/runners/{id}/jobs?status=running&per_page=1"));
+        Ok(!self.send(&call)?.json::<Vec<Id>>()?.is_empty())
+    }
+
+    /// A runner that is already gone counts as deleted: the first reply may have been lost.
+    pub(super) fn delete(&self, id: u64) -> Result<(), Error> {
+        unless(404, self.send(&Call::new(Method::DELETE, format!("/runners/{id}")))).map(drop)
+    }
+}

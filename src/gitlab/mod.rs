@@ -1,0 +1,25 @@
+//! Runners that are managed in GitLab, for `sync` and `status`.
+//!
+//! ```text
+//! store (kubectl) -> secret -+-> observe -> changes -+-> apply, prune
+//! api -> http -> transport --+                       `-> status
+//! ```
+//!
+//! `changes` and `status` are pure. The mark (`mark`) and the Secret's keys (`secret`) outlive a
+//! release, so every later one must read them; `docs/managed-runners.md` specifies both.
+
+pub(crate) mod address;
+pub(crate) mod api;
+pub(crate) mod apply;
+pub(crate) mod changes;
+pub(crate) mod fleet;
+pub(crate) mod http;
+mod mark;
+pub(crate) mod observe;
+pub(crate) mod prune;
+pub(crate) mod secret;
+pub(crate) mod status;
+pub(crate) mod store;
+pub(crate) mod token;
+pub(crate) mod transport;
+pub(crate) mod workers;
