@@ -32,6 +32,7 @@ mod cli;
 mod config;
 mod diagnostic;
 mod export;
+mod gitlab;
 mod host;
 mod import;
 mod jsonnet;

@@ -11,7 +11,10 @@ mod import;
 mod jsonnet;
 mod load;
 mod render;
+mod session;
 mod setup;
+mod status;
+mod sync;
 mod terminal;
 
 use std::ffi::OsString;
@@ -73,6 +76,16 @@ enum Command {
         after_help = "Example:\n  runnermux export --format flux -f runnermux.yaml --manifests chart.yaml"
     )]
     Export(export::Arguments),
+    /// Make GitLab match the managed runners, and store their tokens in a Secret
+    #[command(
+        after_help = "Example, with an access token in GITLAB_TOKEN:\n  runnermux sync -f runnermux.yaml --claims claims --gitlab-url https://gitlab.example.com --dry-run"
+    )]
+    Sync(sync::Arguments),
+    /// Show each runner's state, from GitLab and the cluster
+    #[command(
+        after_help = "Example, with an access token in GITLAB_TOKEN:\n  runnermux status -f runnermux.yaml --claims claims --gitlab-url https://gitlab.example.com"
+    )]
+    Status(status::Arguments),
     /// Install what Helm 4 or Kustomize needs, or print what Argo CD needs
     #[command(subcommand, after_help = "Example:\n  runnermux setup helm")]
     Setup(setup::Host),
@@ -125,6 +138,8 @@ pub fn run() -> ExitCode {
         Command::Diff(inputs) => diff::run(inputs),
         Command::Import(inputs) => import::run(&inputs),
         Command::Export(arguments) => export::run(&arguments),
+        Command::Sync(arguments) => sync::run(&arguments),
+        Command::Status(arguments) => status::run(&arguments),
         Command::Setup(host) => setup::run(&host),
         Command::Argocd => argocd::run(),
         Command::Schema => Outcome::text(format!("{:#}\n", crate::schema::json::runner_set())),
