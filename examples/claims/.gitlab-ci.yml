@@ -1,0 +1,43 @@
+# Set these in the project's CI/CD variables:
+#   TOOLS_IMAGE    an image with runnermux, Helm 4 and kubectl
+#   CHART          the GitLab Runner chart, as `helm upgrade` takes it
+#   CHART_VERSION  its version
+#   GITLAB_TOKEN   an access token with the `api` scope; masked and protected
+#   KUBECONFIG     a file variable; protected
+# Being protected keeps the last two from merge requests.
+#
+# Run these jobs on a runner outside this fleet: a manager that is replaced waits for its own jobs.
+
+default:
+  image: $TOOLS_IMAGE
+
+check:
+  stage: test
+  rules:
+    - if: $CI_PIPELINE_SOURCE == "merge_request_event"
+  script:
+    - runnermux check -f runnermux.yaml --claims claims --format gitlab > code-quality.json || true
+    - runnermux check -f runnermux.yaml --claims claims --strict
+  artifacts:
+    when: always
+    reports:
+      codequality: code-quality.json
+
+# One job, so that an older commit's prune cannot fall between a newer one's steps.
+# Schedule a daily pipeline on the default branch too: it renews tokens before they expire.
+deploy:
+  stage: deploy
+  rules:
+    - if: $CI_COMMIT_BRANCH == $CI_DEFAULT_BRANCH
+  resource_group: runners
+  environment: runners
+  script:
+    # One team's failure must not hold back the others' deployment. The last line reports it.
+    - runnermux sync -f runnermux.yaml --claims claims || true
+    - runnermux setup helm
+    - >-
+      helm upgrade --install runner "$CHART" --version "$CHART_VERSION" --namespace ci
+      --values values.yaml --set "gitlabUrl=$CI_SERVER_URL"
+      --post-renderer runnermux
+      --post-renderer-args=--file=runnermux.yaml --post-renderer-args=--claims=claims
+    - runnermux sync -f runnermux.yaml --claims claims --prune
