@@ -39,6 +39,11 @@ impl GitLab {
         format!("http://127.0.0.1:{}", self.port())
     }
 
+    /// Answers one request on a stream of the test's own, such as a TLS one.
+    pub fn serve(&self, stream: impl std::io::Read + std::io::Write) {
+        server::serve(stream, &self.shared);
+    }
+
     /// Everything GitLab knows, to read or to edit. No request is answered while this is held.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.shared.state()

@@ -1,1 +1,11 @@
-//! `sync` and `status`, against the API server and a mock GitLab.
+//! `sync` and `status`, against the real API server and the mock GitLab.
+
+mod client;
+mod converge;
+mod example;
+mod faults;
+mod prune;
+mod secrecy;
+mod status;
+mod usage;
+mod world;

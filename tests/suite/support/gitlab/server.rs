@@ -1,6 +1,6 @@
 //! The listening socket, and one thread per request.
 
-use std::io::BufReader;
+use std::io::{BufReader, Read, Write};
 use std::net::{Ipv4Addr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -75,18 +75,18 @@ fn listen(listener: TcpListener, shared: Arc<Shared>) -> JoinHandle<()> {
     })
 }
 
-fn serve(mut stream: &TcpStream, shared: &Shared) {
+pub fn serve(stream: impl Read + Write, shared: &Shared) {
     let mut reader = BufReader::new(stream);
     while let Some(request) = Request::read(&mut reader) {
         // Stands in for a proxy too, by tunnelling to itself whatever host was asked for.
         if request.method == "CONNECT" {
             shared.state().log.push(request);
-            drop(std::io::Write::write_all(&mut stream, b"HTTP/1.1 200 OK\r\n\r\n"));
+            drop(reader.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n"));
             continue;
         }
         if let Some(response) = answer(&request, shared) {
             // The client may have given up.
-            drop(response.write(&mut stream));
+            drop(response.write(reader.get_mut()));
         }
         return;
     }

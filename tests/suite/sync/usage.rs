@@ -1,0 +1,84 @@
+//! What `sync` needs before it starts, and how it says so.
+
+use std::process::Stdio;
+
+use serde_json::json;
+
+use super::world::{WEB, World, assert_has, assert_no_token, failed};
+use crate::support::gitlab::ACCESS_TOKEN;
+use crate::support::{BINARY, Output};
+
+/// A run with no cluster to talk to.
+fn sync(world: &World, args: &[&str], variables: &[(&str, &str)]) -> Output {
+    let mut command = world.files.command(BINARY);
+    command.args(["sync", "-f", "runnermux.yaml", "--claims", "claims"]).args(args);
+    world.run(command.envs(variables.iter().copied()))
+}
+
+#[test]
+fn each_missing_piece_is_named_before_any_request() {
+    let world = World::offline();
+    world.group_claim("web", WEB);
+    let url = world.gitlab.url();
+    let both = [("CI_SERVER_URL", url.as_str()), ("GITLAB_TOKEN", ACCESS_TOKEN)];
+
+    let no_url = sync(&world, &[], &both[1..]);
+    assert_eq!(no_url.code, 2);
+    assert_has(&no_url.stderr, &["--gitlab-url"]);
+    assert_has(&sync(&world, &[], &both[..1]).refused(), &["GITLAB_TOKEN", "--token-file"]);
+    assert_has(
+        &sync(&world, &["--token-file", ACCESS_TOKEN], &both).refused(),
+        &["cannot read", "--token-file"],
+    );
+    world.files.write("token", format!("{ACCESS_TOKEN}\nsecond line\n"));
+    assert_has(&sync(&world, &["--token-file=token"], &both).refused(), &["more than a token"]);
+    let with_password = url.replace("//", &format!("//me:{ACCESS_TOKEN}@"));
+    assert_has(&sync(&world, &["--gitlab-url", &with_password], &both).refused(), &["credentials"]);
+    assert_has(
+        &sync(&world, &[], &[both[0], both[1], ("PATH", "claims")]).refused(),
+        &["cannot run kubectl"],
+    );
+
+    world.platform(json!({"managed": {}}));
+    assert_has(&sync(&world, &[], &both).refused(), &["spec.managed.owner"]);
+    world.platform(json!({"target": {}}));
+    assert_has(&sync(&world, &[], &both).refused(), &["spec.target.namespace"]);
+    assert!(world.gitlab.requests().is_empty());
+}
+
+#[test]
+fn help_has_an_example_and_no_value_from_the_environment() {
+    let world = World::offline();
+    for verb in ["sync", "status"] {
+        let mut command = world.files.command(BINARY);
+        command.args([verb, "--help"]).env("CI_SERVER_URL", format!("https://me:{ACCESS_TOKEN}@example.com"));
+        assert_has(&world.run(&mut command).ok(), &[&format!("runnermux {verb} -f")]);
+    }
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn the_access_token_may_come_from_a_file() {
+    let world = World::new();
+    world.group_claim("web", WEB);
+    world.files.write("token", format!("{ACCESS_TOKEN}\n"));
+    world.run(world.command("sync", &["--token-file=token"]).env("GITLAB_TOKEN", "wrong-one")).ok();
+    world.assert_serves(&["web"]);
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_plan_that_cannot_be_printed_is_not_carried_out() {
+    let world = World::new();
+    world.group_claim("web", WEB);
+    for verb in ["sync", "status"] {
+        let (reader, writer) = std::io::pipe().unwrap();
+        drop(reader);
+        let output = world
+            .unchanged_by(|| world.command(verb, &[]).stdin(Stdio::null()).stdout(writer).output().unwrap());
+        let stderr = String::from_utf8(output.stderr).unwrap();
+        assert_no_token(&stderr);
+        let code = output.status.code().unwrap();
+        assert_has(&failed(Output { code, stdout: String::new(), stderr }), &["cannot write"]);
+    }
+}
