@@ -4,6 +4,7 @@ mod client;
 mod converge;
 mod example;
 mod faults;
+mod pod;
 mod prune;
 mod secrecy;
 mod status;
