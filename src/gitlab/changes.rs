@@ -7,8 +7,8 @@ use std::time::Duration;
 use jiff::Timestamp;
 
 use super::api::{Runner, Verified};
-use super::fleet::{Fleet, Scope, Settings, Wanted};
-use super::http::Kind;
+use super::fleet::{Fleet, Place, Scope, Settings, Wanted};
+use super::http::{Error, Kind};
 use super::mark::Mark;
 use super::observe::Actual;
 use super::secret::{Contents, Record};
@@ -154,7 +154,7 @@ impl<'a> Situation<'a, '_> {
         let stored = secret.record(fleet, slug)?;
         let scope = match actual.scopes.get(place) {
             Some(Ok(scope)) => *scope,
-            Some(Err(error)) => return Err(format!("cannot find {place}: {error}")),
+            Some(Err(error)) => return Err(not_found(place, error)),
             None => return Err(format!("{place} was not looked up")),
         };
         let token = actual.tokens.get(slug).cloned().transpose();
@@ -163,6 +163,11 @@ impl<'a> Situation<'a, '_> {
 
         let runner = self.choose(slug, scope, stored.as_ref(), verified)?;
         if runner.is_none() {
+            if let Some(Err(error)) = actual.searches.get(&scope)
+                && error.kind == Kind::Refused(404)
+            {
+                return Err(not_found(place, error));
+            }
             self.ensure_absent(scope, stored.as_ref(), recorded)
                 .map_err(|error| format!("cannot tell whether {place} has this runner: {error}"))?;
         }
@@ -274,6 +279,15 @@ impl<'a> Situation<'a, '_> {
             .map(|error| Failure::new("", format!("the search for runners to prune is incomplete: {error}")))
             .collect()
     }
+}
+
+/// GitLab gives one answer for what does not exist and for what the user may not see.
+fn not_found(place: &Place, error: &Error) -> String {
+    let remedy = match error.kind {
+        Kind::Refused(404) => "; check the id or path, and that the access token's user is a member",
+        _ => "",
+    };
+    format!("cannot find {place}: {error}{remedy}")
 }
 
 #[cfg(test)]

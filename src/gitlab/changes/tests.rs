@@ -1,7 +1,6 @@
 use super::*;
 use crate::gitlab::address::Address;
-use crate::gitlab::fleet::{Declared, Place};
-use crate::gitlab::http::Error;
+use crate::gitlab::fleet::Declared;
 
 const GROUP: Scope = Scope::Group(7);
 const DAY: i64 = 86_400;

@@ -149,7 +149,7 @@ fn one_teams_403_or_missing_group_stops_no_other() {
     world.group_claim("typo", 404);
     world.group_claim("web", WEB);
     world.gitlab.state().forbidden.insert(Scope::Group(DATA));
-    assert_has(&failed(world.sync(&[])), &["`data`", "group 12", "403", "`typo`", "Group Not Found"]);
+    assert_has(&failed(world.sync(&[])), &["`data`", "group 12", "403", "`typo`", "cannot find group 404"]);
     world.assert_serves(&["web"]);
 
     // Losing the right later costs that team neither its runner nor its token.
