@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 
-use super::{A, B, C, SECRET, assert_has, calls, gitlab_with, pod_with, three};
+use super::{A, B, C, CHART, SECRET, assert_has, calls, gitlab_with, pod_with, render, three};
 use crate::support::gitlab::{Fault, GitLab, Rule};
+use crate::support::{corpus, objects};
 
 fn starts_and_recovers(begin: fn(&GitLab), end: fn(&GitLab), detail: &str) {
     // Without the prefix, `register` exits 0 in an outage.
@@ -126,4 +127,19 @@ fn no_more_calls_run_at_once_than_parallel() {
 
     let times: Vec<Instant> = gitlab.requests().iter().take(3).map(|call| call.at).collect();
     assert_eq!([times[1], times[2]].map(|at| at - times[0] >= Duration::from_secs(2)), [false, true]);
+}
+
+#[test]
+#[ignore = "needs the official chart"]
+fn a_small_memory_limit_lowers_only_the_default_parallel() {
+    let parallel = |memory: &str, registration| {
+        let manager = json!({"resources": {"limits": {"memory": memory}}});
+        let spec = json!({"manager": manager, "registration": registration, "runners": [{"name": "a"}]});
+        let rendered = objects(&render(&corpus(CHART), spec));
+        let settings = rendered.iter().find_map(|object| object["data"]["runnermux.settings"].as_str());
+        settings.unwrap().lines().find_map(|line| line.strip_prefix("parallel ")).unwrap().to_owned()
+    };
+    let defaults = ["64Mi", "255Mi", "256Mi", "384Mi", "4Gi"].map(|memory| parallel(memory, json!({})));
+    assert_eq!(defaults, ["1", "1", "2", "4", "4"]);
+    assert_eq!(parallel("64Mi", json!({"parallel": 8})), "8");
 }

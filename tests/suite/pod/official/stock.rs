@@ -134,3 +134,15 @@ fn a_stock_release_sees_its_token_change() {
     pod.set_secret(SECRET, "runner-token", B).wait_for_polls(&gitlab, &[B]);
     assert_eq!(pod.runner_names(), [HOSTNAME]);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_section_may_take_its_token_from_a_variable() {
+    let chart = corpus("chart-0.90.1-three-runners.yaml");
+    let chart =
+        chart.replace("      name = \"gpu\"\n", "      name = \"gpu\"\n      token = \"$GPU_TOKEN\"\n");
+    let gitlab = gitlab_with(&[C]);
+    let mut pod = Pod::new(&rendered(&chart), &gitlab);
+    pod.set_env("GPU_TOKEN", &format!("{C}\n")).start().wait_for_polls(&gitlab, &[C]);
+    assert_eq!(pod.runner_names(), ["gpu"]);
+}

@@ -1,0 +1,26 @@
+//! The README's example, which needs no official chart output.
+
+use super::rig::Pod;
+use crate::support::gitlab::GitLab;
+use crate::support::{Sandbox, repo};
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_three_runners_poll() {
+    let set = repo("examples/three-runners");
+    let chart = std::fs::read(repo("examples/manifests.yaml")).unwrap();
+    let rendered = Sandbox::new().runnermux(&["-f", set.to_str().unwrap()], chart).ok();
+
+    let gitlab = GitLab::start();
+    let mut pod = Pod::new(&rendered, &gitlab);
+    let tokens = ["glrt-aaaaaaaaa", "glrt-bbbbbbbbb", "glrt-ccccccccc"];
+    for (name, token) in ["amd64", "arm64", "large"].into_iter().zip(tokens) {
+        gitlab.add_runner(token);
+        pod.set_secret("runner-tokens", name, token);
+    }
+    pod.start().wait_for_polls(&gitlab, &tokens);
+    assert_eq!(pod.runner("arm64")["kubernetes"]["namespace"], "ci-arm64");
+    pod.liveness().ok();
+    pod.readiness().ok();
+    assert_eq!(pod.stop(), 0);
+}
