@@ -19,7 +19,7 @@ pub const VALUES: usize = 2_000_000;
 pub const BYTES_PER_VALUE: usize = 32;
 /// The settings of all runners together, once every layer is merged into each.
 pub const RESOLVED_BYTES: usize = 64 * MIB;
-pub const DIAGNOSTICS: usize = 50_000;
+pub const DIAGNOSTICS: usize = 5_000;
 
 /// Kubernetes' limit on the values of a ConfigMap or Secret.
 pub const CONFIG_MAP_BYTES: usize = MIB;

@@ -1,8 +1,19 @@
 //! Every test that drives the built program. Those that need more than Rust and `sh` are
 //! `#[ignore]`d, and `.ci/e2e` runs them.
 
+mod check;
 mod checks;
+mod claims;
+mod import;
+mod input;
+mod jsonnet;
 mod kubernetes_types;
+mod layers;
+mod patches;
 mod pod;
+mod pods;
+mod render;
+mod secrets;
 mod support;
 mod sync;
+mod text;

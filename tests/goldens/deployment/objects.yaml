@@ -1,0 +1,189 @@
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: runner-gitlab-runner
+  namespace: ci
+  labels:
+    app: runner-gitlab-runner
+    chart: gitlab-runner-0.90.0
+    release: runner
+spec:
+  selector:
+    matchLabels:
+      app: runner-gitlab-runner
+  template:
+    metadata:
+      labels:
+        app: runner-gitlab-runner
+      annotations:
+        checksum/configmap: "22bfbdbcdaf03f0ed76810b353f3be0d4110f14e17a7afb0ff8a4934e0a734e4"
+        checksum/runnermux: CHECKSUM
+    spec:
+      serviceAccountName: runner-gitlab-runner
+      securityContext:
+        runAsUser: 100
+        fsGroup: 65533
+      terminationGracePeriodSeconds: 3600
+      containers:
+      - name: manager
+        image: gitlab/gitlab-runner:alpine-v19.1.1
+        command:
+        - /usr/bin/dumb-init
+        - "--"
+        - /bin/bash
+        - /configmaps/entrypoint
+        env:
+        - name: CI_SERVER_URL
+          value: https://gitlab.example.com/
+        - name: RUNNER_EXECUTOR
+          value: kubernetes
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - /bin/sh
+              - "-c"
+              - "s=/runnermux/state/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s"
+        livenessProbe:
+          exec:
+            command:
+            - /bin/sh
+            - "-c"
+            - "s=/runnermux/state/scripts/check-live; [ -f $s ] || s=/configmaps/check-live; exec /bin/sh $s"
+          initialDelaySeconds: 60
+        readinessProbe:
+          exec:
+            command:
+            - /bin/sh
+            - /runnermux/state/scripts/check-ready
+        resources: {}
+        volumeMounts:
+        - name: config
+          mountPath: /home/gitlab-runner/.gitlab-runner
+        - name: configmaps
+          mountPath: /configmaps
+        - name: runnermux-secrets
+          mountPath: /runnermux/secrets
+          readOnly: true
+        - name: runnermux-state
+          mountPath: /runnermux/state
+      volumes:
+      - name: config
+        emptyDir:
+          medium: Memory
+      - name: configmaps
+        configMap:
+          name: runner-gitlab-runner
+      - name: runnermux-secrets
+        projected:
+          sources:
+          - secret:
+              name: runner-gitlab-runner-tokens
+              optional: true
+              items:
+              - key: a
+                path: runner-gitlab-runner-tokens/a
+              - key: b
+                path: runner-gitlab-runner-tokens/b
+          - configMap:
+              name: company-ca
+              optional: true
+              items:
+              - key: ca.crt
+                path: configmap_company-ca/ca.crt
+          defaultMode: 288
+      - name: runnermux-state
+        emptyDir:
+          medium: Memory
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: runnermux.ci.runner-gitlab-runner
+  namespace: other
+  labels:
+    app: runner-gitlab-runner
+    chart: gitlab-runner-0.90.0
+    release: runner
+rules:
+- apiGroups:
+  - ""
+  resources:
+  - pods
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - watch
+- apiGroups:
+  - ""
+  resources:
+  - pods/exec
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods/attach
+  verbs:
+  - create
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resources:
+  - pods/log
+  verbs:
+  - get
+  - list
+- apiGroups:
+  - ""
+  resources:
+  - secrets
+  verbs:
+  - create
+  - delete
+  - get
+  - update
+- apiGroups:
+  - ""
+  resources:
+  - serviceaccounts
+  verbs:
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - services
+  verbs:
+  - create
+  - get
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - list
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: runnermux.ci.runner-gitlab-runner
+  namespace: other
+  labels:
+    app: runner-gitlab-runner
+    chart: gitlab-runner-0.90.0
+    release: runner
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: runnermux.ci.runner-gitlab-runner
+subjects:
+- kind: ServiceAccount
+  name: runner-gitlab-runner
+  namespace: ci

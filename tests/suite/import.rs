@@ -1,0 +1,160 @@
+//! The ways in and out: `import`, and `export` as far as it needs no Helm.
+
+use serde_json::json;
+
+use crate::support::fleet::*;
+use crate::support::{Sandbox, golden, objects, repo};
+
+#[test]
+fn rendering_an_import_gives_what_rendering_the_original_does() {
+    let sandbox = Sandbox::new();
+    let no_file = vec!["-f".to_owned(), repo("examples/no-file/values.yaml").to_str().unwrap().to_owned()];
+    let values = objects(&std::fs::read_to_string(&no_file[1]).unwrap()).remove(0);
+    let sections = Rendered::of(
+        sandbox.runnermux(&[], chart_with_config(values["runners"]["config"].as_str().unwrap())),
+    );
+    let imported = sandbox.runnermux(&["import", "-f", &no_file[1]], "").ok();
+    let mut again = Rendered::of(
+        sandbox.write("imported.yaml", imported).runnermux(&["-f", "imported.yaml"], chart_with_config("")),
+    )
+    .runners();
+    // The values' executor, which the chart passes as a variable.
+    again.values_mut().for_each(|runner| {
+        assert_eq!(runner.as_object_mut().unwrap().remove("executor").unwrap(), "kubernetes")
+    });
+    assert_eq!(again, sections.runners());
+
+    for (name, arguments) in examples() {
+        let imported = sandbox.runnermux(&[&["import"], &strs(&arguments)[..]].concat(), "").ok();
+        let flags = [
+            &["-f", "imported.yaml"],
+            &strs(&arguments).into_iter().filter(|word| word.starts_with("--env")).collect::<Vec<_>>()[..],
+        ]
+        .concat();
+        let again = sandbox.write("imported.yaml", imported).runnermux(&flags, chart()).ok();
+        assert_eq!(again, sandbox.runnermux(&strs(&arguments), chart()).ok(), "{name}");
+    }
+}
+
+#[test]
+fn a_release_for_each_runner_becomes_one_set_with_one_budget() {
+    let imported = Sandbox::new()
+        .runnermux(&["import", "--strict", "-f", repo("examples/releases").to_str().unwrap()], "")
+        .ok();
+    golden(&repo("tests/goldens/import/releases.yaml"), &imported);
+    let rendered = Rendered::of(
+        Sandbox::new().write("set.yaml", imported).runnermux(&["--strict", "-f", "set.yaml"], chart()),
+    );
+    assert_eq!([&rendered.runner("team-a")["limit"], &rendered.runner("team-b-builds")["limit"]], [8, 4]);
+    assert_eq!(rendered.settings("team-a")[1], "token /runnermux/secrets/team-a-runner/runner-token");
+    assert!(rendered.data("config.toml").contains("concurrent = 12"));
+}
+
+#[test]
+fn import_turns_literals_into_references_and_reports_what_it_leaves() {
+    let values = "gitlabUrl: https://gitlab.example.com/
+runnerRegistrationToken: REGISTRATION-1234
+certsSecretName: certs
+nodeSelector: {pool: system}
+envVars: [{name: KUBERNETES_CPU_LIMIT, value: 2}, {name: NO_PROXY, value: x}]
+runners:
+  tags: a, b
+  cache: {secretName: s3}
+  config: |
+    [[runners]]
+      environment = [\"NPM_TOKEN=NPM-12345678\"]
+      cache.Type = \"s3\"
+";
+    let output =
+        Sandbox::new().write("old/values.yaml", values).runnermux(&["import", "-f", "old/values.yaml"], "");
+    assert!(!format!("{output:?}").contains("-1234"));
+    for words in [
+        "`nodeSelector` is about the release",
+        "`NO_PROXY` is the manager's",
+        "under the key `old.registration-token`",
+    ] {
+        assert!(output.stderr.contains(words), "{words}:\n{}", output.stderr);
+    }
+    golden(&repo("tests/goldens/import/legacy.yaml"), &output.ok());
+}
+
+#[test]
+fn import_reads_a_config_toml_and_a_config_override() {
+    let toml = "concurrent = 4\n[[runners]]\nname = \"a\"\nid = 1\ntoken = \"glrt-AAAAAAAA\"\nexecutor = \"shell\"\n[[runners]]\ntoken = \"${B}\"\nexecutor = \"shell\"\n";
+    let values = format!(
+        "runners:\n  configOverride: |\n{}extraEnvFrom:\n  B: {{secretKeyRef: {{name: s, key: b}}}}\n",
+        indent(toml, 4)
+    );
+    let sandbox = Sandbox::new();
+    let spec = |file: &str| {
+        objects(
+            &sandbox
+                .write("config.toml", toml)
+                .write("v.yaml", &values)
+                .runnermux(&["import", "-f", file], "")
+                .ok(),
+        )[0]["spec"]
+            .clone()
+    };
+    let first = json!({"name": "a", "token": {"secret": "runner-credentials", "key": "a"}});
+    let second = json!({"name": "runner-2", "config": {"token": "${B}"}});
+    assert_eq!(
+        spec("config.toml"),
+        json!({"global": {"concurrent": 4}, "defaults": {"config": {"executor": "shell"}}, "runners": [first, second]})
+    );
+    assert_eq!(
+        spec("v.yaml")["runners"],
+        json!([first, {"name": "runner-2", "token": {"secret": "s", "key": "b"}}])
+    );
+}
+
+#[test]
+fn a_plain_config_toml_has_everything_that_the_pod_would_have_added() {
+    let chart = with_variables(&chart(), &[("KUBERNETES_CPU_LIMIT", "2")]);
+    let exported = with_spec(&["export", "--format=toml"], "runners: [{name: Team A}]", &chart).ok();
+    let runner = json!({
+        "name": "Team A", "url": "https://gitlab.example.com/", "executor": "kubernetes", "token": "${RUNNERMUX_TOKEN_TEAM_A}",
+        "kubernetes": {"cpu_limit": "2", "image": "alpine", "namespace": "ci"},
+    });
+    assert_eq!(parse_toml(&exported), json!({"concurrent": 10, "check_interval": 3, "runners": [runner]}));
+    assert!(exported.contains("RUNNERMUX_TOKEN_TEAM_A, from the Secret runner-gitlab-runner-tokens/team-a"));
+}
+
+#[test]
+fn export_refuses_what_its_route_cannot_do() {
+    let one = "runners: [{name: a}]";
+    let cases = [
+        (
+            "values",
+            one.to_owned(),
+            chart().replace("0.90.0", "0.86.0"),
+            "chart 0.86 ignores `runners.configOverride`",
+        ),
+        (
+            "values",
+            one.to_owned(),
+            chart().replace("v19.1.1", "v18.9.0"),
+            "gitlab-runner 18.9 cannot read a token from a variable",
+        ),
+        (
+            "values",
+            one.replace("a}", "a, secrets: {cache.s3.SecretKey: {key: k}}}"),
+            chart(),
+            "cannot read `cache.s3.SecretKey`",
+        ),
+        (
+            "values",
+            format!("{one}\npatches: [{{target: {{kind: Role}}, patch: {{}}}}]"),
+            chart(),
+            "cannot hold `patches`",
+        ),
+        ("flux", one.replace("a}", "a, token: {value: x}}"), chart(), "would land in the HelmRelease"),
+    ];
+    for (format, spec, chart, cause) in cases {
+        assert!(
+            with_spec(&["export", "--format", format], &spec, &chart).refused().contains(cause),
+            "{cause}"
+        );
+    }
+    assert!(with_spec(&["export"], one, &chart()).ok().contains("one failure does not stay one failure"));
+}
