@@ -32,6 +32,9 @@ mod cli;
 mod config;
 mod diagnostic;
 mod export;
+#[cfg(fuzzing)]
+#[doc(hidden)]
+pub mod fuzzing;
 mod gitlab;
 mod host;
 mod import;

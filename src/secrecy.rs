@@ -35,27 +35,40 @@ fn letters(name: &str) -> String {
 pub fn is_secret_name(name: &str) -> bool {
     // Most keys end in a letter that no secret name ends in.
     let may_be = name.bytes().last().is_some_and(|last| b"ntdyg".contains(&last.to_ascii_lowercase()));
-    may_be && !REFERENCE_FIELDS.contains(&name) && {
+    // A label's or an annotation's key names things, even if it ends in `secret`.
+    may_be && !REFERENCE_FIELDS.contains(&name) && !name.contains('/') && {
         let name = letters(name);
         SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
     }
 }
 
 /// The same for a key that nothing knows, which may be such a name misspelt.
-pub fn resembles_secret_name(name: &str) -> bool {
+fn resembles_secret_name(name: &str) -> bool {
     let plain = letters(name);
     let is_near =
         |ending: &&str| ending.len() > 4 && strsim::osa_distance(&plain, ending) <= ending.len() / 4;
     is_secret_name(name) || (plain.len() < 16 && SECRET_ENDINGS.iter().any(is_near))
 }
 
-/// The `user:password` of the first URL in `text` that has one.
+/// Whether the value of an unknown key is most likely a credential. A key that ends in `secret`
+/// may only name one.
+pub fn is_stray_credential(name: &str, value: &Node) -> bool {
+    let names_one =
+        letters(name).ends_with("secret") && value.as_str().is_some_and(crate::units::is_dns_name);
+    let is_text = !value.is_map() && value.as_bool().is_none();
+    is_text && (resembles_secret_name(name) && !names_one || !secrets_in(value).is_empty())
+}
+
+/// The `user:password`, or the token, before the `@` of the first URL in `text` that has one.
 fn url_password(text: &str) -> Option<Range<usize>> {
+    const SHORTEST_TOKEN: usize = 20;
     text.match_indices("://").find_map(|(at, _)| {
         let authority = text[at + 3..].split(['/', ' ', '"', '\'', '\n']).next()?;
         let (user, _) = authority.rsplit_once('@')?;
-        user.split_once(':').filter(|(_, password)| !password.starts_with('$'))?;
-        Some(at + 3..at + 3 + user.len())
+        let is_secret = user
+            .split_once(':')
+            .map_or(user.len() >= SHORTEST_TOKEN, |(_, password)| !password.starts_with('$'));
+        is_secret.then_some(at + 3..at + 3 + user.len())
     })
 }
 
@@ -88,21 +101,85 @@ pub fn is_variable_name(name: &str) -> bool {
         && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
 }
 
+/// Whether a variable's name says that it holds a credential, and not where one is kept.
+fn is_secret_variable_name(name: &str) -> bool {
+    const SECRET: [&str; 7] = ["TOKEN", "SECRET", "PASSWORD", "PASSWD", "PASS", "PWD", "CREDENTIALS"];
+    const ABOUT: [&str; 11] =
+        ["FILE", "PATH", "DIR", "NAME", "URL", "ID", "TYPE", "TTL", "HEADER", "USER", "ENABLED"];
+    const OPEN_KEYS: [&str; 5] = ["CACHE", "PUBLIC", "PUB", "PROJECT", "SORT"];
+    let upper = name.to_ascii_uppercase();
+    let parts: Vec<&str> = upper.split('_').collect();
+    match parts.as_slice() {
+        ["FF", ..] | ["PWD"] => false,
+        [.., last] if ABOUT.contains(last) => false,
+        [.., kind, "KEY"] => !OPEN_KEYS.contains(kind),
+        _ => is_secret_name(name) || parts.iter().any(|part| SECRET.contains(part)),
+    }
+}
+
+/// Whether a value holds more than references to variables, a switch or a path.
+fn is_literal(value: &str) -> bool {
+    const SHORTEST_BESIDE_A_VARIABLE: usize = 8;
+    let mut pieces = value.split('$');
+    let before = pieces.next().unwrap_or("").len();
+    let after = |piece: &str| match piece.strip_prefix(['{', '(']) {
+        Some(rest) => rest.split_once(['}', ')']).map_or(piece.len(), |(_, rest)| rest.len()),
+        None => piece
+            .trim_start_matches(|letter: char| {
+                letter.is_ascii_uppercase() || letter.is_ascii_digit() || letter == '_'
+            })
+            .len(),
+    };
+    let is_path = value.starts_with('/')
+        && !value.contains(|letter: char| letter.is_ascii_uppercase() || letter == '+');
+    let is_own =
+        !value.contains('$') || before + pieces.map(after).sum::<usize>() >= SHORTEST_BESIDE_A_VARIABLE;
+    is_own
+        && !is_path
+        && variable_reference(value).is_none()
+        && !matches!(value, "" | "true" | "false" | "0" | "1")
+}
+
 /// The two halves of a `NAME=value` that holds a credential.
 pub fn secret_variable(entry: &str) -> Option<(&str, &str)> {
-    let (name, value) = entry.split_once('=')?;
-    let is_literal =
-        !value.is_empty() && variable_reference(value).is_none() && !matches!(value, "true" | "false");
-    let is_secret = is_variable_name(name) && is_literal && (is_secret_name(name) || looks_secret(value));
-    is_secret.then_some((name, value))
+    let (name, value) = entry.split_once('=').filter(|(name, _)| is_variable_name(name))?;
+    let is_proxy_login =
+        name.to_ascii_uppercase().ends_with("_PROXY") && url_password(&format!("://{value}")).is_some();
+    (looks_secret(value) || is_proxy_login || (is_secret_variable_name(name) && is_literal(value)))
+        .then_some((name, value))
+}
+
+/// The credentials that a script, or a mistyped variable, gives to a name as `NAME=value`.
+fn assigned_secrets(text: &str) -> impl Iterator<Item = &str> {
+    text.match_indices('=').filter_map(|(at, _)| {
+        let name = text[..at]
+            .trim_end_matches(' ')
+            .rsplit(|letter: char| !letter.is_ascii_alphanumeric() && letter != '_')
+            .next()?;
+        let value =
+            text[at + 1..].trim_start_matches([' ', '"', '\'']).split([' ', '"', '\'', ';', '\n']).next()?;
+        (is_secret_variable_name(name) && !value.starts_with(['=', '`', '$', '{', '[']) && is_literal(value))
+            .then_some(value)
+    })
 }
 
 /// Whether a string under a key of `config.toml` is surely a credential. A map's key that only
 /// sounds like one, such as an annotation's, is not enough.
 pub fn is_credential_text(key: &str, text: &str) -> bool {
     looks_secret(text)
-        || (key == "password" && !text.is_empty())
-        || (key == "environment" && secret_variable(text).is_some())
+        || match (key, text.split_once('=')) {
+            ("password", _) => !text.is_empty(),
+            ("environment", Some((name, _))) if is_variable_name(name) => secret_variable(text).is_some(),
+            ("environment", _) => secret_assignment(text).is_some(),
+            _ => key.ends_with("_script") && assigned_secrets(text).next().is_some(),
+        }
+}
+
+/// Each scalar of `node` that holds a credential.
+pub fn secrets_in(node: &Node) -> Vec<&Node> {
+    let mut found: Vec<&Node> = Vec::new();
+    each_secret(node, "", false, &mut |secret| found.push(secret));
+    found
 }
 
 /// Calls `visit` with each scalar of `node` that holds a credential.
@@ -111,17 +188,27 @@ fn each_secret<'a>(node: &'a Node, key: &str, inside: bool, visit: &mut impl FnM
     match &node.value {
         Value::Map(map) => {
             let inside = secret || key == "secrets";
-            let is_variable = node.str_at("name").is_some_and(is_secret_name);
+            let is_variable = node
+                .str_at("name")
+                .zip(node.str_at("value"))
+                .is_some_and(|(name, value)| is_secret_variable_name(name) && is_literal(value));
             for (key, child) in map.iter() {
                 each_secret(child, key, inside || (is_variable && &**key == "value"), visit);
             }
         }
         Value::List(items) => items.iter().for_each(|item| each_secret(item, key, inside, visit)),
         Value::Str(text) if text.is_empty() || variable_reference(text).is_some() => {}
-        Value::Str(text) if secret || looks_secret(text) || secret_variable(text).is_some() => visit(node),
+        Value::Str(text) if secret || secret_variable(text).is_some() || is_credential_text(key, text) => {
+            visit(node)
+        }
         Value::Int(_) if secret => visit(node),
         _ => {}
     }
+}
+
+/// Whether a string is lines of TOML or shell, of which only some may be secret.
+fn is_document(text: &str) -> bool {
+    text.trim_end().contains('\n') && (text.contains(" = ") || assigned_secrets(text).next().is_some())
 }
 
 fn is_word_char(letter: char) -> bool {
@@ -174,7 +261,10 @@ fn secret_assignment(line: &str) -> Option<usize> {
         let value = line[at + 1..].trim();
         let bare = value.trim_start_matches(['"', '\'']);
         let is_literal = !matches!(value, "" | "\"\"" | "''" | "true" | "false") && !bare.starts_with('$');
-        (is_literal && resembles_secret_name(name)).then_some(at + 1)
+        (is_literal
+            && (resembles_secret_name(name)
+                || is_secret_variable_name(name) && name.contains(char::is_uppercase) && name.contains('_')))
+        .then_some(at + 1)
     })
 }
 
@@ -186,9 +276,7 @@ pub fn mask_tree(node: &Node, key: &str) -> Node {
                 Some(text) if secret_variable(text).is_some() => {
                     format!("{}={MASK}", text.split('=').next().unwrap_or_default()).into()
                 }
-                Some(text) if text.trim_end().contains('\n') && text.contains(" = ") => {
-                    mask_text(text).into()
-                }
+                Some(text) if is_document(text) => mask_text(text).into(),
                 _ => MASK.into(),
             },
             Value::Str(text) if text.contains('\n') => mask_text(text).into(),
@@ -212,29 +300,54 @@ pub fn mask_tree(node: &Node, key: &str) -> Node {
 pub struct Secrets {
     spans: BTreeSet<Span>,
     words: HashSet<String>,
+    /// Those with spaces or punctuation, whose words alone may be too short to tell.
+    phrases: BTreeSet<String>,
 }
 
 impl Secrets {
     /// Shorter words are too likely to stand elsewhere by chance.
     const SHORTEST_WORD: usize = 6;
+    const LONGEST_COMMON_WORD: usize = 10;
 
     /// Notes every credential in a document that was just read.
     pub fn learn(&mut self, document: &Node) {
-        each_secret(document, "", false, &mut |secret| self.add(secret));
+        secrets_in(document).into_iter().for_each(|secret| self.add(secret));
     }
 
     pub fn add(&mut self, secret: &Node) {
         self.spans.insert(secret.span);
         let text = secret.scalar_text().unwrap_or_default();
-        // A block of TOML with a credential in it is read, and learnt, by itself.
-        if text.trim_end().contains('\n') && text.contains(" = ") || text.contains("%(") {
+        if let Some((_, value)) = secret_variable(&text).filter(|_| !is_document(&text)) {
+            self.add_value(value);
+        } else if is_document(&text) || assigned_secrets(&text).next().is_some() {
+            assigned_secrets(&text).for_each(|value| self.add_value(value));
+        } else {
+            self.add_value(&text);
+        }
+    }
+
+    fn add_value(&mut self, value: &str) {
+        // A template's placeholder is learnt once it is filled.
+        if value.contains("%(") {
             return;
         }
-        let value = secret_variable(&text).map_or(&*text, |(_, value)| value);
-        let value = url_password(value).map_or(value, |password| &value[password]);
-        let words =
-            value.split(|letter| !is_word_char(letter)).filter(|word| word.len() >= Self::SHORTEST_WORD);
-        self.words.extend(words.map(str::to_owned));
+        let value = url_password(value).map_or(value, |login| value[login].rsplit(':').next().unwrap_or(""));
+        // Masking a word such as `postgres` wherever it stands would garble the text, and give it away.
+        let is_telling = |word: &&str| {
+            word.len() >= Self::SHORTEST_WORD
+                && (word.len() > Self::LONGEST_COMMON_WORD
+                    || !word.bytes().all(|byte| byte.is_ascii_lowercase()))
+        };
+        if is_token(value) && value.contains(' ') && !value.contains("PRIVATE KEY") {
+            return;
+        }
+        self.words.extend(value.split(|letter| !is_word_char(letter)).filter(is_telling).map(str::to_owned));
+        let is_phrase = |line: &&str| {
+            line.split(|letter| !is_word_char(letter)).any(|word| !word.is_empty() && !is_telling(&word))
+        };
+        self.phrases.extend(
+            value.lines().map(str::trim).filter(is_telling).filter(is_phrase).take(1).map(str::to_owned),
+        );
     }
 
     /// The places of the credentials that overlap `span`.
@@ -253,6 +366,8 @@ impl Secrets {
 
     /// The last guard on any text that we print.
     pub fn scrub(&self, text: &str) -> String {
-        mask_words(text, |word| self.words.contains(word) || looks_secret(word))
+        let phrases = self.phrases.iter().rev().filter(|phrase| text.contains(*phrase));
+        let text = phrases.fold(Cow::Borrowed(text), |text, phrase| text.replace(phrase, MASK).into());
+        mask_words(&text, |word| self.words.contains(word) || is_token(word))
     }
 }

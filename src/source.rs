@@ -126,6 +126,9 @@ impl Sources {
         let lines = written.get(at.start..outer.range().end.max(at.start))?.lines();
         let (skipped, found) = lines.enumerate().take(blank + 2).find(|(_, line)| line.ends_with(wanted))?;
         let first = (line + skipped).checked_sub(blank)?;
+        // A folded block joins some lines and drops others.
+        let rest = written.get(at.start..)?.lines().skip(skipped);
+        text.lines().skip(blank).zip(rest).all(|(inner, outer)| outer.contains(inner)).then_some(())?;
         Some(Placement::Lines { first, indent: at.indent + found.len() - wanted.len() })
     }
 

@@ -42,6 +42,8 @@ pub struct Release {
     pub config_override: Option<SourceId>,
     pub register: RegisterCall,
     pub token_secret: Option<Node>,
+    /// If the chart makes that Secret itself, the key that holds a token.
+    pub own_token_key: Option<&'static str>,
     pub pre_entrypoint_script: Option<Node>,
     pub stop_hook: StopHook,
     pub rbac: Rbac,

@@ -1,6 +1,6 @@
 //! Finds releases in a stream by their structure. Names, labels and images can all be overridden.
 
-use super::{Objects, Release, StopHook, TOKEN_KEY, rbac, script};
+use super::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY, rbac, script};
 use crate::diagnostic::{Diagnostic, Id, Report, Result};
 use crate::manifest::{self, ObjectId, Stream};
 use crate::node::Node;
@@ -112,6 +112,17 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, report: &mut Repor
         ..Release::default()
     };
     release.rbac = rbac::read(&pod, &mut release.namespace, stream, report)?;
+
+    if let Some(name) = release.token_secret.as_ref().and_then(Node::as_str) {
+        let secret = stream
+            .find("Secret", name, release.namespace.as_deref(), report)?
+            .map(|(_, secret)| secret)
+            .unwrap_or_default();
+        let has = |key: &&str| {
+            secret.get("data").and_then(|data| data.get(key)).is_some_and(|value| !value.is_empty())
+        };
+        release.own_token_key = [TOKEN_KEY, REGISTRATION_TOKEN_KEY].into_iter().find(has);
+    }
 
     let owner = if several { format!(" of {}", release.describe()) } else { String::new() };
     let add = |name: &str, text: &Node, report: &mut Report| {

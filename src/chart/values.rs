@@ -36,7 +36,25 @@ pub fn find(document: &Node) -> Vec<(&str, &Node)> {
     }
     let mut found: Vec<(&str, &Node)> = Vec::new();
     search("", document, 0, &mut found);
+    if found.is_empty() && ["concurrent", "checkInterval"].iter().any(|key| document.entry(key).is_some()) {
+        found.push(("", document));
+    }
     found
+}
+
+/// Puts `later` over `values` as Helm would, unless it has a token and so is a release of its own.
+/// Returns whether it did.
+pub fn overlay(values: &mut Node, later: &Node) -> bool {
+    let has_token = |values: &Node| {
+        ["runners.secret", "runnerToken", "runnerRegistrationToken"]
+            .iter()
+            .any(|path| values.at(path).is_some())
+    };
+    let is_overlay = !(has_token(values) && has_token(later)) && values.span.source != later.span.source;
+    if is_overlay {
+        *values = crate::patch::merge(values, later);
+    }
+    is_overlay
 }
 
 pub fn release(values: &Node, report: &mut Report) -> Release {

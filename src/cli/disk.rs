@@ -1,6 +1,6 @@
 //! Reading files and directories as people save them, within the limits.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -126,6 +126,10 @@ pub fn read_configuration(path: &Path, named_at: Span) -> Result<String> {
     Ok(if text.contains('\r') { text.replace("\r\n", "\n").replace('\r', "\n") } else { text })
 }
 
+fn identity(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.to_owned())
+}
+
 /// The configuration files of one run.
 #[derive(Default)]
 pub struct Disk {
@@ -133,7 +137,9 @@ pub struct Disk {
     pub root: Option<PathBuf>,
     /// The files that were read, or that a document has named, with links resolved.
     taken: HashSet<PathBuf>,
-    templates: std::collections::HashMap<PathBuf, SourceId>,
+    /// The Jsonnet patches among them.
+    reserved: HashSet<PathBuf>,
+    templates: HashMap<PathBuf, SourceId>,
     files: usize,
     bytes: usize,
 }
@@ -159,7 +165,11 @@ impl Disk {
 
     /// Whether the file is met for the first time, by this or any other name.
     pub fn take(&mut self, path: &Path) -> bool {
-        self.taken.insert(path.canonicalize().unwrap_or_else(|_| path.to_owned()))
+        self.taken.insert(identity(path))
+    }
+
+    pub fn is_reserved(&self, path: &Path) -> bool {
+        self.reserved.contains(&identity(path))
     }
 
     pub fn is_spent(&self) -> bool {
@@ -195,6 +205,7 @@ impl Files for Disk {
 
     fn reserve(&mut self, path: &Path) {
         self.take(path);
+        self.reserved.insert(identity(path));
     }
 }
 
@@ -221,6 +232,14 @@ pub fn walk(directory: &Path) -> Result<Vec<(PathBuf, Format)>> {
                         && error.depth() > 0;
                 return Err(match error.into_io_error() {
                     _ if is_hidden => continue,
+                    // A dangling link to what would not be read anyway.
+                    Some(error)
+                        if error.kind() == io::ErrorKind::NotFound
+                            && path.extension().is_some()
+                            && Format::of_path(&path).is_none() =>
+                    {
+                        continue;
+                    }
                     Some(error) => unreadable(&path, &error, Span::NONE),
                     None => Diagnostic::general(
                         Id::Io,

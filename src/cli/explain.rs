@@ -4,7 +4,7 @@ use super::load::{self, Inputs};
 use super::terminal::{self, Outcome};
 use crate::diagnostic::{Diagnostic, Id, Report, Result, suggest};
 use crate::node::{Node, table};
-use crate::plan::{PatchOrigin, Plan, Runner, job_pod};
+use crate::plan::{PatchOrigin, Plan, Runner, Token, job_pod};
 use crate::schema::{flags, keys};
 use crate::secrecy::{self, MASK};
 use crate::source::Span;
@@ -49,7 +49,7 @@ fn explain(arguments: &Arguments, plans: &[Plan], report: &Report) -> Result<Str
             match arguments.pod {
                 true if wanted.is_none() && runner.executor() != "kubernetes" => {}
                 true => out += &pod(runner)?,
-                false => out += &settings(runner, report),
+                false => out += &settings(runner, plan, report),
             }
         }
     }
@@ -139,13 +139,35 @@ impl Page<'_> {
     }
 }
 
-fn settings(runner: &Runner, report: &Report) -> String {
+fn settings(runner: &Runner, plan: &Plan, report: &Report) -> String {
     let mut page = Page { report, rows: Vec::new() };
     page.row(
         format!("token: {}", runner.token),
         page.place(runner.token.stored().map_or(runner.span, |stored| stored.span)),
     );
+    let call = plan.release().map(|release| &release.register);
+    if plan.is_stock {
+        let name = plan
+            .registered_name(runner)
+            .map_or("the pod's RUNNER_NAME, or else its host name".to_owned(), |name| {
+                toml::inline(&name.into())
+            });
+        page.row(
+            format!("name: {name}"),
+            page.place(call.and_then(|call| call.name.as_ref()).map_or(runner.span, Node::place)),
+        );
+    }
+    for (variable, value) in call
+        .iter()
+        .flat_map(|call| &call.server)
+        .filter(|_| matches!(runner.token, Token::Chart | Token::Registration(_)))
+    {
+        page.row(format!("{variable}={value}"), "the chart's script, for a registration token".to_owned());
+    }
     page.settings("", &runner.config);
+    for (key, variable) in plan.hidden_settings().filter(|(key, _)| !runner.unset.contains(key.variable)) {
+        page.row(format!("{}: from the pod's {}", key.short_path(), key.variable), page.place(variable.span));
+    }
     for secret in &runner.secrets {
         page.row(
             format!("{}: from the Secret {}", secret.destination, secret.stored),

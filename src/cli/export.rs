@@ -45,7 +45,7 @@ fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<Str
             "pass one release and its configuration",
         ));
     };
-    Ok(match (format, &loaded.stream) {
+    let text = match (format, &loaded.stream) {
         (Format::Values, _) => export::values::write(plan, report),
         (Format::Toml, _) => export::variables_comment(plan) + &export::config_toml(plan, report),
         (Format::Flux, Some(stream)) => export::flux::write(plan, stream, report),
@@ -57,5 +57,19 @@ fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<Str
                 help,
             ));
         }
-    })
+    };
+    // The chart's values hold the DSN already, and nothing else can.
+    let checked = plan
+        .global
+        .str_at("sentry_dsn")
+        .filter(|dsn| !dsn.is_empty())
+        .map_or(text.clone(), |dsn| text.replace(dsn, ""));
+    if report.errors() == 0 && report.secrets.scrub(&checked) != checked {
+        return Err(Diagnostic::general(
+            Id::NotExportable,
+            "the output would show a credential from a pod, a patch or a script",
+            "read it from a Secret, with `valueFrom` or the runner's `secrets`",
+        ));
+    }
+    Ok(text)
 }

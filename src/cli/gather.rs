@@ -58,6 +58,16 @@ fn not_a_claim(span: Span) -> Diagnostic {
     .discreet()
 }
 
+/// Going on without it would deploy a manager that has lost its runners.
+fn nothing_in(path: &Path, span: Span) -> Diagnostic {
+    Diagnostic::new(
+        Id::UnknownDocument,
+        span,
+        format!("{} holds no configuration", disk::name_of(path)),
+        "check the path, or leave it out",
+    )
+}
+
 impl Gatherer<'_> {
     pub fn path(&mut self, path: &Path, only_claims: bool, report: &mut Report) {
         if !path.is_dir() {
@@ -75,15 +85,23 @@ impl Gatherer<'_> {
             [Format::Yaml, Format::Jsonnet, Format::Toml].iter().position(|first| first == format)
         });
         let before = (self.found.sets.len(), self.found.values.len(), report.errors());
+        let mut failures: Vec<(&Path, Diagnostic)> = Vec::new();
         for (path, format) in &files {
             let read = self.file(File { path, is_named: false, only_claims }, Some(*format), report);
-            report.keep(read);
+            failures.extend(read.err().map(|failure| (path.as_path(), failure)));
             if self.disk.is_spent() || report.values_read > crate::limits::VALUES {
                 break;
             }
         }
-        if before == (self.found.sets.len(), self.found.values.len(), report.errors()) {
+        failures
+            .into_iter()
+            .filter(|(path, _)| !self.disk.is_reserved(path))
+            .for_each(|(_, failure)| report.push(failure));
+        if before != (self.found.sets.len(), self.found.values.len(), report.errors()) {
+        } else if only_claims {
             self.found.empty_directories.push(path.to_owned());
+        } else {
+            report.push(nothing_in(path, Span::NONE));
         }
     }
 
@@ -99,6 +117,9 @@ impl Gatherer<'_> {
             Format::Toml | Format::Jsonnet if file.only_claims => return Err(not_a_claim(start)),
             Format::Toml => {
                 let sections = sections::read(source, false, &mut self.origin(file), report)?;
+                if sections.runners.is_empty() && sections.global.is_empty() {
+                    return Err(nothing_in(file.path, start));
+                }
                 self.found.sets.push(sections::file(source, sections));
                 return Ok(());
             }
@@ -120,12 +141,7 @@ impl Gatherer<'_> {
             },
         };
         if documents.is_empty() && file.is_named {
-            return Err(Diagnostic::new(
-                Id::UnknownDocument,
-                start,
-                "the file is empty",
-                "write a RunnerSet in it, or leave it out",
-            ));
+            return Err(nothing_in(file.path, start));
         }
         documents.iter().for_each(|document| self.document(document, file, report));
         Ok(())

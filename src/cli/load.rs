@@ -78,7 +78,7 @@ pub struct Read {
     /// Each release with its `runners.config`, and the name of the values file that gave it.
     pub managers: Vec<(Input, Option<String>)>,
     pub sets: Vec<Set>,
-    /// The directories of `-f` and `--claims` that held no configuration.
+    /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
     evaluator: Evaluator,
     disk: Disk,
@@ -120,16 +120,8 @@ pub fn load_with(inputs: &Inputs, manifests: Option<SourceId>, report: &mut Repo
         report.add(Id::ConfigOverride, release.span, "the release uses `runners.configOverride`", help);
     }
     let mut plans: Vec<Plan> = Vec::new();
-    if managers.len() > limits::RELEASES {
-        report.push(Diagnostic::general(
-            Id::TooLarge,
-            format!("there are more than {} releases", limits::RELEASES),
-            "pass fewer at a time",
-        ));
-    } else if !managers.is_empty() || !sets.is_empty() {
-        for (input, index) in
-            plan::assign(managers, sets, &options, report).into_iter().zip(0..limits::RELEASES as u16)
-        {
+    if !managers.is_empty() || !sets.is_empty() {
+        for (input, index) in plan::assign(managers, sets, &options, report).into_iter().zip(0..) {
             report.manager = Some(index);
             let plan = Plan::build(input, &options, report);
             lint::run(&plan, report);
@@ -147,7 +139,8 @@ pub fn load_with(inputs: &Inputs, manifests: Option<SourceId>, report: &mut Repo
     Loaded { stream, plans, empty_directories, evaluator, disk }
 }
 
-/// `all_values` says to take the chart values in a directory even beside other configuration.
+/// `all_values` says that each values file is a release, even one in a directory beside other
+/// configuration.
 pub fn read(inputs: &Inputs, manifests: Option<SourceId>, all_values: bool, report: &mut Report) -> Read {
     let paths = inputs.paths();
     let directory_of = |path: &PathBuf| {
@@ -179,6 +172,9 @@ pub fn read(inputs: &Inputs, manifests: Option<SourceId>, all_values: bool, repo
     inputs.claims.iter().for_each(|path| gatherer.path(path, true, report));
     let Gathered { sets: from_files, mut values, manifests: in_file, empty_directories } = gatherer.found;
     values.retain(|values| values.is_named || all_values || from_files.is_empty());
+    if !all_values {
+        values.dedup_by(|later, earlier| chart::values::overlay(&mut earlier.node, &later.node));
+    }
     let mut origin = Origin { directory: PathBuf::new(), files: &mut disk };
     if let Some(source) = in_file {
         let read = Stream::read(source, report);
@@ -227,10 +223,10 @@ fn consume_sets(stream: &mut Stream, origin: &mut Origin<'_>, report: &mut Repor
     let mut documents: Vec<Node> = kustomize::function_config(stream).into_iter().collect();
     let kinds = stream.kinds();
     let mut consume = |kind: &str, report: &mut Report| -> Result<()> {
-        let needle = if kind.eq_ignore_ascii_case(runner_set::KIND) { "" } else { runner_set::API_VERSION };
+        let needle = if kind.eq_ignore_ascii_case(runner_set::KIND) { "" } else { "runnermux" };
         for (id, object) in stream.select(kind, needle, report)? {
             if config::classify(&object) == Class::RunnerSet
-                || object.str_at("apiVersion") == Some(runner_set::API_VERSION)
+                || object.str_at("apiVersion").is_some_and(|version| version.starts_with("runnermux"))
             {
                 stream.remove(id);
                 documents.push(object);

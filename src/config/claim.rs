@@ -67,5 +67,9 @@ pub fn read(document: &Node, report: &mut Report) -> Option<Node> {
         }
         _ => scope(spec, SCOPE, &mut runner, report),
     }
+    // With no token and no scope, the other settings would only be blamed for that.
+    if report.errors() > errors {
+        runner.take("gitlab");
+    }
     Some(table! { "runners" => vec![runner.placed(name?.span)] })
 }

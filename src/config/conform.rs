@@ -36,8 +36,19 @@ pub fn conform(node: &Node, shape: &Shape, name: &str, report: &mut Report) -> O
     }
     let text = node.scalar_text().unwrap_or_default();
     Some(match shape {
+        Shape::Checked(..) if secrecy::is_token(&text) && text.len() > 20 => {
+            return refuse(
+                format!("`{name}` holds a token, and should only name where one is kept"),
+                "store the token in a Secret, and name that".to_owned(),
+            );
+        }
         Shape::Checked(is_valid, words) if !is_valid(&text) => {
-            return refuse(format!("`{name}` is not valid"), format!("it must be {words}"));
+            let refused = refuse(format!("`{name}` is not valid"), format!("it must be {words}"));
+            // What is no name of a Secret may be the secret.
+            if name.ends_with("secret") {
+                report.secrets.add(node);
+            }
+            return refused;
         }
         Shape::Int(least) if node.as_int() < Some(*least) => {
             return refuse(
@@ -99,9 +110,13 @@ fn table(node: &Node, shape: &Shape, name: &str, report: &mut Report) -> Option<
                     .into_iter()
                     .for_each(|first| twice(field.name, &first, child, report));
             }
-            // As in Compose and GitLab CI, such a field is a place for anchors.
-            None if written.starts_with("x-") || written.starts_with('.') => {}
+            // As in Compose and GitLab CI, such a field is a place for anchors. `$schema` is for editors.
+            None if written.starts_with("x-") || written.starts_with('.') || &**written == "$schema" => {}
             None => {
+                // In `token: {abc}`, the key is the token.
+                if child.is_null() && shape.fields().any(|field| field.name == "value") {
+                    report.secrets.add(&Node { span: child.key, ..written.clone().into() });
+                }
                 let message = format!("`{written}` is not a field of `{name}`");
                 report.push(
                     Diagnostic::new(
@@ -188,7 +203,7 @@ pub fn proper_case(node: &Node, key: &'static Key, report: &mut Report) -> Node 
                 twice(name, first, &child, report);
             }
         }
-        if known.is_none() && secrecy::resembles_secret_name(name) {
+        if known.is_none() && secrecy::is_stray_credential(name, &child) {
             report.secrets.add(&child);
         }
         *proper.child(name) = child;

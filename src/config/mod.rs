@@ -16,7 +16,7 @@ use crate::schema::{foreign, runner_set as own};
 use crate::source::{SourceId, Span};
 
 pub use conform::proper_case;
-pub use runner_set::layers;
+pub use runner_set::{check_ways, layers};
 
 #[derive(Clone)]
 pub struct Set {
@@ -77,17 +77,20 @@ fn in_any_case<'a>(document: &'a Node, field: &str) -> Option<&'a Node> {
 pub fn classify(document: &Node) -> Class {
     let text = |field: &str| in_any_case(document, field).and_then(Node::as_str).unwrap_or("");
     let (kind, group) = (text("kind"), text("apiVersion").split('/').next().unwrap_or(""));
-    let is_our_group = [own::API_VERSION, foreign::CLAIM_API_VERSION]
-        .iter()
-        .any(|known| known.split('/').next() == Some(group));
+    let is_known_group = group.contains("runnermux")
+        || group == foreign::OPERATOR_GROUP
+        || foreign::CLAIM_API_VERSION.split('/').next() == Some(group);
+    let has_our_fields = document.at("spec.gitlab").or(document.at("spec.runners")).is_some()
+        || document.get("runners").is_some_and(Node::is_list);
     match KINDS.iter().find(|(name, _)| name.eq_ignore_ascii_case(kind)) {
-        // Other operators have a `Runner` too.
-        Some((_, Class::Runner)) if group != foreign::OPERATOR_GROUP && !group.is_empty() => Class::Object,
-        Some((_, class)) => *class,
-        None if is_our_group || group == foreign::OPERATOR_GROUP => Class::Misnamed,
-        None if kind.is_empty() && document.at("spec.gitlab").or(document.at("spec.runners")).is_some() => {
-            Class::Misnamed
+        // GitHub's controller has a `Runner` and a `RunnerSet` too.
+        Some((_, Class::Runner | Class::RunnerSet))
+            if !is_known_group && group.contains('.') && !has_our_fields =>
+        {
+            Class::Object
         }
+        Some((_, class)) => *class,
+        None if is_known_group || (has_our_fields && !group.contains('.')) => Class::Misnamed,
         None if kind.is_empty() => Class::Other,
         None => Class::Object,
     }

@@ -107,8 +107,8 @@ fn exclusive(node: &Node, fields: &[&str], report: &mut Report) -> bool {
     false
 }
 
-/// Checks the fields of a layer against each other, and parses its template.
-pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_>, report: &mut Report) {
+/// Checks that a layer gives each token and secret in one way only.
+pub fn check_ways(layer: &Node, report: &mut Report) {
     exclusive(
         layer,
         &["token", "registrationToken", "gitlab.group", "gitlab.project", "gitlab.instance"],
@@ -119,6 +119,11 @@ pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_>, report: &m
         _ = exclusive(reference, &["secret", "configMap", "value"], report)
             && exclusive(reference, &["key", "value"], report);
     }
+}
+
+/// Checks the fields of a layer against each other, and parses its template.
+pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_>, report: &mut Report) {
+    check_ways(layer, report);
     exclusive(layer, &["template", "templateFile"], report);
 
     let (written, source) = if let Some(file) = layer.take("templateFile") {

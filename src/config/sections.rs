@@ -1,5 +1,7 @@
 //! Reads TOML with `[[runners]]` sections: the chart's `runners.config`, or a `config.toml`.
 
+use std::collections::HashSet;
+
 use super::conform::{conform, proper_case};
 use super::{Kind, Origin, Set, runner_set};
 use crate::diagnostic::{Diagnostic, Id, Report, Result};
@@ -78,7 +80,15 @@ fn runner(section: &Node, origin: &mut Origin<'_>, report: &mut Report) -> Node 
 pub fn file(source: SourceId, Sections { global, runners }: Sections) -> Set {
     let mut spec = table! { "global" => global };
     let unnamed = runners.iter().filter(|runner| runner.get("name").is_none()).count();
+    let mut names: HashSet<String> = HashSet::new();
     for (index, mut runner) in runners.into_iter().enumerate() {
+        // `register` names each runner after its host, so a file that it wrote may repeat a name.
+        let repeated =
+            runner.get("name").filter(|name| !names.insert(name.as_str().unwrap_or("").to_owned()));
+        if let Some(name) = repeated.filter(|_| runner.at("config.id").is_some()) {
+            let numbered = name.derive(format!("{}-{}", name.as_str().unwrap_or(""), index + 1));
+            runner.set("name", numbered);
+        }
         if runner.get("name").is_none() {
             // In a template an unnamed section is the base of all runners. In a config.toml it is a runner.
             if unnamed == 1 && runner.at("config.token").is_none() {

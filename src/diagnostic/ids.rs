@@ -55,6 +55,7 @@ ids! {
     Error UnknownEnvironment "unknown-environment" "the runners would be deployed without that environment's settings",
     Error Conflict "conflict" "neither place is stronger than the other, so one would be lost",
     Error DuplicateRunner "duplicate-runner" "the two would share one template file and one token key",
+    Warning UnmatchedRunner "unmatched-runner" "the runner that was meant stays as it is",
     Error HelmExpression "helm-expression" "only Helm knows what the expression turns into",
     Error Jsonnet "jsonnet" "the program gave no result",
     Error MissingParam "missing-param" "the template cannot be filled",
@@ -85,6 +86,7 @@ ids! {
     Warning NewerToml "newer-toml" "gitlab-runner before 18.9 cannot read the file as it is; `render` rewrites it",
     Error MissingKey "missing-key" "the runner cannot register, or cannot run a job",
     Error BadUrl "bad-url" "the runner cannot register",
+    Warning BadPattern "bad-pattern" "a job that tries the override fails",
     Warning BareDuration "bare-duration" "gitlab-runner reads a bare number as nanoseconds",
     Warning BadVariable "bad-variable" "gitlab-runner skips the entry",
     // Kubernetes values

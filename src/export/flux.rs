@@ -27,11 +27,7 @@ pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
         .flat_map(Runner::credentials)
         .filter(|stored| stored.literal.is_some())
         .map(|stored| stored.span);
-    let variables = plan
-        .release()
-        .into_iter()
-        .flat_map(|release| release.container.items_at("env"))
-        .filter(|variable| crate::chart::Release::is_literal_credential(variable));
+    let variables = plan.literal_variables().into_iter();
     for span in literal_tokens.chain(variables.map(Node::place)) {
         refuse(
             span,
@@ -47,7 +43,9 @@ pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
             (Some(old), Some(new)) => {
                 let mut operations = guards(old);
                 differences(old, new, "", &mut operations);
-                patches.extend([must_exist(old), patch(&operations.into(), Some(target(old)))]);
+                // Kustomize trims the patch, which would cut the last newline off a text at its end.
+                operations.push(operation("test", "/kind", old.get("kind")));
+                patches.extend([patch(&operations.into(), Some(target(old))), must_exist(old)]);
             }
             (Some(old), None) => {
                 let mut deletion = identity(old);
@@ -120,27 +118,31 @@ fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
     operation
 }
 
-/// The chart's version, and its own digest of the ConfigMap, which covers the values that we read there.
+/// The chart's version, its own digest of the ConfigMap, and the variables: all that the plan was made from.
 fn guards(object: &Node) -> Vec<Node> {
     let digest = object
         .at("spec.template.metadata.annotations")
         .and_then(|annotations| annotations.get("checksum/configmap"));
-    let guards = [
-        ("/metadata/labels/chart", object.at("metadata.labels.chart")),
-        ("/spec/template/metadata/annotations/checksum~1configmap", digest),
+    let mut guards = vec![
+        ("/metadata/labels/chart".to_owned(), object.at("metadata.labels.chart")),
+        ("/spec/template/metadata/annotations/checksum~1configmap".to_owned(), digest),
     ];
+    for (index, container) in object.items_at("spec.template.spec.containers").iter().enumerate() {
+        guards.push((
+            format!("/spec/template/spec/containers/{index}/env"),
+            container.get("env").filter(|variables| is_testable(variables)),
+        ));
+    }
     guards
         .into_iter()
         .filter(|(_, value)| value.is_some())
-        .map(|(path, value)| operation("test", path, value))
+        .map(|(path, value)| operation("test", &path, value))
         .collect()
 }
 
-/// Whether a test may quote the value: it holds no secret, and no null, which a Kustomize merge drops.
+/// Whether a test may quote the value.
 fn is_testable(node: &Node) -> bool {
-    let mut has_null = false;
-    node.walk("", &mut |_, inner| has_null |= inner.is_null());
-    !has_null && secrecy::mask_tree(node, "") == *node
+    secrecy::secrets_in(node).is_empty()
 }
 
 fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {

@@ -3,7 +3,7 @@
 pub mod flux;
 pub mod values;
 
-use crate::chart::TOKEN_KEY;
+use crate::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::node::{Node, table};
 use crate::plan::{Plan, Runner, Store, Stored, Token, literal_credentials};
@@ -101,6 +101,24 @@ fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
         refuse(
             stored.span,
             "a registration token needs `register`, which a finished config.toml skips".to_owned(),
+            USE_ANOTHER_ROUTE,
+            report,
+        );
+    }
+    if let Some(release) = plan.release().filter(|release| {
+        matches!(runner.token, Token::Chart) && release.own_token_key == Some(REGISTRATION_TOKEN_KEY)
+    }) {
+        refuse(
+            release.span,
+            "the chart's registration token needs `register`, which a finished config.toml skips".to_owned(),
+            USE_ANOTHER_ROUTE,
+            report,
+        );
+    }
+    for (key, variable) in plan.hidden_settings().filter(|(key, _)| !runner.unset.contains(key.variable)) {
+        refuse(
+            variable.span,
+            format!("only `register` reads `{}` from the pod's {}", key.short_path(), key.variable),
             USE_ANOTHER_ROUTE,
             report,
         );

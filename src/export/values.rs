@@ -36,11 +36,25 @@ pub fn write(plan: &Plan, report: &mut Report) -> String {
     if let Some(patches) = plan.spec.get("patches").filter(|patches| !patches.is_empty()) {
         refuse(patches.place(), "chart values cannot hold `patches`".to_owned(), USE_ANOTHER_ROUTE, report);
     }
+    let config = config_toml(plan, report);
+    if config.contains("<no value>") {
+        refuse(
+            Span::NONE,
+            "Helm removes the text `<no value>`, which a setting holds".to_owned(),
+            USE_ANOTHER_ROUTE,
+            report,
+        );
+    }
     let mut values = table! {
-        "runners" => table! { "configOverride" => escape_for_tpl(&config_toml(plan, report)) },
+        "runners" => table! { "configOverride" => escape_for_tpl(&config) },
         // The chart's stop hook would delete every runner whose token lacks `glrt-`.
         "unregisterRunners" => false,
     };
+    // The chart would demand its two token keys of that Secret.
+    if plan.release().is_some_and(|release| release.token_secret.is_some() && release.own_token_key.is_none())
+    {
+        values.set("runners.secret", "");
+    }
     for runner in &plan.runners {
         report.runner = Some(runner.name.clone());
         wire_token(runner, plan, &mut values, report);

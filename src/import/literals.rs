@@ -3,7 +3,7 @@
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::node::{Node, table};
 use crate::schema::keys;
-use crate::{secrecy, units};
+use crate::{config, secrecy, units};
 
 const SECRET: &str = "runner-credentials";
 
@@ -15,6 +15,7 @@ struct Replacer<'a> {
 
 /// Returns comment lines that list the keys to create, if there are any.
 pub fn replace(spec: &mut Node, report: &mut Report) -> String {
+    learn_secret_params(spec, report);
     let mut replacer = Replacer { keys: Vec::new(), report };
     replacer.spec(spec, "");
     for (name, overlay) in
@@ -29,6 +30,16 @@ pub fn replace(spec: &mut Node, report: &mut Report) -> String {
             replacer.keys.concat()
         ),
     }
+}
+
+/// A parameter that a template puts in a credential's place is one, in whichever layer it stands.
+fn learn_secret_params(spec: &Node, report: &mut Report) {
+    let templates = config::layers(spec).filter_map(|layer| layer.get("template"));
+    let texts: Vec<&str> = templates.flat_map(secrecy::secrets_in).filter_map(Node::as_str).collect();
+    let params = config::layers(spec).flat_map(|layer| layer.entries_at("params"));
+    params
+        .filter(|(name, _)| texts.iter().any(|text| text.contains(&format!("%({name})"))))
+        .for_each(|(_, value)| report.secrets.add(value));
 }
 
 impl Replacer<'_> {

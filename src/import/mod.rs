@@ -4,37 +4,81 @@ mod factor;
 mod literals;
 mod release;
 
+use std::collections::HashSet;
+
 use crate::config::{Kind, Set};
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::node::{Map, Node, table};
-use crate::plan::{self, Input, Options, Plan};
+use crate::plan::{self, Input, Options, Plan, Token};
 use crate::schema::Shape;
 use crate::schema::runner_set::{self, API_VERSION, KIND};
 use crate::yaml;
 
-/// `managers` are the old releases, each with the name of its values file if it had one.
-pub fn write(managers: Vec<(Input, Option<String>)>, mut sets: Vec<Set>, report: &mut Report) -> String {
-    let has_runners = sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
-    for (manager, file) in managers {
-        sets.extend(release::sets(manager, file, has_runners, report));
-    }
-    share_one_manager(&mut sets, report);
-    // Whatever would keep the result from rendering, such as two runners of one name, shows here.
-    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), report);
-    let mut spec = plan::join_peers(&plan.input.sets, report);
+const AFTER_RELEASES: &str = "\
+# In the values of the release that remains, empty `runners.config` and remove the variables that
+# set runners: they would become the base of every runner below. Each Secret that is named here must
+# be in that release's namespace.
+";
 
-    let to_create = literals::replace(&mut spec, report);
+/// `managers` are the old releases, each with the name of its values file if it had one.
+pub fn write(mut managers: Vec<(Input, Option<String>)>, mut sets: Vec<Set>, report: &mut Report) -> String {
+    managers
+        .iter_mut()
+        .for_each(|(manager, _)| sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet)));
+    // One release beside a RunnerSet is that set's chart, and no runner of its own.
+    let is_the_chart = |(manager, _): &mut (Input, Option<String>)| manager.sets.is_empty();
+    let has_runners = sets.iter().any(|set| set.kind == Kind::RunnerSet)
+        && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
+    let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
+    let mut preamble = if managers.is_empty() { "" } else { AFTER_RELEASES }.to_owned();
+    sets.extend(managers.into_iter().filter_map(|(manager, file)| release::set(manager, file, report)));
+    share_one_manager(&mut sets, report);
+
+    let mut spec = plan::join_peers(&sets, report);
+    if let Some((chart, _)) = chart {
+        let mut sections = chart.sections.runners;
+        for section in &mut sections {
+            chart
+                .release
+                .iter()
+                .for_each(|release| release::fill_helm_expressions(section.slot("config"), release, report));
+        }
+        release::put_under(&sections, &mut spec);
+    }
+    check(sets, report);
+    preamble += &literals::replace(&mut spec, report);
     factor::into_defaults(&mut spec);
     let document = table! { "apiVersion" => API_VERSION, "kind" => KIND, "metadata" => table! { "name" => "runners" }, "spec" => spec };
     let text = yaml::to_string(&tidy(&document, &runner_set::DOCUMENT));
     if report.secrets.scrub(&text) != text {
+        let message =
+            "a credential stands where `import` cannot replace it, such as in a template, a pod or a script";
         report.push(Diagnostic::general(
             Id::NotExportable,
-            "a credential stands where `import` cannot replace it, such as in a template or a script",
+            message,
             "move it to the runner's `secrets` first; `runnermux check` shows its place",
         ));
     }
-    to_create + &text
+    preamble + &text
+}
+
+/// Reports what would keep the result from rendering, such as two runners of one name.
+fn check(sets: Vec<Set>, report: &mut Report) {
+    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), report);
+    let mut seen: HashSet<String> = HashSet::new();
+    for runner in &plan.runners {
+        if let Token::Supplied(stored) = &runner.token
+            && !seen.insert(stored.to_string())
+        {
+            let help = "if they were in different namespaces, copy each token to the manager's under a name of its own";
+            report.add(
+                Id::NotCarriedOver,
+                stored.span,
+                format!("`{}` and another runner both have their token in `{stored}`", runner.name),
+                help,
+            );
+        }
+    }
 }
 
 /// Several old managers become one: each one's `concurrent` caps its runners, and their sum is the

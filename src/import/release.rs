@@ -4,7 +4,7 @@ use crate::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
 use crate::config::{Kind, Set};
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::node::{Node, table};
-use crate::plan::{Input, Options, Plan, Runner, Store, Stored, Token};
+use crate::plan::{Input, Options, Plan, Runner, Store, Stored, Token, merge};
 use crate::schema::{flags::parse_bool, keys};
 
 /// The values that become part of a runner, or of `global`.
@@ -46,37 +46,52 @@ const CACHE_KEYS: [(&str, &str, &str); 6] = [
     ("azure", "cache.azure.AccountKey", "azure-account-key"),
 ];
 
+/// The chart's own expressions for `namespace`, less their spaces.
+const OWN_NAMESPACE: [&str; 2] =
+    ["{{.Release.Namespace}}", "{{default.Release.Namespace.Values.runners.jobNamespace}}"];
+
 fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
     report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).discreet());
 }
 
-/// `beside_runners` says that other files bring runners, for which this may only be the chart.
-pub fn sets(mut input: Input, file: Option<String>, beside_runners: bool, report: &mut Report) -> Vec<Set> {
-    let is_rendered = input.release.as_ref().is_some_and(|release| release.objects.is_some());
-    let (overrides, mut own): (Vec<Set>, Vec<Set>) =
-        std::mem::take(&mut input.sets).into_iter().partition(|set| matches!(set.kind, Kind::Toml(_)));
-    if (beside_runners && is_rendered || own.iter().any(|set| !set.spec.items_at("runners").is_empty()))
-        && overrides.is_empty()
-        && input.sections.runners.iter().all(|section| section.get("name").is_none())
-    {
-        return own;
-    }
-    input.sets = overrides;
+/// The release's runners, merged as they ran.
+pub fn set(mut input: Input, file: Option<String>, report: &mut Report) -> Option<Set> {
+    input.sets.retain(|set| matches!(set.kind, Kind::Toml(_)));
     let plan = Plan::build(input, &Options::default(), report);
-    let Some(release) = plan.release() else { return own };
-
-    let mut global = plan.global.clone();
+    let release = plan.release()?;
+    let mut global = plan.global.clone().placed(release.span);
     // The chart works the address out anew for the release that it is part of.
     global.take("session_server");
     let runners: Vec<Node> =
         plan.runners.iter().map(|each| runner(each, &plan, release, file.as_deref(), report)).collect();
     release.values.iter().for_each(|values| report_the_rest(values, &runners, report));
-    own.push(Set {
+    Some(Set {
         kind: Kind::Release,
         spec: table! { "global" => global, "runners" => runners },
         span: release.span,
-    });
-    own
+    })
+}
+
+/// Puts the sections of a release that runnermux renders already under the layers of its spec.
+pub fn put_under(sections: &[Node], spec: &mut Node) {
+    for section in sections {
+        let slot = match section.get("name") {
+            None => spec.slot("defaults"),
+            Some(name) => {
+                let runners = spec.slot("runners").list_mut();
+                let index = runners
+                    .iter()
+                    .position(|runner| runner.get("name") == Some(name))
+                    .unwrap_or(runners.len());
+                runners.resize_with(runners.len().max(index + 1), Node::default);
+                &mut runners[index]
+            }
+        };
+        let stronger = std::mem::replace(slot, section.clone());
+        if !stronger.is_null() {
+            merge::join(slot, &stronger, merge::Rule::Fields, &mut |_, _| {});
+        }
+    }
 }
 
 fn reference(stored: &Stored) -> Node {
@@ -134,6 +149,15 @@ fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
     let is_legacy = value("runnerToken").is_none()
         && value("runnerRegistrationToken")
             .is_some_and(|token| !token.as_str().unwrap_or("").starts_with("glrt-"));
+    let is_legacy = is_legacy || release.own_token_key == Some(REGISTRATION_TOKEN_KEY);
+    if let Some(secret) = release.token_secret.as_ref().filter(|_| release.own_token_key.is_some()) {
+        lost(
+            secret,
+            "the token is in the old release's own Secret, which `helm uninstall` deletes".to_owned(),
+            "copy it to a Secret of your own first, and name that",
+            report,
+        );
+    }
     let (field, key) =
         if is_legacy { ("registrationToken", REGISTRATION_TOKEN_KEY) } else { ("token", TOKEN_KEY) };
     let secret =
@@ -204,9 +228,24 @@ fn secrets_of_the_chart(release: &Release, fields: &mut Node) {
             *fields.child("secrets").child(key.short_path()) = table! { "secret" => name, "key" => field };
         }
     }
-    let Some(values) = &release.values else { return };
+    // In manifests, the cache's Secret is the first that is projected whole.
+    let volumes = || {
+        release.objects.iter().flat_map(|objects| objects.deployment.1.items_at("spec.template.spec.volumes"))
+    };
+    let projected = volumes().find_map(|volume| {
+        volume
+            .items_at("projected.sources")
+            .first()?
+            .get("secret")
+            .filter(|secret| secret.get("items").is_none())?
+            .get("name")
+    });
+    let mounted = volumes()
+        .find(|volume| volume.str_at("name") == Some("custom-certs"))
+        .and_then(|volume| volume.at("secret.secretName"));
+    let value = |path: &str| release.values.as_ref()?.at(path);
     let cache_type = fields.str_at("config.cache.Type").unwrap_or("").trim_end_matches("v2").to_owned();
-    if let Some(secret) = values.at("runners.cache.secretName") {
+    if let Some(secret) = value("runners.cache.secretName").or(projected) {
         for (_, path, key) in CACHE_KEYS.iter().filter(|(of, ..)| *of == cache_type) {
             *fields.child("secrets").child(path) = table! { "secret" => secret.clone(), "key" => *key };
         }
@@ -215,18 +254,18 @@ fn secrets_of_the_chart(release: &Release, fields: &mut Node) {
         .str_at("config.url")
         .and_then(|url| url.split("://").nth(1)?.split(['/', ':']).next())
         .map(str::to_owned);
-    if let Some((secret, host)) = values.get("certsSecretName").zip(host) {
+    if let Some((secret, host)) = value("certsSecretName").or(mounted).zip(host) {
         fields.remove("config.tls-ca-file");
         fields.set("ca", table! { "secret" => secret.clone(), "key" => format!("{host}.crt") });
     }
 }
 
 /// The chart's default `namespace` is an expression that we can follow. Any other needs Helm.
-fn fill_helm_expressions(config: &mut Node, release: &Release, report: &mut Report) {
+pub fn fill_helm_expressions(config: &mut Node, release: &Release, report: &mut Report) {
     let Some(values) = &release.values else { return };
     if let Some(text) = config
         .str_at("kubernetes.namespace")
-        .filter(|text| text.starts_with("{{") && text.ends_with("}}") && text.contains(".Release.Namespace"))
+        .filter(|text| OWN_NAMESPACE.contains(&text.split_whitespace().collect::<String>().as_str()))
     {
         match values
             .at("runners.jobNamespace")

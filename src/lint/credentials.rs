@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::plan::{Plan, Runner, Token};
 use crate::secrecy;
@@ -11,9 +11,7 @@ use crate::source::Span;
 pub fn fleet(plan: &Plan, report: &mut Report) {
     duplicate_tokens(plan, report);
     let Some(release) = plan.release() else { return };
-    for variable in
-        release.container.items_at("env").iter().filter(|variable| Release::is_literal_credential(variable))
-    {
+    for variable in plan.literal_variables() {
         let message = format!(
             "the pod's variable `{}` holds a credential; it is moved into a Secret",
             variable.str_at("name").unwrap_or("")

@@ -329,6 +329,10 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
             }),
         )
     };
+    let help = match crate::secrecy::is_stray_credential(name, value) {
+        true => format!("{help}\nit looks like a credential, so it is left out of the ConfigMap"),
+        false => help,
+    };
     report.push(
         Diagnostic::new(
             id,

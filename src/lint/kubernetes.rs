@@ -21,6 +21,7 @@ pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
     volumes(kubernetes, report);
     labels(kubernetes, report);
     tolerations(kubernetes, report);
+    patterns(kubernetes, report);
 }
 
 /// A string that is there, and that neither Helm nor a job's variables will change.
@@ -127,6 +128,24 @@ fn names(kubernetes: &Node, report: &mut Report) {
     }
 }
 
+/// A warning, since Go reads a few patterns that this parser does not.
+fn patterns(kubernetes: &Node, report: &mut Report) {
+    for (key, value) in kubernetes.entries().filter(|(key, _)| key.ends_with("_overwrite_allowed")) {
+        let parsed = value
+            .as_str()
+            .filter(|text| !text.contains("{{"))
+            .map(|text| regex_syntax::ast::parse::Parser::new().parse(text));
+        if let Some(Err(error)) = parsed {
+            report.add(
+                Id::BadPattern,
+                value.place(),
+                format!("`{key}` is not a regular expression: {}", error.kind()),
+                "write `.*` for anything, and anchor a name as in `^ci-.*$`",
+            );
+        }
+    }
+}
+
 fn volumes(kubernetes: &Node, report: &mut Report) {
     let mut paths: HashMap<&str, &Node> = HashMap::new();
     let mut names: HashMap<&str, (&str, &Node)> = HashMap::new();
@@ -134,13 +153,18 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
     for (kind, volume) in job_pod::volumes(kubernetes)
         .filter(|(kind, volume)| volume.is_map() && known.is_some_and(|known| known.child(kind).is_some()))
     {
+        // Such a key is reported as unknown.
+        let is_misspelt =
+            |key: &str| volume.entries().any(|(other, _)| strsim::osa_distance(key, other) == 1);
         let extra: &[&str] = match kind {
             "nfs" => &["server", "path"],
             "csi" => &["driver"],
             _ => &[],
         };
-        if let Some(missing) =
-            ["name", "mount_path"].iter().chain(extra).find(|key| volume.get(key).is_none_or(Node::is_empty))
+        if let Some(missing) = ["name", "mount_path"]
+            .iter()
+            .chain(extra)
+            .find(|key| volume.get(key).is_none_or(Node::is_empty) && !is_misspelt(key))
         {
             report.add(
                 Id::MissingKey,

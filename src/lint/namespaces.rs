@@ -15,7 +15,11 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
     let allowed = plan.spec.get("allowedNamespaces");
     let rbac = plan.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
 
-    for (place, what) in chosen_at_run_time(runner, kubernetes) {
+    let hidden = plan
+        .hidden_settings()
+        .filter(|(key, _)| key.name.starts_with("namespace") && !runner.unset.contains(key.variable));
+    let hidden = hidden.map(|(key, variable)| (variable.span, format!("the pod's {}", key.variable)));
+    for (place, what) in chosen_at_run_time(runner, kubernetes).into_iter().chain(hidden) {
         if let Some(allowed) = allowed {
             let open = Diagnostic::new(
                 Id::NamespaceNotAllowed,

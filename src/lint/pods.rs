@@ -47,7 +47,18 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
 }
 
 pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
-    let Some(kubernetes) = runner.kubernetes().filter(|_| !runner.patches.is_empty()) else { return };
+    let Some(first) = runner.patches.first() else { return };
+    let Some(kubernetes) = runner.kubernetes() else {
+        if first.origin != PatchOrigin::HandWritten {
+            report.add(
+                Id::NotCarriedOver,
+                first.entry.place(),
+                format!("the `{}` executor makes no pod", runner.executor()),
+                "give the runner `pod: null`, `podPatches: null` and no `jobs.timeout`",
+            );
+        }
+        return;
+    };
     let errors = report.errors();
     for patch in &runner.patches {
         entry(patch, runner, report);
@@ -140,11 +151,6 @@ fn json_operation(operation: &Node, report: &mut Report) {
     operation.get("value").into_iter().for_each(|value| check_fields(value, of, Id::BadPodPatch, report));
 }
 
-fn is_service_name(name: &str) -> bool {
-    name.strip_prefix("svc-")
-        .is_some_and(|number| !number.is_empty() && number.bytes().all(|digit| digit.is_ascii_digit()))
-}
-
 fn container(container: &Node, own: &[&str], origin: PatchOrigin, report: &mut Report) {
     let Some((node, name)) = container
         .get("name")
@@ -153,7 +159,7 @@ fn container(container: &Node, own: &[&str], origin: PatchOrigin, report: &mut R
     else {
         return;
     };
-    if is_service_name(name) && origin == PatchOrigin::Pod {
+    if job_pod::service_number(name).is_some() && origin == PatchOrigin::Pod {
         report.add(
             Id::BadPod,
             node.span,
@@ -174,8 +180,6 @@ fn container(container: &Node, own: &[&str], origin: PatchOrigin, report: &mut R
             format!("`{name}` is not the name of a container"),
             DNS_LABEL_RULE,
         );
-    } else if container.get("image").is_none_or(Node::is_empty) && origin == PatchOrigin::Pod {
-        no_image(container, own, report);
     }
 }
 
@@ -216,7 +220,10 @@ fn finished(pod: &Node, report: &mut Report) {
     for (list, own) in [("containers", &OWN_CONTAINERS[..]), ("initContainers", &OWN_INIT_CONTAINERS[..])] {
         for container in spec.items_at(list) {
             let name = container.str_at("name").unwrap_or("");
-            if container.get("image").is_none() && !is_service_name(name) && !own.contains(&name) {
+            if container.get("image").is_none()
+                && job_pod::service_number(name).is_none()
+                && !own.contains(&name)
+            {
                 no_image(container, own, report);
             }
             container

@@ -3,6 +3,7 @@
 use crate::diagnostic::{Id, Report};
 use crate::node::Node;
 use crate::plan::{Plan, Runner, Token};
+use crate::schema::keys::Kind;
 use crate::units;
 
 /// Each executor's table, and the executors for which `register` keeps it.
@@ -132,6 +133,33 @@ fn needed(runner: &Runner, plan: &Plan, report: &mut Report) {
         report.add(Id::BadUrl, url.place(), "GitLab's URL has no scheme", "begin it with `https://`");
     }
     let Some(release) = plan.release().filter(|release| release.objects.is_some()) else { return };
+    if let Token::Variable(name) = &runner.token
+        && let Some(text) = name.as_str().filter(|text| {
+            *text != "CI_SERVER_TOKEN" && release.variable(text).is_none() && !release.has_unseen_variables()
+        })
+    {
+        report.add(
+            Id::MissingKey,
+            name.span,
+            format!("the pod has no variable `{text}` for the token"),
+            "write `token: {secret: NAME, key: KEY}` among the runner's fields",
+        );
+    }
+    for (key, variable) in plan.hidden_settings().filter(|(key, _)| {
+        runner.unset.contains(key.variable) && (key.name == "environment" || matches!(key.kind, Kind::Map(_)))
+    }) {
+        let message = format!(
+            "the pod's {} cannot be read here, so `{}` replaces it instead of merging with it",
+            key.variable,
+            key.short_path()
+        );
+        report.add(
+            Id::NotCarriedOver,
+            variable.span,
+            message,
+            "move its entries to `defaults`, and remove the variable",
+        );
+    }
     let mut needs = vec![("url", "CI_SERVER_URL"), ("executor", "RUNNER_EXECUTOR")];
     needs.extend(runner.executor().starts_with("docker").then_some(("docker.image", "DOCKER_IMAGE")));
     for (key, variable) in needs.into_iter().filter(|(key, _)| config.at(key).is_none_or(Node::is_empty)) {

@@ -97,7 +97,7 @@ pub fn operations(patch: &Node) -> Result<Vec<json_patch::PatchOperation>, Failu
 }
 
 /// RFC 7386, on our own tree so that places and key order survive.
-fn merge(target: &Node, patch: &Node) -> Node {
+pub fn merge(target: &Node, patch: &Node) -> Node {
     if !patch.is_map() {
         return patch.clone();
     }

@@ -15,6 +15,22 @@ const SET_ORDER: &str = "$setElementOrder/";
 pub type Failure = (Span, String);
 
 pub fn merge(original: &Node, patch: &Node, of: Type) -> Result<Node, Failure> {
+    merge_table(original, patch, of, Idle::Drop)
+}
+
+/// Makes one patch of two. A removal that meets nothing in the first stays, for what both will patch.
+pub fn compose(first: &Node, second: &Node, of: Type) -> Result<Node, Failure> {
+    merge_table(first, second, of, Idle::Keep)
+}
+
+/// What becomes of a removal that has nothing to remove.
+#[derive(Clone, Copy, PartialEq)]
+enum Idle {
+    Drop,
+    Keep,
+}
+
+fn merge_table(original: &Node, patch: &Node, of: Type, idle: Idle) -> Result<Node, Failure> {
     if !patch.is_map() {
         return Err((patch.place(), format!("a strategic patch is a table, not {}", patch.type_name())));
     }
@@ -34,11 +50,11 @@ pub fn merge(original: &Node, patch: &Node, of: Type) -> Result<Node, Failure> {
             }
         } else if let Some(list) = key.strip_prefix(SET_ORDER) {
             if let (Some(old), Some(field), None) = (merged.get(list), of.field(list), patch.entry(list)) {
-                *merged.child(list) = merge_list(old, &Vec::new().into(), Some(change), field)?;
+                *merged.child(list) = merge_list(old, &Vec::new().into(), Some(change), field, idle)?;
             }
         } else if &**key != RETAIN_KEYS {
             let order = patch.get(&format!("{SET_ORDER}{key}"));
-            match merge_value(merged.get(key), change, order, of.field(key), of)? {
+            match merge_value(merged.get(key), change, order, of.field(key), of, idle)? {
                 Some(value) => *merged.child(key) = value,
                 None => _ = merged.take(key),
             }
@@ -67,15 +83,25 @@ fn merge_value(
     order: Option<&Node>,
     field: Option<&Field>,
     parent: Type,
+    idle: Idle,
 ) -> Result<Option<Node>, Failure> {
     Ok(match (old, field) {
+        (None, _) if idle == Idle::Keep && !change.is_list() => Some(change.clone()),
+        (None, Some(field @ Field { strategy: "merge", .. })) if idle == Idle::Keep => {
+            Some(merge_list(&Node::default(), change, order, field, idle)?)
+        }
         _ if change.is_null() => None,
         (Some(old), _) if old.is_map() && change.is_map() => Some(match field {
             Some(Field { strategy: "replace", .. }) => change.clone(),
-            _ => merge(old, change, field.map(|field| field.of).or(parent.map_value()).unwrap_or(Type::ANY))?,
+            _ => merge_table(
+                old,
+                change,
+                field.map(|field| field.of).or(parent.map_value()).unwrap_or(Type::ANY),
+                idle,
+            )?,
         }),
         (Some(old), Some(field @ Field { strategy: "merge", .. })) if old.is_list() && change.is_list() => {
-            Some(merge_list(old, change, order, field)?)
+            Some(merge_list(old, change, order, field, idle)?)
         }
         _ => fresh(change),
     })
@@ -96,7 +122,13 @@ fn fresh(change: &Node) -> Option<Node> {
     })
 }
 
-fn merge_list(old: &Node, change: &Node, order: Option<&Node>, field: &Field) -> Result<Node, Failure> {
+fn merge_list(
+    old: &Node,
+    change: &Node,
+    order: Option<&Node>,
+    field: &Field,
+    idle: Idle,
+) -> Result<Node, Failure> {
     let identify = |item: &Node| {
         let key = if field.merge_key.is_empty() { Some(item) } else { item.get(field.merge_key) };
         key.map(|key| key.to_json().to_string())
@@ -112,6 +144,12 @@ fn merge_list(old: &Node, change: &Node, order: Option<&Node>, field: &Field) ->
     for item in change.items() {
         match directive(item)? {
             Some("replace") => replaces = true,
+            Some(_)
+                if idle == Idle::Keep
+                    && !old.items().iter().any(|other| identify(other) == identify(item)) =>
+            {
+                changes.push(item)
+            }
             Some(_) => deleted.push(required(item)?),
             None => changes.push(item),
         }
@@ -129,12 +167,20 @@ fn merge_list(old: &Node, change: &Node, order: Option<&Node>, field: &Field) ->
         let id = required(item)?;
         match present.get(&id) {
             Some(&index) if item.is_map() => {
-                merged[index].1 = merge(&merged[index].1, item, field.of.item().unwrap_or(Type::ANY))?
+                merged[index].1 = merge_table(
+                    &without(&merged[index].1, DIRECTIVE),
+                    item,
+                    field.of.item().unwrap_or(Type::ANY),
+                    idle,
+                )?
             }
             Some(_) => {}
             None => {
                 present.insert(id.clone(), merged.len());
-                merged.extend(fresh(item).map(|item| (id, item)));
+                merged.extend(
+                    if idle == Idle::Keep { Some((*item).clone()) } else { fresh(item) }
+                        .map(|item| (id, item)),
+                );
             }
         }
     }

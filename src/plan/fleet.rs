@@ -4,7 +4,7 @@ use std::collections::btree_map::{BTreeMap, Entry};
 
 use super::Input;
 use super::merge::{self, Rule};
-use crate::config::{Kind, Set};
+use crate::config::{self, Kind, Set};
 use crate::diagnostic::{Diagnostic, Id, Report};
 use crate::limits;
 use crate::node::{Node, Text};
@@ -51,7 +51,39 @@ pub enum LayerOrigin {
 pub fn join_peers(sets: &[Set], report: &mut Report) -> Node {
     let mut spec = Node::map();
     sets.iter().for_each(|set| join_spec(&mut spec, &set.spec, report));
+    if sets.len() > 1 {
+        config::layers(&spec)
+            .filter(|layer| layer.get("name").is_none())
+            .for_each(|layer| check_joined(layer, report));
+    }
     spec
+}
+
+/// Two files can also disagree by saying one thing in two ways.
+fn check_joined(layer: &Node, report: &mut Report) {
+    config::check_ways(layer, report);
+    if let Some((template, config)) = layer
+        .get("template")
+        .zip(layer.get("config"))
+        .filter(|(template, config)| template.key.source != config.key.source)
+    {
+        merge::join(&mut template.clone(), config, Rule::config(), &mut |first, second| {
+            conflict(first, second, report)
+        });
+    }
+}
+
+fn conflict(first: &Node, second: &Node, report: &mut Report) {
+    if first != second {
+        let message = format!("{} is given two values", report.sources.setting_name(second.key));
+        let both = Diagnostic::new(
+            Id::Conflict,
+            second.place(),
+            message,
+            "keep one of them, or move one into an environment",
+        );
+        report.push(both.label("one value").also(first.place(), "the other"));
+    }
 }
 
 fn join_spec(spec: &mut Node, peer: &Node, report: &mut Report) {
@@ -68,17 +100,7 @@ fn join_spec(spec: &mut Node, peer: &Node, report: &mut Report) {
                 .for_each(|(name, overlay)| join_spec(spec.child(field).child(name), overlay, report)),
             _ => {
                 let peer = crate::node::table! { field.clone() => value.clone() };
-                merge::join(spec, &peer, Rule::Fields, &mut |first, second| {
-                    if first != second {
-                        let conflict = Diagnostic::new(
-                            Id::Conflict,
-                            second.place(),
-                            format!("{} is given two values", report.sources.setting_name(second.key)),
-                            "keep one of them, or move one into an environment",
-                        );
-                        report.push(conflict.label("one value").also(first.place(), "the other"));
-                    }
-                });
+                merge::join(spec, &peer, Rule::Fields, &mut |first, second| conflict(first, second, report));
             }
         }
     }
@@ -128,12 +150,45 @@ pub fn assemble(input: &Input, environment: Option<&str>, report: &mut Report) -
         fleet.members =
             vec![Member { name: "default".into(), slug: "default".to_owned(), span, layers: Vec::new() }];
     } else {
-        fleet.members = members(runners, input, report);
+        fleet.members = members(runners, fleet.is_stock, input, report);
+        unmatched(&fleet.members, report);
     }
     fleet
 }
 
-fn members(runners: Vec<Written>, input: &Input, report: &mut Report) -> Vec<Member> {
+/// An environment may add a runner, but one that it only disables, or names almost like another,
+/// was more likely meant to change one.
+fn unmatched(members: &[Member], report: &mut Report) {
+    const MOST_COMPARED: usize = 2000;
+    let is_added = |member: &&Member| member.layers[0].origin == LayerOrigin::Environment;
+    let others: Vec<&str> = members
+        .iter()
+        .filter(|member| !is_added(member))
+        .map(|member| &*member.name)
+        .take(MOST_COMPARED)
+        .collect();
+    for member in members.iter().filter(is_added).take(MOST_COMPARED / 20) {
+        // `build-2` beside `build-1` is no slip.
+        let is_slip = |near: &&str| {
+            strsim::osa_distance(near, &member.name) == 1
+                && (near.len() != member.name.len() || strsim::levenshtein(near, &member.name) == 2)
+        };
+        let near = others.iter().copied().find(is_slip);
+        if near.is_some() || member.layers[0].fields.get("enabled").and_then(Node::as_bool) == Some(false) {
+            let help = near.map_or("correct the name, or remove the entry".to_owned(), |near| {
+                format!("did you mean `{near}`?")
+            });
+            report.add(
+                Id::UnmatchedRunner,
+                member.span,
+                format!("only this environment has a runner called `{}`", member.name),
+                help,
+            );
+        }
+    }
+}
+
+fn members(runners: Vec<Written>, is_stock: bool, input: &Input, report: &mut Report) -> Vec<Member> {
     let claims =
         input.sets.iter().filter(|set| set.kind == Kind::Claim).flat_map(|set| set.spec.items_at("runners"));
     let claims: std::collections::HashSet<Span> =
@@ -145,7 +200,9 @@ fn members(runners: Vec<Written>, input: &Input, report: &mut Report) -> Vec<Mem
         else {
             continue;
         };
-        let slug = units::slug(&name);
+        let slug = Some(units::slug(&name))
+            .filter(|slug| !(is_stock && slug.is_empty()))
+            .unwrap_or_else(|| "default".to_owned());
         if slug.is_empty() || slug.len() > LONGEST_SLUG || name.contains('\0') {
             let help = format!(
                 "use a name with 1 to {LONGEST_SLUG} ASCII letters and digits in it; they name the runner's files and Secret keys"

@@ -43,15 +43,16 @@ fn collection<'a>(key: &Key, parts: impl Iterator<Item = &'a str>) -> Node {
     }
 }
 
+/// The key that a variable of the pod sets for every runner. Each has its own name and token.
+pub fn setting_of(variable: &Node) -> Option<&'static Key> {
+    keys::by_variable(variable.str_at("name")?).filter(|key| !matches!(key.short_path(), "name" | "token"))
+}
+
 impl Inherited {
     pub fn of(release: &Release) -> Self {
         let mut inherited = Self { config: Node::map(), ..Self::default() };
         for variable in release.container.items_at("env") {
-            let known = variable
-                .str_at("name")
-                .and_then(keys::by_variable)
-                .filter(|key| !matches!(key.name, "name" | "token") || key.short_path().contains('.'));
-            let Some(key) = known else { continue };
+            let Some(key) = setting_of(variable) else { continue };
             // Of a repeated name the last counts.
             inherited.config.prune(key.short_path());
             let own_namespace =
@@ -147,9 +148,7 @@ pub fn for_template(table: &Node, parent: &Key, written: &BTreeSet<&'static str>
         let inner = match parent.child(name) {
             Some(key) if !key.variable.is_empty() && !written.contains(key.variable) => None,
             Some(key) if key.kind != Kind::Table => continue,
-            None if !value.is_map() && secrecy::resembles_secret_name(name) && value.as_bool().is_none() => {
-                None
-            }
+            None if secrecy::is_stray_credential(name, value) => None,
             known => match for_template(value, known.unwrap_or(keys::unknown()), written) {
                 None => continue,
                 inner => inner.filter(|inner| !inner.is_empty()),

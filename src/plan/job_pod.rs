@@ -6,7 +6,7 @@ use serde_json::json;
 use super::PodPatch;
 use crate::node::{Map, Node, Text, table};
 use crate::patch::{self, strategic::Failure};
-use crate::schema::keys::{self, Key};
+use crate::schema::keys::{self, Key, Kind};
 use crate::schema::kubernetes::Type;
 
 /// Each resource, and its part in the names of keys.
@@ -127,8 +127,9 @@ pub fn volumes(kubernetes: &Node) -> impl Iterator<Item = (&str, &Node)> {
         .flat_map(|(kind, list)| list.items().iter().map(move |volume| (&**kind, volume)))
 }
 
-fn volume(kind: &str, written: &Node) -> Option<Node> {
-    let (source, fields): (&str, &[(&str, &str)]) = match kind {
+/// A type of volume under Kubernetes' name, and the fields that its keys become.
+pub fn volume_source(kind: &str) -> Option<(&'static str, &'static [(&'static str, &'static str)])> {
+    Some(match kind {
         "empty_dir" => ("emptyDir", &[("medium", "medium"), ("size_limit", "sizeLimit")]),
         "host_path" => ("hostPath", &[("mount_path", "path"), ("host_path", "path")]),
         "pvc" => ("persistentVolumeClaim", &[("name", "claimName")]),
@@ -145,7 +146,11 @@ fn volume(kind: &str, written: &Node) -> Option<Node> {
         ),
         "nfs" => ("nfs", &[("server", "server"), ("path", "path"), ("read_only", "readOnly")]),
         _ => return None,
-    };
+    })
+}
+
+fn volume(kind: &str, written: &Node) -> Option<Node> {
+    let (source, fields) = volume_source(kind)?;
     let given = fields.iter().filter_map(|(key, field)| {
         Some((Text::from(*field), written.get(key).filter(|value| !value.is_empty())?.clone()))
     });
@@ -202,25 +207,86 @@ pub fn from_keys(kubernetes: &Node) -> Node {
     pod
 }
 
-/// The pod of a job with `extra_services` services of its own, before any patch. What only a job
-/// decides has a stand-in.
-pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
+/// The same, with the runner's services from `all_keys` and `extra_services` of a job's own.
+pub fn with_services(kubernetes: &Node, all_keys: &Node, extra_services: usize) -> Node {
     let mut pod = from_keys(kubernetes);
-    let of_the_job = table! { "name" => "service-image" };
-    for (index, written) in kubernetes
+    let of_the_job = Node::map();
+    for (index, written) in all_keys
         .items_at("services")
         .iter()
         .chain(std::iter::repeat_n(&of_the_job, extra_services))
         .enumerate()
     {
-        let alias = written
-            .str_at("alias")
-            .and_then(|aliases| aliases.split([' ', ',']).find(|alias| crate::units::is_dns_label(alias)));
-        let mut service =
-            container(kubernetes, &alias.map_or(format!("svc-{index}"), str::to_owned), "service");
-        service.set("image", written.get("name").cloned().unwrap_or_default());
+        let mut service = container(
+            kubernetes,
+            &service_alias(written).map_or(format!("svc-{index}"), str::to_owned),
+            "service",
+        );
+        kubernetes
+            .get("services")
+            .and(written.get("name"))
+            .into_iter()
+            .for_each(|image| service.set("image", image.clone()));
         pod.slot("spec.containers").list_mut().push(service);
     }
+    pod
+}
+
+/// The alias that names a service's container.
+pub fn service_alias(service: &Node) -> Option<&str> {
+    service.str_at("alias")?.split([' ', ',']).find(|alias| crate::units::is_dns_label(alias))
+}
+
+/// The number in a container's name of the form `svc-N`.
+pub fn service_number(name: &str) -> Option<usize> {
+    name.strip_prefix("svc-")
+        .filter(|number| number.bytes().all(|digit| digit.is_ascii_digit()))?
+        .parse()
+        .ok()
+}
+
+/// The paths in a pod of the keys that are null or empty, each with that value. They are found by
+/// giving the key a value, and looking where it lands.
+pub fn removed_paths(kubernetes: &Node) -> Vec<(String, Node)> {
+    const PROBE: &str = "probe";
+    fn search(node: &Node, key: &'static Key, removed: Option<&Node>, found: &mut Vec<(String, Node)>) {
+        let removed = removed.or(Some(node).filter(|node| node.is_empty() && !node.is_map()));
+        let probe: Node = match (key.kind, removed) {
+            (Kind::Table, Some(_)) => {
+                return key.children.iter().for_each(|child| search(node, child, removed, found));
+            }
+            (Kind::Table, None) => {
+                return node.entries().for_each(|(name, value)| {
+                    key.child(name).into_iter().for_each(|child| search(value, child, None, found))
+                });
+            }
+            (Kind::Tables, _) if key.path.contains(".volumes.") => return,
+            (_, None) => return,
+            (Kind::Map(_), _) => table! { PROBE => PROBE },
+            (Kind::Tables, _) => vec![table! { "ip" => PROBE }].into(),
+            (Kind::List(_), _) => vec![Node::from(PROBE)].into(),
+            _ => PROBE.into(),
+        };
+        let mut keys = Node::map();
+        keys.set(key.path.trim_start_matches("runners.kubernetes."), probe);
+        for path in leaves(&with_services(&keys, &keys, 1)).into_keys() {
+            let outer = path.split(PROBE).next().unwrap_or("").trim_end_matches(['.', '[']);
+            found.extend(removed.map(|removed| (outer.to_owned(), removed.clone())));
+        }
+    }
+    let mut found: Vec<(String, Node)> = Vec::new();
+    search(kubernetes, keys::kubernetes(), None, &mut found);
+    found
+}
+
+pub fn is_within(path: &str, outer: &str) -> bool {
+    path.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+/// The pod of a job with `extra_services` services of its own, before any patch. What only a job
+/// decides has a stand-in.
+pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
+    let mut pod = with_services(kubernetes, kubernetes, extra_services);
     let helper_image =
         kubernetes.str_at("helper_image").filter(|image| !image.is_empty()).unwrap_or("gitlab-runner-helper");
     let mounts = json!([{"name": "scripts", "mountPath": "/scripts"}, {"name": "logs", "mountPath": "/logs"}, {"name": "repo", "mountPath": "/builds"}]);
@@ -269,7 +335,7 @@ pub fn patched(kubernetes: &Node, patches: &[PodPatch], extra_services: usize) -
 }
 
 /// The pod with only the settings for which `keep` holds. It gets each one's path, in which an item
-/// of a list goes by its name, as in `spec.containers[build].image`.
+/// of a list that merges goes by its name, as in `spec.containers[build].image`.
 pub fn retain(pod: &Node, keep: &mut dyn FnMut(&str, &Node) -> bool) -> Node {
     filter(pod, Type::POD, "", &mut String::new(), keep).unwrap_or_else(Node::map)
 }
@@ -293,7 +359,7 @@ fn filter(
     keep: &mut dyn FnMut(&str, &Node) -> bool,
 ) -> Option<Node> {
     let outer = path.len();
-    let kept: Node = if node.is_empty() && node.as_str().is_none() {
+    let kept: Node = if node.is_empty() && (node.is_map() || node.is_list()) {
         return Some(node.clone());
     } else if node.is_map() {
         let entry = |(name, child): (&Text, &Node)| {
@@ -313,7 +379,7 @@ fn filter(
             Some((name.clone(), kept?))
         };
         node.entries().filter_map(entry).collect::<Map>().into()
-    } else if node.is_list() {
+    } else if node.is_list() && (!id.is_empty() || of.0 == "[]Toleration") {
         let item = |item: &Node| {
             let name = item.get(id).or(item.get("key").filter(|_| of.0 == "[]Toleration")).unwrap_or(item);
             path.extend(["[", &name.scalar_text().unwrap_or_else(|| name.to_json().to_string().into()), "]"]);

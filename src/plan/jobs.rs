@@ -32,7 +32,10 @@ pub(super) fn before_enforced(state: &mut State, jobs: &Node, plan: &Plan, repor
     if jobs.is_null() {
         return;
     }
-    if let Some(timeout) = jobs.get("timeout") {
+    let is_shorter = |timeout: &&Node| {
+        state.pod.int_at("spec.activeDeadlineSeconds").is_none_or(|own| timeout.as_int() < Some(own))
+    };
+    if let Some(timeout) = jobs.get("timeout").filter(is_shorter) {
         state.pod.set("spec.activeDeadlineSeconds", timeout.clone());
         state.pod = std::mem::take(&mut state.pod).placed(timeout.span);
     }

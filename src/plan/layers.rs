@@ -1,6 +1,6 @@
 //! Merges one runner's layers, from the pod's variables up to `enforced`.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::fleet::{Fleet, LayerOrigin, Member, Written};
 use super::inherited::{Inherited, for_template, variables_of};
@@ -59,10 +59,15 @@ impl State {
         self.set_keys(&config, false, &mut |_, _| {});
     }
 
-    fn apply(&mut self, layer: &Layer, is_enforced: bool, report: &mut Report) {
+    /// `enforced` holds the places of the weaker enforced values, if this layer is enforced too.
+    fn apply(&mut self, layer: &Layer, enforced: Option<&HashSet<Span>>, report: &mut Report) {
+        let is_enforced = enforced.is_some();
         let mut beaten: Vec<(Span, Span, Span)> = Vec::new();
         let mut replaced = |old: &Node, new: &Node| {
-            beaten.extend((is_enforced && old != new).then(|| (old.key, old.place(), new.place())))
+            beaten.extend(
+                (enforced.is_some_and(|own| old != new && !own.contains(&old.span)))
+                    .then(|| (old.key, old.place(), new.place())),
+            )
         };
         credentials::make_room(self, layer, &mut replaced);
         merge::merge_watched(&mut self.fields, &layer.fields, Rule::Fields, &mut replaced);
@@ -134,7 +139,7 @@ impl<'a> Resolver<'a> {
         state.unset.extend(&self.inherited.from_flags);
         for layer in &self.fleet.base {
             let filled = fill(layer, report);
-            state.apply(&self.lower(layer, filled, report), false, report);
+            state.apply(&self.lower(layer, filled, report), None, report);
         }
         state
     }
@@ -167,6 +172,9 @@ impl<'a> Resolver<'a> {
         }
         for key in BOOKKEEPING {
             config.take(key);
+        }
+        if self.fleet.enforced.iter().any(|enforced| std::ptr::eq(enforced, written)) {
+            merge::empty_lists_remove(&mut config, Rule::config());
         }
         let yields = self.fleet.is_stock && written.origin == LayerOrigin::Chart;
         if yields {
@@ -220,7 +228,7 @@ impl<'a> Resolver<'a> {
                 !is_sure || filler.used.contains(name);
         }
 
-        own.iter().for_each(|layer| state.apply(layer, false, report));
+        own.iter().for_each(|layer| state.apply(layer, None, report));
         let enforced = self.enforce(&mut state, &enforced, report);
         Some(self.complete(
             member,
@@ -236,7 +244,7 @@ impl<'a> Resolver<'a> {
         let mut alone = State::empty();
         let mut with_removals = Node::map();
         for layer in layers {
-            alone.apply(layer, false, report);
+            alone.apply(layer, None, report);
             merge::join(&mut with_removals, &layer.config, Rule::config(), &mut |_, _| {});
         }
         let mut wanted = state.fields.get("jobs").cloned().unwrap_or_default();
@@ -245,7 +253,15 @@ impl<'a> Resolver<'a> {
             jobs::before_enforced(&mut alone, &jobs, self.plan, report);
         }
         jobs::before_enforced(state, &wanted, self.plan, report);
-        layers.iter().for_each(|layer| state.apply(layer, true, report));
+        let mut weaker: HashSet<Span> = HashSet::new();
+        for (index, layer) in layers.iter().enumerate() {
+            state.apply(layer, Some(&weaker), report);
+            let parts = [&layer.config, &layer.fields]
+                .into_iter()
+                .chain(&layer.pod)
+                .filter(|_| index + 1 < layers.len());
+            parts.for_each(|part| part.walk("", &mut |_, value| _ = weaker.insert(value.span)));
+        }
         jobs::after_enforced(state, report);
         merge::join(&mut with_removals, &alone.config, Rule::config(), &mut |_, _| {});
         State { config: with_removals, ..alone }
@@ -301,7 +317,12 @@ impl<'a> Resolver<'a> {
         {
             return;
         }
-        if state.config.at("kubernetes.namespace").is_some_and(|namespace| !namespace.is_empty()) {
+        let is_from_the_pod = self
+            .plan
+            .hidden_settings()
+            .any(|(key, _)| key.name == "namespace" && !state.unset.contains(key.variable));
+        if is_from_the_pod {
+        } else if state.config.at("kubernetes.namespace").is_some_and(|namespace| !namespace.is_empty()) {
             state.written.insert("KUBERNETES_NAMESPACE");
         } else if let Some(namespace) = &self.plan.namespace
             && state.config.get("kubernetes").is_none_or(Node::is_map)

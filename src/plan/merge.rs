@@ -3,9 +3,9 @@
 //! Tables merge by key. `environment` merges by variable, volumes by `mount_path`, and other lists
 //! of named tables by name. Any other value replaces, and `null` removes.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use crate::node::{Node, Value};
+use crate::node::{Node, Text, Value};
 use crate::schema::keys::{self, Key, Kind};
 
 /// What kind of value is being merged.
@@ -18,6 +18,8 @@ pub enum Rule {
     Unknown,
     /// The user's own keys, in which case matters.
     Data,
+    /// A patch, whose nulls and directives are for someone else.
+    Verbatim,
 }
 
 impl Rule {
@@ -30,6 +32,7 @@ impl Rule {
             Self::Fields if name == "config" || name == "template" => Self::config(),
             Self::Fields if name == "global" => Self::Key(keys::root()),
             Self::Fields if name == "params" => Self::Data,
+            Self::Fields if name == "patch" => Self::Verbatim,
             Self::Key(key) if key.is_table() => key.child(name).map_or(Self::Unknown, Self::Key),
             Self::Key(_) => Self::Data,
             other => other,
@@ -99,6 +102,7 @@ struct Merger<'a> {
 impl Merger<'_> {
     fn merge(&mut self, base: &mut Node, over: &Node, rule: Rule) {
         match (&base.value, &over.value, rule.identity(over)) {
+            _ if matches!(rule, Rule::Verbatim) => self.replace(base, over.clone()),
             (Value::Map(_), Value::Map(_), _) => self.tables(base, over, rule),
             (Value::List(_), Value::List(_), Some(identity)) => self.lists(base, over, rule, identity),
             _ => {
@@ -135,9 +139,10 @@ impl Merger<'_> {
         if matches!(rule, Rule::Key(key) if key.path == "runners.kubernetes.volumes") {
             self.free_mount_paths(base, over);
         }
+        let mut removed: HashSet<Text> = HashSet::new();
         for (written, value) in over.entries() {
             let inner = rule.child(written);
-            let is_same = |name: &&crate::node::Text| name.eq_ignore_ascii_case(written);
+            let is_same = |name: &&Text| name.eq_ignore_ascii_case(written);
             let other_case = (matches!(inner, Rule::Unknown)
                 && base.entry(written).is_none()
                 && base.entries().nth(200).is_none())
@@ -145,9 +150,13 @@ impl Merger<'_> {
             let name = other_case.flatten().unwrap_or_else(|| written.clone());
             if !value.is_null() || self.keeps_removals {
                 self.merge(base.map_mut().entry(name).or_default(), value, inner);
-            } else if let Some(old) = base.take(&name) {
-                (self.replaced)(&old, value);
+            } else if let Some(old) = base.entry(&name) {
+                (self.replaced)(old, value);
+                removed.insert(name);
             }
+        }
+        if !removed.is_empty() {
+            base.map_mut().retain(|name, _| !removed.contains(name));
         }
         if let Some(extra) = &over.extra {
             let own = base.extra_mut();
@@ -170,7 +179,7 @@ impl Merger<'_> {
                 list.list_mut().retain(|old| {
                     let taker =
                         path.of(old).and_then(|path| taken.get(path)).filter(|(other, _)| *other != kind);
-                    taker.inspect(|(_, new)| (self.replaced)(old, new)).is_none()
+                    taker.inspect(|(kind, new)| (self.replaced)(old, &new.derive(&***kind))).is_none()
                 });
             }
             was_empty || !list.is_empty()
@@ -208,4 +217,13 @@ impl Merger<'_> {
 fn may_remove(node: &Node) -> bool {
     node.entries().any(|(key, child)| child.is_null() || &**key == "$patch" || may_remove(child))
         || node.items().iter().any(|item| Identity::Variable.removes(item) || may_remove(item))
+}
+
+/// Turns each empty list that would merge, and so change nothing, into a removal.
+pub fn empty_lists_remove(node: &mut Node, rule: Rule) {
+    if node.is_list() && node.is_empty() && rule.identity(node).is_some() {
+        node.value = Value::Null;
+    } else if node.is_map() {
+        node.map_mut().iter_mut().for_each(|(name, child)| empty_lists_remove(child, rule.child(name)));
+    }
 }

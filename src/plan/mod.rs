@@ -9,6 +9,7 @@ mod layers;
 pub mod merge;
 mod pod;
 mod pod_patches;
+mod stored;
 mod targets;
 
 use std::collections::BTreeSet;
@@ -24,12 +25,11 @@ use crate::source::{SourceId, Span};
 use crate::units::Version;
 use merge::Rule;
 
-pub use credentials::{
-    Destination, SecretSetting, Store, Stored, Token, generated_secret, literal_credentials,
-};
+pub use credentials::{generated_secret, literal_credentials};
 pub use fleet::join_peers;
 pub use layers::BOOKKEEPING;
 pub use pod_patches::{PatchOrigin, PodPatch};
+pub use stored::{Destination, SecretSetting, Store, Stored, Token};
 pub use targets::assign;
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
@@ -207,7 +207,11 @@ impl Plan {
             report.runner = Some(member.name.clone());
             let runner = resolver.runner(member, report);
             report.runner = None;
-            size += runner.as_ref().map_or(0, |runner| runner.config.size() + runner.fields.size());
+            size += runner.as_ref().map_or(0, |runner| {
+                let literals: usize =
+                    runner.credentials().filter_map(|stored| stored.literal.as_deref()).map(str::len).sum();
+                runner.config.size() + runner.fields.size() + literals
+            });
             runners.extend(runner);
             if size > limits::RESOLVED_BYTES {
                 let message =
@@ -270,6 +274,36 @@ impl Plan {
             .flatten()
             .collect::<Vec<&str>>()
             .join("/")
+    }
+
+    /// The keys that the pod's variables set from somewhere that we cannot read, each with its variable.
+    pub fn hidden_settings(&self) -> impl Iterator<Item = (&'static keys::Key, &Node)> {
+        let variables = self.release().into_iter().flat_map(|release| release.container.items_at("env"));
+        let is_hidden = |variable: &&Node| {
+            variable
+                .get("valueFrom")
+                .is_some_and(|from| from.str_at("fieldRef.fieldPath") != Some("metadata.namespace"))
+        };
+        variables.filter(is_hidden).filter_map(|variable| Some((inherited::setting_of(variable)?, variable)))
+    }
+
+    /// The pod's variables that hold a credential as plain text, which we move into a Secret.
+    pub fn literal_variables(&self) -> Vec<&Node> {
+        let holds_a_token = |variable: &Node| {
+            let is_named = |runner: &Runner| matches!(&runner.token, Token::Variable(name) if Some(name) == variable.get("name"));
+            variable.get("value").is_some_and(|value| !value.is_empty()) && self.runners.iter().any(is_named)
+        };
+        let variables = self.release().into_iter().flat_map(|release| release.container.items_at("env"));
+        variables
+            .filter(|variable| Release::is_literal_credential(variable) || holds_a_token(variable))
+            .collect()
+    }
+
+    /// The name under which a runner registers. A stock release may leave it to the pod.
+    pub fn registered_name<'a>(&'a self, runner: &'a Runner) -> Option<&'a str> {
+        let name =
+            if self.is_stock { self.release()?.register.name.as_ref()?.as_str()? } else { &runner.name };
+        Some(name).filter(|name| !name.is_empty())
     }
 
     pub fn managed_secret(&self) -> &str {

@@ -27,7 +27,9 @@ fn split(pod: &Node) -> (Node, Node) {
     }
     let mut spec = rest.take("spec").unwrap_or_default();
     take_resources(&mut spec, "pod_", &mut keys);
-    if spec.get("tolerations").is_some_and(Node::is_list) {
+    if let Some(removal) = spec.entry("tolerations").filter(|list| list.is_null()) {
+        keys.set("node_tolerations", removal.clone());
+    } else if spec.get("tolerations").is_some_and(Node::is_list) {
         spec.child("tolerations").list_mut().retain(|toleration| !take_toleration(toleration, &mut keys));
     }
     if spec.get("containers").is_some_and(Node::is_list) {
@@ -103,7 +105,7 @@ pub fn rest(pod: &Node, kubernetes: &Node) -> Option<Node> {
 /// Merges a layer's pod by Kubernetes' rules, and brings the plain keys into line.
 pub fn apply(state: &mut State, pod: &Node, replaced: &mut dyn FnMut(&Node, &Node), report: &mut Report) {
     let base = if state.pod.is_null() { Node::map() } else { state.pod.clone() };
-    let merged = if pod.is_null() { Ok(Node::map()) } else { strategic::merge(&base, pod, Type::POD) };
+    let merged = if pod.is_null() { Ok(Node::map()) } else { strategic::compose(&base, pod, Type::POD) };
     let merged = match merged {
         Ok(merged) => merged,
         Err((span, message)) => {
@@ -114,7 +116,16 @@ pub fn apply(state: &mut State, pod: &Node, replaced: &mut dyn FnMut(&Node, &Nod
     let (new_keys, new_rest) = split(&merged);
     let new_leaves = job_pod::leaves(&table! { "spec" => new_rest });
     for (path, old) in job_pod::leaves(&table! { "spec" => old_rest }) {
-        new_leaves.get(&path).into_iter().for_each(|new| replaced(&old, new));
+        replaced(&old, new_leaves.get(&path).unwrap_or(pod));
+    }
+    // The patch is applied last, so it also beats what plain keys have said so far.
+    let plain = state
+        .config
+        .get("kubernetes")
+        .map(|kubernetes| job_pod::leaves(&job_pod::from_keys(kubernetes)))
+        .unwrap_or_default();
+    for (path, new) in &new_leaves {
+        plain.get(path).into_iter().for_each(|old| replaced(old, new));
     }
 
     let (mut keys, _) = split(pod);
@@ -147,7 +158,10 @@ fn remove_vanished(old: &Node, new: Option<&Node>, current: &Node, removals: &mu
 pub fn give_way(pod: &mut Node, config: &Node) {
     if let Some(kubernetes) = config.get("kubernetes").filter(|_| !pod.is_null()) {
         let stronger = job_pod::leaves(&job_pod::from_keys(kubernetes));
-        *pod = job_pod::retain(pod, &mut |path, _| !stronger.contains_key(path));
+        let removed = job_pod::removed_paths(kubernetes);
+        *pod = job_pod::retain(pod, &mut |path, _| {
+            !stronger.contains_key(path) && !removed.iter().any(|(outer, _)| job_pod::is_within(path, outer))
+        });
     }
 }
 

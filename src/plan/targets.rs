@@ -3,7 +3,9 @@
 use super::{Input, Options, merge};
 use crate::config::{Kind, Set};
 use crate::diagnostic::{Id, Report, quoted_list, suggest};
+use crate::limits;
 use crate::node::Node;
+use crate::source::Span;
 
 /// Hands the sets out to `managers`, which hold the releases. With no release, each distinct
 /// target is a manager.
@@ -16,13 +18,26 @@ pub fn assign(
     let environment = options.environment.as_deref();
     // A file that could not be read may be the one that has the environment.
     if report.errors() == 0 {
-        check_environment(&sets, environment, report);
+        check_environment(
+            sets.iter().chain(managers.iter().flat_map(|manager| &manager.sets)).collect(),
+            environment,
+            report,
+        );
     }
     let targets: Vec<Option<Node>> = sets.iter().map(|set| target(set, environment)).collect();
     let mut identities: Vec<[Vec<String>; 2]> = managers.iter().map(identity).collect();
     if managers.is_empty() {
         identities = distinct(targets.iter().flatten());
         managers.resize_with(identities.len().max(1), Input::default);
+    }
+    if managers.len() > limits::RELEASES {
+        report.add(
+            Id::TooLarge,
+            Span::NONE,
+            format!("there are more than {} releases", limits::RELEASES),
+            "pass fewer at a time",
+        );
+        return Vec::new();
     }
     let names: Vec<String> = identities
         .iter()
@@ -59,7 +74,7 @@ pub fn assign(
     managers
 }
 
-fn check_environment(sets: &[Set], environment: Option<&str>, report: &mut Report) {
+fn check_environment(sets: Vec<&Set>, environment: Option<&str>, report: &mut Report) {
     let Some(wanted) = environment else { return };
     let mut known: Vec<&str> =
         sets.iter().flat_map(|set| set.spec.entries_at("environments")).map(|(name, _)| &**name).collect();
@@ -105,6 +120,9 @@ fn matches(identity: &[Vec<String>; 2], target: &Node) -> bool {
 fn distinct<'a>(targets: impl Iterator<Item = &'a Node>) -> Vec<[Vec<String>; 2]> {
     let mut identities: Vec<[Vec<String>; 2]> = Vec::new();
     for target in targets {
+        if identities.len() > limits::RELEASES {
+            break;
+        }
         let index =
             identities.iter().position(|identity| matches(identity, target)).unwrap_or(identities.len());
         identities.resize_with(identities.len().max(index + 1), Default::default);

@@ -6,7 +6,6 @@ use base64::Engine;
 use serde_json::json;
 
 use super::deployment::literal_variable_key;
-use crate::chart::Release;
 use crate::diagnostic::{Id, Report};
 use crate::manifest;
 use crate::node::{Map, Node, table};
@@ -40,12 +39,7 @@ pub fn secret(plan: &Plan) -> Option<Node> {
         .iter()
         .flat_map(Runner::stored)
         .filter_map(|stored| Some((stored.key.to_string(), stored.literal.as_deref()?)));
-    let variables = plan
-        .release()?
-        .container
-        .items_at("env")
-        .iter()
-        .filter(|variable| Release::is_literal_credential(variable));
+    let variables = plan.literal_variables().into_iter();
     let literals: BTreeMap<String, &str> = stored
         .chain(
             variables

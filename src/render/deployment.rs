@@ -4,22 +4,26 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use crate::chart::{Objects, Release, StopHook};
+use crate::chart::{Objects, StopHook};
 use crate::node::{Node, table};
 use crate::plan::{Plan, Store, Stored, generated_secret};
 
 const SECRETS_VOLUME: &str = "runnermux-secrets";
 const STATE_VOLUME: &str = "runnermux-state";
 const STATE: &str = "/runnermux/state";
+const HOME: &str = "/home/gitlab-runner";
+/// Root, and `gitlab-runner` in the Alpine, Ubuntu and UBI images.
+const USERS_OF_THE_IMAGES: [i64; 4] = [0, 100, 999, 1001];
 /// Readable by the owner and by the pod's `fsGroup`.
 const NOT_FOR_OTHERS: i64 = 0o440;
 
 pub fn patched(objects: &Objects, plan: &Plan) -> Node {
     let mut deployment = objects.deployment.1.clone();
     let pod = deployment.slot("spec.template.spec");
-    let container = container(plan);
+    let mut container = container(plan);
     let is_root =
         container.int_at("securityContext.runAsUser").or(pod.int_at("securityContext.runAsUser")) == Some(0);
+    give_a_home(&mut container, pod);
     pod.child("containers").list_mut()[objects.container] = container;
     if let Some(containers) = pod.at_mut("initContainers") {
         containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, plan));
@@ -70,18 +74,35 @@ fn container(plan: &Plan) -> Node {
     container
 }
 
+/// The manager reads config.toml below its home, where the chart mounts a volume. A uid that the
+/// image does not know, as on OpenShift, would get `/` for a home, and could write nothing there.
+fn give_a_home(container: &mut Node, pod: &Node) {
+    let setting =
+        |name: &str| [&*container, pod].into_iter().find_map(|owner| owner.get("securityContext")?.get(name));
+    let is_stranger = match setting("runAsUser").and_then(Node::as_int) {
+        Some(uid) => !USERS_OF_THE_IMAGES.contains(&uid),
+        None => setting("runAsNonRoot").and_then(Node::as_bool) == Some(true),
+    };
+    let is_mounted = container
+        .items_at("volumeMounts")
+        .iter()
+        .any(|mount| mount.str_at("mountPath").is_some_and(|path| path.starts_with(HOME)));
+    let may_have_one = container.get("envFrom").is_some()
+        || container.items_at("env").iter().any(|variable| variable.str_at("name") == Some("HOME"));
+    if is_stranger && is_mounted && !may_have_one {
+        container.child("env").list_mut().push(table! { "name" => "HOME", "value" => HOME });
+    }
+}
+
 /// The key of the generated Secret that takes a variable's literal credential.
 pub(super) fn literal_variable_key(variable: &Node) -> String {
     format!("variable.{}", variable.str_at("name").unwrap_or(""))
 }
 
 fn refer_to_literals(container: &mut Node, plan: &Plan) {
-    let is_moved = |variable: &Node| {
-        Release::is_literal_credential(variable)
-            && plan.release().is_some_and(|release| release.container.items_at("env").contains(variable))
-    };
+    let literals = plan.literal_variables();
     let Some(variables) = container.at_mut("env") else { return };
-    for variable in variables.list_mut().iter_mut().filter(|variable| is_moved(variable)) {
+    for variable in variables.list_mut().iter_mut().filter(|variable| literals.contains(&&**variable)) {
         variable.take("value");
         let reference = table! { "name" => generated_secret(plan), "key" => literal_variable_key(variable) };
         variable.set("valueFrom.secretKeyRef", reference);

@@ -85,12 +85,7 @@ fn default_parallel(plan: &Plan) -> i64 {
 
 fn runner(out: &mut String, runner: &Runner, plan: &Plan, release: &Release) {
     line(out, &["runner", &runner.slug]);
-    let name = if plan.is_stock {
-        release.register.name.as_ref().and_then(Node::as_str)
-    } else {
-        Some(&*runner.name)
-    };
-    name.filter(|name| !name.is_empty()).into_iter().for_each(|name| line(out, &["name", &escape(name)]));
+    plan.registered_name(runner).into_iter().for_each(|name| line(out, &["name", &escape(name)]));
     match &runner.token {
         Token::Chart => line(out, &["chart-token"]),
         Token::Supplied(stored) | Token::Managed(stored) => line(out, &["token", &stored.path()]),

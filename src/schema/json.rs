@@ -98,11 +98,9 @@ impl Builder {
                 }
                 let required: Vec<&str> =
                     shape.fields().filter(|field| field.required).map(|field| field.name).collect();
-                if required.is_empty() {
-                    closed(properties)
-                } else {
-                    with(closed(properties), "required", json!(required))
-                }
+                let table =
+                    with(closed(properties), "patternProperties", json!({"^(x-|\\.|\\$schema$)": {}}));
+                if required.is_empty() { table } else { with(table, "required", json!(required)) }
             }
         }
     }

@@ -180,9 +180,22 @@ impl<'a> Reader<'a, '_> {
                 break;
             }
             let is_merge = matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. })));
+            let has_colon = matches!(event.scalar(), Some((text, ScalarStyle::Plain { .. })) if text.contains([':', '=']));
             let key = self.child(event, span, depth, &mut whole)?;
             let (event, value_span) = self.next()?;
             let value = Node { key: span, ..self.child(event, value_span, depth, &mut whole)? };
+            // `{limit:4}` is one key with no value, which would silently remove nothing.
+            if has_colon
+                && self.dialect == Dialect::Authored
+                && value.is_null()
+                && !self.text[span.range().end - self.offset..].trim_start().starts_with(':')
+            {
+                return Err(syntax(
+                    span,
+                    "a key and its value have run together",
+                    "write `key: value`, with a colon and a space",
+                ));
+            }
             if is_merge {
                 let maps = if value.is_list() { value.items().to_vec() } else { vec![value] };
                 if !maps.iter().all(Node::is_map) {

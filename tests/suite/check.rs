@@ -62,7 +62,7 @@ fn every_key_takes_its_own_type_in_any_case_and_no_other() {
         })
     };
     for case in [str::to_owned, str::to_uppercase, str::to_lowercase] {
-        assert_eq!(every_key(right, case), (741, vec![]));
+        assert_eq!(every_key(right, case), (742, vec![]));
     }
     let (count, found) =
         every_key(|kind| Some(if kind == "boolean" { json!("yes") } else { json!(true) }), str::to_owned);
@@ -171,4 +171,17 @@ fn every_example_fits_the_schema_and_a_misspelling_does_not() {
         assert!(!validator.is_valid(&objects(&set(spec))[0]), "{spec}");
     }
     assert!(validator.is_valid(&objects(&set("defaults: {config: {cache: {type: s3}, limit: null}}"))[0]));
+}
+
+#[test]
+fn values_files_overlay_as_in_helm_and_may_hold_a_runner_set() {
+    let sandbox = Sandbox::new();
+    let own = indent(&set("runners: [{name: a}]\nenvironments: {prod: {runners: [{name: second}]}}"), 2)
+        .replacen(' ', "-", 1);
+    sandbox
+        .write("values.yaml", format!("gitlabUrl: https://gitlab.example.com/\nextraObjects:\n{own}"))
+        .write("prod.yaml", "concurrent: 1\n");
+    let output = sandbox
+        .runnermux(&["check", "--format=json", "--env=prod", "-f", "values.yaml", "-f", "prod.yaml"], "");
+    assert_eq!(findings(&output), ["too-few-workers:1"]);
 }

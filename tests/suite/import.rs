@@ -158,3 +158,28 @@ fn export_refuses_what_its_route_cannot_do() {
     }
     assert!(with_spec(&["export"], one, &chart()).ok().contains("one failure does not stay one failure"));
 }
+
+#[test]
+fn a_chart_that_runnermux_renders_already_keeps_the_order_of_its_layers() {
+    let chart = chart_with_config(
+        "[[runners]]\nlimit = 1\noutput_limit = 1\n[[runners]]\nname = \"a\"\noutput_limit = 2\n[[runners]]\nname = \"b\"\n",
+    );
+    let spec = "global: {concurrent: 16}\ndefaults: {config: {limit: 8}}\nrunners: [{name: a, arch: arm64}]";
+    let imported = with_spec(&["import"], spec, &chart).ok();
+    let again = Rendered::of(
+        Sandbox::new().write("set.yaml", imported).runnermux(&["-f", "set.yaml"], chart_with_config("")),
+    );
+    assert_eq!(again.runners(), Rendered::of(with_spec(&[], spec, &chart)).runners());
+}
+
+#[test]
+fn import_follows_no_helm_expression_but_the_charts_own() {
+    let values = "runners:\n  secret: s\n  config: |\n    [[runners]]\n    kubernetes.namespace = \"{{ .Release.Namespace }}-{{ .Release.Name }}\"\n";
+    assert!(
+        Sandbox::new()
+            .write("a.yaml", values)
+            .runnermux(&["import", "-f", "a.yaml"], "")
+            .refused()
+            .contains("error[helm-expression]")
+    );
+}

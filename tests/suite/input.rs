@@ -185,6 +185,15 @@ fn input_past_a_limit_on_size_is_refused() {
             .collect::<String>(),
         "more than 500 releases",
     );
+    let targets: String =
+        (0..501).map(|index| format!("---\n{}", set(&format!("target: {{name: r{index}}}")))).collect();
+    assert!(
+        Sandbox::new()
+            .write("sets.yaml", targets)
+            .runnermux(&["check", "-f", "sets.yaml"], "")
+            .stderr
+            .contains("more than 500 releases")
+    );
     assert!(capped(&Sandbox::new(), "/dev/zero", &chart()).refused().contains("larger than 8 MiB"));
 }
 
@@ -227,6 +236,12 @@ fn too_many_runners_files_settings_or_problems_are_refused() {
         &chart(),
         "more than 64 MiB",
     );
+    let secret = format!(
+        "defaults: {{secrets: {{environment.A: {{value: {}}}}}}}\n{}",
+        "x".repeat(1 << 20),
+        runners(1500)
+    );
+    assert_too_large("set.yaml", &set(&secret), &chart(), "more than 64 MiB");
     let template = format!(
         "runners: [{{name: a, params: {{p: {}}}, template: 'clone_url = \"{}\"'}}]",
         "x".repeat(100_000),

@@ -248,3 +248,65 @@ fn merging_obeys_its_laws() {
         assert_eq!(settings("once").1["pod_labels"], expected, "{spec}");
     }
 }
+
+#[test]
+fn an_empty_list_in_enforced_removes_and_an_environment_may_change_enforced() {
+    let spec = "enforced: {config: {limit: 10, kubernetes: {volumes: {host_path: []}}}}
+runners: [{name: a, config: {kubernetes: {volumes: {host_path: [{name: root, mount_path: /host, host_path: /}]}}}}]
+environments: {prod: {enforced: {config: {limit: 0}}}}";
+    let rendered = Rendered::of(with_spec(&["--env=prod"], spec, &chart()));
+    assert_eq!(
+        (&rendered.runner("a")["kubernetes"]["volumes"], &rendered.runner("a")["limit"]),
+        (&json!({}), &json!(0))
+    );
+    assert_eq!(rendered.stderr.matches("warning[").count(), 1, "{}", rendered.stderr);
+}
+
+#[test]
+fn peers_that_say_one_thing_in_two_ways_are_refused() {
+    let pairs = [
+        ("token: {secret: one}", "registrationToken: {}"),
+        ("gitlab: {group: 1}", "token: {secret: one}"),
+        ("ca: {secret: a}", "ca: {configMap: b}"),
+        ("config: {limit: 1}", "template: limit = 5"),
+        (
+            "config: {kubernetes: {volumes: {secret: [{name: x, mount_path: /m}]}}}",
+            "config: {kubernetes: {volumes: {pvc: [{name: x, mount_path: /m}]}}}",
+        ),
+    ];
+    for (one, other) in pairs {
+        let sandbox = Sandbox::new();
+        sandbox
+            .write("dir/1.yaml", set(&format!("defaults: {{{one}}}")))
+            .write("dir/2.yaml", set(&format!("defaults: {{{other}}}")));
+        let message = sandbox.runnermux(&["-f", "dir"], chart()).refused();
+        assert!(message.contains("dir/1.yaml:4") && message.contains("dir/2.yaml:4"), "{one}:\n{message}");
+    }
+}
+
+#[test]
+fn a_path_that_gives_no_configuration_or_a_misnamed_one_is_refused() {
+    let sandbox = Sandbox::new();
+    sandbox.write("empty/README.md", "").write("empty.toml", "").write("empty.yaml", "# nothing\n");
+    sandbox
+        .write("typo/a.yaml", "apiVersion: runnermux.io/v1\nkind: RunerSet\n")
+        .write("bare/a.yaml", "runners: [{name: b}]\n");
+    for path in ["empty", "empty.toml", "empty.yaml", "typo", "bare"] {
+        assert!(
+            sandbox.runnermux(&["-f", path], chart()).refused().contains("error[unknown-document]"),
+            "{path}"
+        );
+    }
+}
+
+#[test]
+fn a_variable_that_we_cannot_read_is_left_to_the_pod() {
+    let variable = "            - {name: KUBERNETES_NAMESPACE, valueFrom: {configMapKeyRef: {name: c, key: k}}}\n          lifecycle:";
+    let rendered = Rendered::of(with_spec(
+        &[],
+        "runners: [{name: a}]",
+        &chart_with_config("").replace("          lifecycle:", variable),
+    ));
+    assert_eq!((rendered.runner("a"), rendered.unset("a")), (json!({"name": "a"}), vec![]));
+    assert!(rendered.stderr.contains("warning[dynamic-namespace]"));
+}

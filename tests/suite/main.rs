@@ -4,11 +4,14 @@
 mod check;
 mod checks;
 mod claims;
+mod cli;
+mod hosts;
 mod import;
 mod input;
 mod jsonnet;
 mod kubernetes_types;
 mod layers;
+mod official;
 mod patches;
 mod pod;
 mod pods;

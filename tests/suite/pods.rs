@@ -136,6 +136,51 @@ fn nothing_gets_round_an_enforced_setting() {
         "config: {kubernetes: {service_account_overwrite_allowed: '.*'}}".to_owned(),
         "config: {kubernetes: {cpu_limit_overwrite_max_allowed: '8'}}".to_owned(),
     ];
+    let others = [
+        (
+            "config: {kubernetes: {cap_add: []}}",
+            "pod: {spec: {containers: [{name: x, image: x, securityContext: {capabilities: {add: [SYS_ADMIN]}}}]}}",
+        ),
+        (
+            "config: {kubernetes: {cap_add: [CHOWN]}}",
+            "config: {kubernetes: {build_container_security_context: {capabilities: {add: [CHOWN, SYS_ADMIN]}}}}",
+        ),
+        (
+            "config: {kubernetes: {cap_drop: [ALL]}}",
+            "config: {kubernetes: {service_container_security_context: {capabilities: {drop: [NET_RAW]}}}}",
+        ),
+        (
+            "config: {kubernetes: {service_cpu_limit: '1'}}",
+            "podPatches: [{name: p, patch: {containers: [{name: svc-1, resources: {limits: {cpu: 64}}}]}}]",
+        ),
+        (
+            "config: {kubernetes: {priority_class_name: null}}",
+            "pod: {spec: {priorityClassName: system-node-critical}}",
+        ),
+        (
+            "config: {kubernetes: {node_tolerations: null}}",
+            "podPatches: [{name: p, patch: {tolerations: [{operator: Exists}]}}]",
+        ),
+        (
+            "config: {kubernetes: {volumes: {host_path: []}}}",
+            "pod: {spec: {volumes: [{name: root, hostPath: {path: /}}]}}",
+        ),
+        ("config: {kubernetes: {pod_spec: null}}", "podPatches: [{name: p, patch: {hostname: x}}]"),
+        ("pod: {spec: {hostNetwork: null}}", "podPatches: [{name: p, patch: {hostNetwork: true}}]"),
+    ];
+    for (enforced, way) in others {
+        let message =
+            with_spec(&[], &format!("enforced: {{{enforced}}}\nrunners: [{{name: a, {way}}}]"), &chart())
+                .stderr;
+        assert!(message.contains("error[enforced-bypass]"), "{way}:\n{message}");
+        assert_eq!(
+            render(&format!(
+                "enforced: {{{enforced}}}\nrunners: [{{name: a, pod: {{spec: {{hostname: x}}}}}}]"
+            ))
+            .stderr,
+            ""
+        );
+    }
     for way in ways {
         assert!(
             with_spec(&[], &format!("{enforced}{way}"), &chart())
@@ -203,4 +248,40 @@ fn the_pod_of_every_example_passes_a_server_side_dry_run() {
     let accepted =
         sandbox.kubectl(&["create", "--dry-run=server", "--validate=strict", "-f", "-"], &all).ok();
     assert!(pods.len() > examples().len() && accepted.lines().count() == pods.len(), "{accepted}");
+}
+
+#[test]
+fn a_removal_reaches_what_gitlab_runner_itself_puts_in_the_pod() {
+    let change = "{volumes: [{name: repo, emptyDir: null, hostPath: {path: /fast}}], initContainers: [{name: init-permissions, $patch: delete}]}";
+    for field in [format!("pod: {{spec: {change}}}"), format!("podPatches: [{{name: p, patch: {change}}}]")] {
+        assert_eq!(
+            render(&format!("runners: [{{name: a, {field}}}]")).pod_patches("a"),
+            objects(change),
+            "{field}"
+        );
+    }
+}
+
+#[test]
+fn the_stronger_layer_wins_whether_it_writes_a_pod_or_a_plain_key() {
+    let spec = |defaults: &str, runner: &str| {
+        let text = with_spec(
+            &["explain", "a", "--pod"],
+            &format!("defaults: {{{defaults}}}\nrunners: [{{name: a, {runner}}}]"),
+            &chart(),
+        )
+        .ok();
+        objects(&text)[0]["spec"].clone()
+    };
+    assert!(spec("pod: {spec: {priorityClassName: low}}", "config: {kubernetes: {priority_class_name: null}}")["priorityClassName"].is_null());
+    assert!(spec("config: {kubernetes: {priority_class_name: low}}", "pod: {spec: {priorityClassName: null}}")["priorityClassName"].is_null());
+    let searches = spec(
+        "pod: {spec: {dnsConfig: {searches: [weak]}}}",
+        "config: {kubernetes: {dns_config: {searches: [strong]}}}",
+    );
+    assert_eq!(searches["dnsConfig"]["searches"], json!(["strong"]));
+    assert_eq!(
+        spec("jobs: {timeout: 3600}", "pod: {spec: {activeDeadlineSeconds: 60}}")["activeDeadlineSeconds"],
+        60
+    );
 }

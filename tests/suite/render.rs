@@ -62,6 +62,9 @@ fn a_runner_set_in_the_stream_is_consumed() {
 #[test]
 fn unrelated_documents_pass_through_byte_for_byte() {
     let odd = "---\n# note\nkind:   \"Widget\"  \nspec: {mode: 0400, on: yes,   hash: 1234e567}\ntext: |\n  ---\n  ž\t\n...\n---\n# only a comment\n";
+    let odd = &format!(
+        "{odd}---\napiVersion: actions.summerwind.dev/v1alpha1\nkind: RunnerSet\nmetadata: {{name: github}}\n"
+    );
     let rendered = piped(&format!("{odd}{}{odd}", chart())).ok();
     assert!(rendered.starts_with(odd) && rendered.ends_with(odd));
     let role =
@@ -125,7 +128,7 @@ fn bad_input_is_refused_with_its_cause_and_no_output() {
             "the same slug, `a-b`",
         ),
         (chart_with_config("[[runners]]\n[[runners]]\n"), "has no `name`"),
-        (chart_with_config("[[runners]]\nname = \"ž\"\n"), "no usable slug"),
+        (chart_with_config("[[runners]]\n[[runners]]\nname = \"ž\"\n"), "no usable slug"),
         (chart().replace("--non-interactive", "--name=\"$(hostname)\""), "computed by the shell"),
     ];
     for (stream, cause) in cases {
@@ -143,7 +146,9 @@ fn a_stock_release_keeps_its_name_its_token_and_its_variables() {
     let rendered = Rendered::of(piped(&stock));
     assert_eq!(rendered.settings("only"), ["chart-token"]);
     assert_eq!(rendered.runner("only")["kubernetes"], json!({"image": "pods"}));
-    assert_eq!(Rendered::of(piped(&chart())).slugs(), ["default"]);
+    for config in ["", "[[runners]]\n", "[[runners]]\nname = \"构建\"\n"] {
+        assert_eq!(Rendered::of(piped(&chart_with_config(config))).slugs(), ["default"]);
+    }
 }
 
 #[test]
@@ -285,4 +290,23 @@ fn toml_1_1_syntax_never_reaches_the_runner() {
     )));
     let template = rendered.data("config.template.default.toml");
     assert!(template.contains("\"\\u001B[1m\"") && template.contains("[runners.labels]\n"), "{template}");
+}
+
+#[test]
+fn a_uid_that_the_image_does_not_know_gets_a_home() {
+    let last_variable = |chart: &str| {
+        Rendered::of(piped(chart)).pod()["spec"]["containers"][0]["env"]
+            .as_array()
+            .unwrap()
+            .last()
+            .unwrap()
+            .clone()
+    };
+    for user in ["runAsUser: 1000680000", "runAsNonRoot: true"] {
+        assert_eq!(
+            last_variable(&chart().replace("runAsUser: 100", user)),
+            json!({"name": "HOME", "value": "/home/gitlab-runner"})
+        );
+    }
+    assert_eq!(last_variable(&chart())["name"], "RUNNER_EXECUTOR");
 }

@@ -66,6 +66,8 @@ fn a_literal_in_a_runner_set_is_moved_into_a_secret() {
         ("config: {cache: {s3: {secretkey: @}}}", "secret CACHE_S3_SECRET_KEY /"),
         ("config: {cache: {azure: {AccountKey: @}}}", "secret CACHE_AZURE_ACCOUNT_KEY /"),
         ("config: {environment: [A=1, NPM_TOKEN=@]}", "job-secret NPM_TOKEN /"),
+        ("config: {environment: [DB_PASS=@]}", "job-secret DB_PASS /"),
+        ("config: {environment: [SSH_KEY=@]}", "job-secret SSH_KEY /"),
         ("secrets: {environment.ANY: {value: @}}", "job-secret ANY /"),
         ("params: {p: @}, template: 'cache.s3.SecretKey = \"%(p)s\"'", "secret CACHE_S3_SECRET_KEY /"),
     ];
@@ -99,6 +101,9 @@ fn a_literal_in_the_charts_output_is_moved_into_a_secret() {
         variable.pod()["spec"]["containers"][0]["env"][2]["valueFrom"]["secretKeyRef"]["key"],
         "variable.CACHE_S3_SECRET_KEY"
     );
+    let by_variable =
+        chart_with_config("[[runners]]\nname = \"a\"\ntoken = \"$A_TOKEN\"\n[[runners]]\nname = \"b\"\n");
+    assert_moved(run_all("set.yaml", &empty, &with_variables(&by_variable, &[("A_TOKEN", "@")])));
     assert_moved(run_all(
         "set.yaml",
         &empty,
@@ -112,6 +117,7 @@ fn a_misspelt_or_misplaced_credential_reaches_no_output() {
         "cache.s3.SecretKy = \"@\"",
         "cache.SecretKey = \"@\"",
         "tokn = \"@\"",
+        "environments = [\"API_TOKEN=@\"]",
         "cahce.s3.secret_key = \"@\"",
     ] {
         assert_silent(
@@ -147,6 +153,9 @@ fn a_broken_line_does_not_show_its_secret() {
         "token:\n    value: @: x",
         "token: {value: *@}",
         "token: {@}",
+        "token: {value:@}",
+        "config: {cache: {s3: {SecretKey:@}}}",
+        "token: {key: glrt-@}",
         "token: {secret: @}",
     ];
     for lines in yaml {
@@ -188,4 +197,35 @@ fn a_literal_certificate_is_stored_once_and_mounted() {
     assert!(rendered.runners().values().all(|runner| runner["tls-ca-file"] == path));
     assert_eq!(rendered.all("Secret")[0]["data"], serde_json::json!({"a.ca.crt": "Q0VSVElGSUNBVEU="}));
     assert_eq!(rendered.stderr, "");
+}
+
+#[test]
+fn a_credential_that_cannot_be_moved_is_reported_and_shown_by_no_command() {
+    let fields = [
+        "config: {pre_build_script: 'export API_TOKEN=@'}",
+        "config: {environment: ['api-token=@']}",
+        "pod: {spec: {containers: [{name: build, env: [{name: DB_PASSWORD, value: @}]}]}}",
+    ];
+    for field in fields {
+        let rendered = run_all("set.yaml", &set(&format!("runners: [{{name: a, {field}}}]")), &chart());
+        assert!(rendered.stderr.contains("warning[unmovable-secret]"), "{field}");
+    }
+    let unused = "defaults: {template: 'cache.s3.SecretKey = \"%(k)s\"', params: {k: ''}}\nenvironments: {prod: {defaults: {params: {k: @}}}}";
+    run_all("set.yaml", &set(unused), &chart()).ok();
+}
+
+#[test]
+fn a_password_with_punctuation_is_masked_and_a_common_word_garbles_nothing() {
+    let config =
+        "[[runners]]\n[runners.runnermux.secrets]\n\"environment.DB\" = { value = \"p@ss!w0rd#42\" }\n";
+    assert!(!with_spec(&["diff"], "{}", &chart_with_config(config)).ok().contains("w0rd"));
+    let explained = with_spec(
+        &["explain"],
+        "runners: [{name: postgres, config: {environment: [POSTGRES_PASSWORD=postgres]}}]",
+        &chart(),
+    )
+    .ok();
+    assert!(explained.contains("runner postgres\n") && !explained.contains("=postgres"), "{explained}");
+    let references = "runners: [{name: a, config: {environment: ['NPM_TOKEN=Bearer ${CI_JOB_TOKEN}', VAULT_TOKEN=$A$B, CACHE_KEY=main, TOKEN_FILE=x]}}]";
+    assert_eq!(render(references).stderr, "");
 }

@@ -1,3 +1,6 @@
+# In the values of the release that remains, empty `runners.config` and remove the variables that
+# set runners: they would become the base of every runner below. Each Secret that is named here must
+# be in that release's namespace.
 # Create the Secret `runner-credentials` in the manager's namespace, with these keys:
 #   old.registration-token: the value at old/values.yaml:2
 #   old.environment.NPM_TOKEN: the value at old/values.yaml:11

@@ -1,3 +1,6 @@
+# In the values of the release that remains, empty `runners.config` and remove the variables that
+# set runners: they would become the base of every runner below. Each Secret that is named here must
+# be in that release's namespace.
 apiVersion: runnermux/v1
 kind: RunnerSet
 metadata:

@@ -158,6 +158,10 @@ pub fn examples() -> Vec<(&'static str, Vec<String>)> {
         ("gpu-sidecar", file("gpu-sidecar")),
         ("jsonnet-matrix", file("jsonnet-matrix/fleet.jsonnet")),
         ("operator", file("operator")),
+        (
+            "claims",
+            [file("claims/runnermux.yaml"), vec!["--claims".to_owned(), path("claims/claims")]].concat(),
+        ),
         ("kustomize", file("kustomize")),
         ("argocd", file("argocd")),
     ]

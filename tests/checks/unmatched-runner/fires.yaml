@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners: [{name: gpu}, {name: build}]
+  environments:
+    dev:
+      runners: [{name: gup, enabled: false}]

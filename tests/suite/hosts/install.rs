@@ -1,0 +1,54 @@
+//! Each way to install gives a program that needs nothing from the checkout.
+
+use std::process::Command;
+
+use super::{Host, assert_is_the_example};
+use crate::support::{repo, run};
+
+/// Runs a shell line in the checkout with the caller's environment, which Cargo needs.
+fn build(line: &str, host: &Host) {
+    let mut shell = Command::new("sh");
+    shell
+        .args(["-ec", line])
+        .current_dir(repo(""))
+        .env("OUT", host.0.path(""))
+        .env("CARGO_TARGET_DIR", repo("target/install"));
+    run(&mut shell, "").ok();
+}
+
+#[test]
+#[ignore = "builds the crate twice"]
+fn cargo_installs_from_a_git_url_and_from_the_package() {
+    let host = Host::new("helm3");
+    build(
+        r#"cargo install --quiet --debug --locked --root "$OUT/git" --git "file://$PWD" --rev "$(git rev-parse HEAD)" runnermux"#,
+        &host,
+    );
+    build(
+        r#"cargo package --quiet --locked --no-verify --allow-dirty
+        tar xzf "$CARGO_TARGET_DIR"/package/runnermux-*.crate -C "$OUT"
+        # The archive's files are all dated 2006, which Cargo would take for unchanged.
+        find "$OUT"/runnermux-* -type f -exec touch {} +
+        cargo install --quiet --debug --locked --root "$OUT/package" --path "$OUT"/runnermux-*
+        rm -r "$OUT"/runnermux-*"#,
+        &host,
+    );
+    for root in ["git", "package"] {
+        assert_is_the_example(host.sh(&format!(
+            "{root}/bin/runnermux -f examples/three-runners/runnermux.yaml < examples/manifests.yaml"
+        )));
+    }
+}
+
+#[test]
+#[ignore = "builds the release, and needs Helm"]
+fn the_release_has_a_static_binary_and_an_archive_that_helm_4_installs() {
+    let host = Host::new("helm4");
+    build(r#".ci/release "$OUT/dist""#, &host);
+    host.sh("rm -r .home && cd dist && sha256sum --check SHA256SUMS");
+    assert!(host.sh("ldd dist/runnermux-*-linux-*[0-9] 2>&1 || true").contains("statically linked"));
+    let template = "helm template runner examples/chart -n ci --post-renderer runnermux --post-renderer-args=--file=examples/three-runners";
+    assert_is_the_example(
+        host.sh(&format!("helm plugin install --verify=false dist/runnermux-*.tgz >&2 && {template}")),
+    );
+}
