@@ -50,6 +50,8 @@ pub fn excerpt(report: &Report, diagnostic: &Diagnostic, span: Span) -> Option<E
 
     let mut text = " ".repeat(line.indent);
     let mut at = from;
+    // Nothing tells what a program's strings are for.
+    let mut quote: Option<char> = None;
     for piece in shown.split_inclusive(is_punctuation) {
         let word = piece.trim_end_matches(is_punctuation);
         let is_secret = secrets
@@ -57,13 +59,18 @@ pub fn excerpt(report: &Report, diagnostic: &Diagnostic, span: Span) -> Option<E
             .any(|secret| secret.start < line.start + at + word.len() && secret.end > line.start + at);
         let is_known = || word == "-" || schema::is_known_word(word);
         let is_trusted = || trusted.contains(&at) && report.secrets.scrub(word) == word;
-        if doubtful && (is_secret || !(is_known() || is_trusted())) {
+        if quote.is_some() || (doubtful && (is_secret || !(is_known() || is_trusted()))) {
             text.extend(word.chars().map(|_| '*'));
         } else {
             text.push_str(word);
         }
         text.push_str(&piece[word.len()..]);
         at += piece.len();
+        if let Some(sign) =
+            piece.chars().next_back().filter(|sign| diagnostic.id == Id::Jsonnet && "\"'".contains(*sign))
+        {
+            quote = if quote == Some(sign) { None } else { quote.or(Some(sign)) };
+        }
     }
 
     let column = |at: usize| line.indent + shown[..(at - from).min(shown.len())].chars().count();

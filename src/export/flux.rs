@@ -45,7 +45,8 @@ pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
                 differences(old, new, "", &mut operations);
                 // Kustomize trims the patch, which would cut the last newline off a text at its end.
                 operations.push(operation("test", "/kind", old.get("kind")));
-                patches.extend([patch(&operations.into(), Some(target(old))), must_exist(old)]);
+                patches.push(patch(&operations.into(), Some(target(old))));
+                patches.extend(must_exist(old));
             }
             (Some(old), None) => {
                 let mut deletion = identity(old);
@@ -101,8 +102,9 @@ fn identity(object: &Node) -> Node {
 }
 
 /// A patch whose target matches nothing is skipped without a word. One without a target fails.
-fn must_exist(object: &Node) -> Node {
-    patch(&identity(object), None)
+/// It would also merge a Deployment's repeated variables, so its ConfigMap, of the same name, stands for it.
+fn must_exist(object: &Node) -> Option<Node> {
+    (object.str_at("kind") != Some("Deployment")).then(|| patch(&identity(object), None))
 }
 
 fn target(object: &Node) -> Node {

@@ -52,7 +52,7 @@ fn without_enable_exec_the_function_is_skipped_and_the_marker_shows_it() {
 #[test]
 #[ignore = "needs Kustomize, Helm and the API server"]
 fn under_a_prefix_a_suffix_and_a_namespace_every_reference_resolves() {
-    for is_legacy in [false, true] {
+    for (is_legacy, from_helm) in [(false, true), (true, true), (false, false), (true, false)] {
         let host = example(is_legacy, |set| {
             set["spec"]["target"] = json!({"name": "runner-gitlab-runner"});
             set["spec"]["runners"][2]["token"] = json!({"value": "literal"});
@@ -60,10 +60,11 @@ fn under_a_prefix_a_suffix_and_a_namespace_every_reference_resolves() {
         });
         let file = host.0.path("examples/kustomize/kustomization.yaml");
         let renamed = "namespace: moved\nnamePrefix: pre-\nnameSuffix: -suf\nsecretGenerator: [{name: runner-tokens, literals: [amd64=x, arm64=y]}]\n";
-        let text = std::fs::read_to_string(&file)
-            .unwrap()
-            .replace("namespace: ci\n", renamed)
-            .replace("    releaseName", "    namespace: ci\n    releaseName");
+        let text = match from_helm {
+            true => std::fs::read_to_string(&file).unwrap().replace("namespace: ci\n", renamed),
+            false => format!("{renamed}resources: [chart.yaml]\ntransformers: [runnermux.yaml]\n"),
+        };
+        host.0.write("examples/kustomize/chart.yaml", chart());
         host.0
             .write("examples/kustomize/kustomization.yaml", text)
             .write("examples/kustomize/extra.toml", "output_limit = 7");

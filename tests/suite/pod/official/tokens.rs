@@ -29,7 +29,9 @@ impl Variant {
             json!({"name": name, "token": {"secret": "tokens"}, "config": config})
         };
         let spec = json!({"runners": [runner("a", 1), runner("b", 2), runner("c", 3)]});
-        let mut pod = Pod::new(&render(&corpus(self.0), spec), gitlab);
+        let uid = if matches!(self.2, User::Arbitrary) { "runAsUser: 1000680000" } else { "runAsUser: 100" };
+        let mut pod =
+            Pod::new(&render(&corpus(self.0).replace("runAsUser: 100\n", &format!("{uid}\n")), spec), gitlab);
         pod.shell = self.1;
         pod.set_env("KUBERNETES_NAMESPACE", "pod-wide").set_env("RUNNER_TAG_LIST", "pod,wide");
         // The umbrella chart's cache credentials.
@@ -38,9 +40,8 @@ impl Variant {
             User::AsCharted => {}
             User::Root => pod.spec["securityContext"]["runAsUser"] = json!(0),
             User::Arbitrary => {
-                pod.spec["securityContext"]["runAsUser"] = json!(1_000_680_000);
+                assert_eq!(pod.spec["securityContext"]["runAsUser"], 1_000_680_000);
                 pod.container()["securityContext"]["readOnlyRootFilesystem"] = json!(true);
-                pod.set_env("HOME", "/home/gitlab-runner");
             }
         }
         for (key, token) in tokens {

@@ -1,0 +1,60 @@
+#!/bin/sh
+# Makes the benchmark's inputs. benches/run sources this, with $corpus and $here set.
+
+# Usage: each_runner COUNT FORMAT. The format gets a name, a limit and an architecture.
+each_runner() {
+  awk -v count="$1" -v format="$2" 'BEGIN {
+    for (i = 1; i <= count; i++) printf format, "runner-" i, i % 4 + 2, i % 2 ? "amd64" : "arm64"
+  }'
+}
+
+# Usage: stream COPIES. The chart, and so many copies of the umbrella chart's other documents.
+stream() {
+  cat "${corpus:?}/chart-0.90.1-default.yaml"
+  awk -v copies="$1" '
+    /^---$/ { keep(); document = "" }
+    { document = document $0 "\n" }
+    END { keep(); while (copies--) printf "%s", others }
+    function keep() { if (document !~ /Source: gitlab\/charts\/gitlab-runner/) others = others document }
+  ' "$corpus/umbrella-9.10.0-default.yaml"
+}
+
+set_head() {
+  printf 'apiVersion: runnermux/v1\nkind: RunnerSet\nspec:\n'
+}
+
+# Usage: fleet DIRECTORY RUNNERS COPIES. The same runners for runnermux and for each peer.
+fleet() {
+  mkdir -p "$1"
+  stream "$3" >"$1/stream.yaml"
+  {
+    set_head
+    printf '  global: {concurrent: %d}\n' $(($2 * 2))
+    printf '  ignore: [chart-token-unused, configmap-large, unreachable-limit]\n'
+    printf '  defaults:\n    config:\n      kubernetes: {image: "alpine:3.22", memory_limit: 2Gi}\n'
+  } >"$1/base.yaml"
+  {
+    cat "$1/base.yaml"
+    echo '  runners:'
+    each_runner "$2" '    - {name: %s, config: {limit: %d}, arch: %s}\n'
+  } >"$1/runnermux.yaml"
+}
+
+# Usage: one_file_each DIRECTORY RUNNERS
+one_file_each() {
+  mkdir -p "$1/files"
+  each_runner "$2" '%s %d %s\n' | while read -r name limit arch; do
+    { set_head && echo "  runners: [{name: $name, config: {limit: $limit}, arch: $arch}]"; } >"$1/files/$name.yaml"
+  done
+}
+
+# Usage: for_peers DIRECTORY RUNNERS. yq and Kustomize get the templates ready-made.
+for_peers() {
+  cp "${here:?}"/peers/* "$here/../lib/runnermux.libsonnet" "$1"
+  echo "[$(each_runner "$2" '{"name": "%s", "limit": %d, "arch": "%s"},' | sed 's/,$//')]" >"$1/params.json"
+  runnermux -f "$1/runnermux.yaml" <"$corpus/chart-0.90.1-default.yaml" |
+    yq 'select(.kind == "ConfigMap").data | with_entries(select(.key == "config.template.*"))' >"$1/templates.yaml"
+  yq '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "runner-gitlab-runner", "namespace": "ci"}, "data": .}' \
+    "$1/templates.yaml" >"$1/patch.yaml"
+  echo '{resources: [stream.yaml], patches: [{path: patch.yaml}]}' >"$1/kustomization.yaml"
+}
