@@ -20,7 +20,10 @@ pub fn stream(text: &str) {
     let mut report = Report::default();
     let stream = Stream::read(report.sources.add("input", text.to_owned()), &mut report);
     if let Some(mut stream) = report.keep(stream) {
-        assert!(split::json_documents(text).is_some() || stream.write() == text);
+        assert!(
+            split::json_documents(text).is_some()
+                || stream.write().iter().map(|piece| &**piece).collect::<String>() == text
+        );
         let objects = stream.all(&mut report);
         for (id, mut object) in report.keep(objects).unwrap_or_default() {
             object.set("touched", true);

@@ -10,6 +10,7 @@ use indexmap::IndexMap;
 use serde_json::Value as Json;
 
 use crate::source::Span;
+use crate::units::parts;
 
 pub type Text = Rc<str>;
 pub type Map = IndexMap<Text, Node, foldhash::fast::RandomState>;
@@ -173,7 +174,12 @@ impl Node {
 
     /// The value under one key, even if it is null.
     pub fn entry(&self, key: &str) -> Option<&Self> {
-        self.as_map()?.get(key)
+        /// Up to here, looking at each key is faster than hashing.
+        const SMALL: usize = 12;
+        match self.as_map()? {
+            map if map.len() <= SMALL => map.iter().find(|(name, _)| ***name == *key).map(|(_, value)| value),
+            map => map.get(key),
+        }
     }
 
     /// The value under one key, unless it is null.
@@ -183,12 +189,12 @@ impl Node {
 
     /// The value at a dotted path, even if it is null.
     pub fn entry_at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, Self::entry)
+        parts(path, b'.').try_fold(self, Self::entry)
     }
 
     /// The value at a dotted path, unless it is null.
     pub fn at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, Self::get)
+        parts(path, b'.').try_fold(self, Self::get)
     }
 
     pub fn str_at(&self, path: &str) -> Option<&str> {
@@ -238,7 +244,7 @@ impl Node {
 
     /// The value at a dotted path, with any missing maps made on the way.
     pub fn slot(&mut self, path: &str) -> &mut Self {
-        path.split('.').fold(self, Self::child)
+        parts(path, b'.').fold(self, Self::child)
     }
 
     pub fn set(&mut self, path: &str, value: impl Into<Self>) {

@@ -33,8 +33,13 @@ fn letters(name: &str) -> String {
 
 /// Whether a key or variable of this name holds a credential.
 pub fn is_secret_name(name: &str) -> bool {
-    // Most keys end in a letter that no secret name ends in.
-    let may_be = name.bytes().last().is_some_and(|last| b"ntdyg".contains(&last.to_ascii_lowercase()));
+    // Most keys end in two letters that no secret name ends in.
+    let is_like_the_end = |ending: &&str| {
+        name.as_bytes()
+            .last_chunk::<2>()
+            .is_some_and(|end| end.eq_ignore_ascii_case(&ending.as_bytes()[ending.len() - 2..]))
+    };
+    let may_be = SECRET_ENDINGS.iter().any(is_like_the_end);
     // A label's or an annotation's key names things, even if it ends in `secret`.
     may_be && !REFERENCE_FIELDS.contains(&name) && !name.contains('/') && {
         let name = letters(name);
@@ -62,6 +67,7 @@ pub fn is_stray_credential(name: &str, value: &Node) -> bool {
 /// The `user:password`, or the token, before the `@` of the first URL in `text` that has one.
 fn url_password(text: &str) -> Option<Range<usize>> {
     const SHORTEST_TOKEN: usize = 20;
+    memchr::memchr(b'@', text.as_bytes())?;
     text.match_indices("://").find_map(|(at, _)| {
         let authority = text[at + 3..].split(['/', ' ', '"', '\'', '\n']).next()?;
         let (user, _) = authority.rsplit_once('@')?;
@@ -85,7 +91,7 @@ pub fn is_token(value: &str) -> bool {
             .skip(1)
             .any(|rest| rest.starts_with(|next: char| next.is_alphanumeric() || next == '\n'))
     };
-    (value.contains("gl") || value.contains("GR1") || value.contains("KEY"))
+    value.as_bytes().windows(2).any(|pair| matches!(pair, b"gl" | b"R1" | b"Y-"))
         && TOKEN_PREFIXES.iter().any(has_prefix)
 }
 

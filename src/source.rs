@@ -48,11 +48,8 @@ enum Placement {
 }
 
 enum Body {
-    Text {
-        text: Rc<String>,
-        placement: Placement,
-        line_starts: OnceCell<Vec<usize>>,
-    },
+    /// `outer` is the string whose value the text is, if it is not a file of its own.
+    Text { text: Rc<String>, outer: Span, placement: OnceCell<Placement>, line_starts: OnceCell<Vec<usize>> },
     /// A program's output has no lines. A span's start is then an index into this list
     /// of (parent, step) pairs, which spell a key path.
     Paths(Vec<(usize, String)>),
@@ -105,17 +102,29 @@ pub struct Sources(Vec<Source>);
 
 impl Sources {
     pub fn add(&mut self, name: &str, text: impl Into<Rc<String>>) -> SourceId {
-        self.add_text(name.into(), text.into(), Placement::Lines { first: 1, indent: 0 })
+        self.add_text(name.into(), text.into(), Span::NONE)
     }
 
     /// Adds the value of the string at `outer`, so that places in it are counted in the outer file.
     pub fn add_embedded(&mut self, outer: Span, text: &str) -> SourceId {
-        let Some(location) = self.locate(outer) else { return self.add("text", text.to_owned()) };
-        let Some((line, column)) = location.position else {
-            return self.add(&location.to_string(), text.to_owned());
-        };
-        let placement = self.block_placement(outer, line, text).unwrap_or(Placement::Pinned { line, column });
-        self.add_text(location.file, Rc::new(text.to_owned()), placement)
+        match self.get(outer.source) {
+            Some(Source { name, body: Body::Text { .. } }) => {
+                self.add_text(name.clone(), Rc::new(text.to_owned()), outer)
+            }
+            _ => self.add(
+                &self.locate(outer).map_or("text".to_owned(), |location| location.to_string()),
+                text.to_owned(),
+            ),
+        }
+    }
+
+    fn placement(&self, outer: Span, text: &str) -> Placement {
+        match self.locate(outer).and_then(|location| location.position) {
+            Some((line, column)) => {
+                self.block_placement(outer, line, text).unwrap_or(Placement::Pinned { line, column })
+            }
+            None => Placement::Lines { first: 1, indent: 0 },
+        }
     }
 
     /// Finds `text` line for line at `outer`, which starts on line `line`.
@@ -146,8 +155,11 @@ impl Sources {
         SourceId(self.0.len() as u32)
     }
 
-    fn add_text(&mut self, name: Rc<str>, text: Rc<String>, placement: Placement) -> SourceId {
-        self.0.push(Source { name, body: Body::Text { text, placement, line_starts: OnceCell::new() } });
+    fn add_text(&mut self, name: Rc<str>, text: Rc<String>, outer: Span) -> SourceId {
+        self.0.push(Source {
+            name,
+            body: Body::Text { text, outer, placement: OnceCell::new(), line_starts: OnceCell::new() },
+        });
         self.last_id()
     }
 
@@ -171,7 +183,10 @@ impl Sources {
     }
 
     fn numbered_line(&self, span: Span) -> Option<(usize, Line<'_>, Placement)> {
-        let Body::Text { text, placement, line_starts } = &self.get(span.source)?.body else { return None };
+        let Body::Text { text, outer, placement, line_starts } = &self.get(span.source)?.body else {
+            return None;
+        };
+        let placement = placement.get_or_init(|| self.placement(*outer, text));
         let starts = line_starts.get_or_init(|| {
             let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at + 1);
             std::iter::once(0).chain(breaks.filter(|&start| start < text.len())).collect()

@@ -124,13 +124,25 @@ pub fn slug(name: &str) -> String {
     words.collect::<Vec<&str>>().join("-")
 }
 
+/// The parts of a short text between each `separator`. `str::split` is built for long ones, and
+/// takes several times as long on a key path or a table's row.
+pub fn parts(text: &str, separator: u8) -> impl Iterator<Item = &str> {
+    let mut rest = Some(text);
+    std::iter::from_fn(move || {
+        let text = rest?;
+        let end = text.bytes().position(|byte| byte == separator);
+        rest = end.map(|end| &text[end + 1..]);
+        Some(&text[..end.unwrap_or(text.len())])
+    })
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
 
 /// Whether a job's variables or Helm will replace part of a value, so that we cannot judge it.
 pub fn is_opaque(text: &str) -> bool {
-    text.contains('$') || text.contains("{{")
+    memchr::memchr2(b'$', b'{', text.as_bytes()).is_some() && (text.contains('$') || text.contains("{{"))
 }
 
 #[cfg(test)]

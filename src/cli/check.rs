@@ -66,7 +66,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
             report.draw(Severity::Note, terminal::wants_colour()),
         ),
     };
-    Outcome { stdout, stderr, failed: terminal::has_failed(&report, arguments.inputs.strict) }
+    terminal::leave_behind(loaded);
+    Outcome::new(stdout, stderr, terminal::has_failed(&report, arguments.inputs.strict))
 }
 
 fn summary(findings: &[Finding<'_>]) -> String {

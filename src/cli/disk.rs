@@ -68,7 +68,8 @@ fn too_large(message: String) -> Diagnostic {
 
 /// The text of a file or of standard input, if it is no longer than `limit`.
 pub fn read_text(path: &Path, limit: usize, named_at: Span) -> Result<String> {
-    let mut bytes: Vec<u8> = Vec::new();
+    // Room that is never written to costs nothing, and growing would copy.
+    let mut bytes: Vec<u8> = Vec::with_capacity(if is_stdin(path) { limits::FILE_BYTES } else { 0 });
     let read = match is_stdin(path) {
         true => io::stdin().lock().take(limit as u64 + 1).read_to_end(&mut bytes),
         false => File::open(path).and_then(|file| {
@@ -110,10 +111,11 @@ pub fn decode(bytes: Vec<u8>, name: &str, limit: usize) -> Result<String> {
         text.remove(0);
     }
     // Files joined by `cat` keep their marks.
+    let has_marks = memchr::memmem::find(text.as_bytes(), "\u{feff}".as_bytes()).is_some();
     for (marked, clean) in
         [("\n\u{feff}---", "\n---"), ("---\n\u{feff}", "---\n"), ("---\r\n\u{feff}", "---\r\n")]
     {
-        if !text.is_ascii() && text.contains(marked) {
+        if has_marks {
             text = text.replace(marked, clean);
         }
     }

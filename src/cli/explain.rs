@@ -29,6 +29,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let output = (report.errors() == 0)
         .then(|| explain(arguments, &loaded.plans, &report))
         .and_then(|output| report.keep(output));
+    terminal::leave_behind(loaded);
     Outcome::of(&report, arguments.inputs.strict, output.map(|text| report.secrets.scrub(&text)))
 }
 

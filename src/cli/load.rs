@@ -7,7 +7,7 @@ use super::gather::{Gathered, Gatherer};
 use super::jsonnet::{self, Evaluator};
 use crate::chart::{self, Release};
 use crate::config::{self, Class, Origin, Set, sections};
-use crate::diagnostic::{Diagnostic, Id, Report, Result};
+use crate::diagnostic::{Diagnostic, Id, Report, Result, nearest};
 use crate::host::kustomize;
 use crate::manifest::Stream;
 use crate::node::Node;
@@ -221,7 +221,8 @@ fn manager(release: Release, origin: &mut Origin<'_>, report: &mut Report) -> In
 /// Takes the RunnerSets out of the stream. They are configuration, not objects for the cluster.
 fn consume_sets(stream: &mut Stream, origin: &mut Origin<'_>, report: &mut Report) -> Vec<Set> {
     let mut documents: Vec<Node> = kustomize::function_config(stream).into_iter().collect();
-    let kinds = stream.kinds();
+    let mut kinds = stream.kinds();
+    kinds.retain(|kind| nearest(kind, [runner_set::KIND]).is_some());
     let mut consume = |kind: &str, report: &mut Report| -> Result<()> {
         let needle = if kind.eq_ignore_ascii_case(runner_set::KIND) { "" } else { "runnermux" };
         for (id, object) in stream.select(kind, needle, report)? {

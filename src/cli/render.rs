@@ -1,7 +1,7 @@
 //! `runnermux render`.
 
 use super::load::{self, Inputs, Loaded};
-use super::terminal::Outcome;
+use super::terminal::{self, Outcome};
 use crate::diagnostic::Report;
 use crate::host::kustomize;
 
@@ -13,10 +13,10 @@ pub fn run(inputs: Inputs) -> Outcome {
 }
 
 pub fn finish(mut loaded: Loaded, strict: bool, mut report: Report) -> Outcome {
-    let output =
-        loaded.render(&mut report).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()));
-    let outcome = Outcome::of(&report, strict, output);
-    // The process is about to end, and freeing a large fleet value by value takes a tenth of its time.
-    std::mem::forget((loaded, report));
+    let output = loaded
+        .render(&mut report)
+        .map(|stream| kustomize::answer(stream).map_or_else(|| stream.write(), |list| vec![list.into()]));
+    let outcome = Outcome::of_pieces(&report, strict, output);
+    terminal::leave_behind((loaded, report));
     outcome
 }

@@ -108,12 +108,9 @@ pub fn with(
     terminal::warn(&report.draw(Severity::Warning, terminal::wants_colour()));
     let session = choose(&loaded.plans)
         .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &report));
-    let Outcome { stdout, stderr, failed } =
-        session.and_then(|session| command(&session)).unwrap_or_else(|message| Outcome {
-            stdout: String::new(),
-            stderr: format!("error: {message}\n"),
-            failed: true,
-        });
+    let Outcome { stdout, stderr, failed } = session
+        .and_then(|session| command(&session))
+        .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
     Outcome { stdout, stderr: report.secrets.scrub(&stderr), failed }
 }
 

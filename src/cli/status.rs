@@ -53,7 +53,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         let stderr = session.client.given_up().map(|reason| format!("error: {reason}\n")).unwrap_or_default();
         let is_ready = runners.iter().all(|runner| runner.phase == Phase::Ready);
         let failed = !stderr.is_empty() || (arguments.exit_code && !is_ready);
-        Ok(Outcome { stdout: session.report.secrets.scrub(&stdout), stderr, failed })
+        Ok(Outcome::new(session.report.secrets.scrub(&stdout), stderr, failed))
     })
 }
 

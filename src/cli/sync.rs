@@ -72,7 +72,7 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
         }
         stdout.push('\n');
     }
-    Ok(Outcome { stdout, stderr: list_failures(&mut failures), failed: !failures.is_empty() })
+    Ok(Outcome::new(stdout, list_failures(&mut failures), !failures.is_empty()))
 }
 
 /// A bad checkout or a wrong path looks just like the wish to delete everything.

@@ -5,24 +5,33 @@ use std::process::ExitCode;
 
 use crate::diagnostic::{Report, Severity};
 use crate::host::helm;
+use crate::manifest::Piece;
 
 const BAD_USAGE: u8 = 2;
 
 /// All that a command has to say. Nothing is printed before it is complete, because part of a
 /// stream of manifests would delete the rest.
 pub struct Outcome {
-    pub stdout: String,
+    pub stdout: Vec<Piece>,
     pub stderr: String,
     pub failed: bool,
 }
 
 impl Outcome {
+    pub fn new(stdout: String, stderr: String, failed: bool) -> Self {
+        Self { stdout: vec![stdout.into()], stderr, failed }
+    }
+
     pub fn text(stdout: String) -> Self {
-        Self { stdout, stderr: String::new(), failed: false }
+        Self::new(stdout, String::new(), false)
     }
 
     /// The report's warnings and errors, and the output if none of them is fatal.
     pub fn of(report: &Report, strict: bool, output: Option<String>) -> Self {
+        Self::of_pieces(report, strict, output.map(|text| vec![text.into()]))
+    }
+
+    pub fn of_pieces(report: &Report, strict: bool, output: Option<Vec<Piece>>) -> Self {
         let failed = has_failed(report, strict) || output.is_none();
         let mut stderr = report.draw(Severity::Warning, wants_colour());
         if failed && !report.has(Severity::Error) {
@@ -38,7 +47,7 @@ impl Outcome {
 
     pub fn finish(self) -> ExitCode {
         warn(&self.stderr);
-        match print(&self.stdout) {
+        match self.stdout.iter().try_for_each(|piece| print(piece)) {
             Ok(()) if !self.failed => ExitCode::SUCCESS,
             Ok(()) => ExitCode::FAILURE,
             Err(error) => {
@@ -89,4 +98,9 @@ pub fn columns<const N: usize>(rows: &[[String; N]], widest: usize) -> String {
         cells.collect::<String>().trim_end().to_owned() + "\n"
     };
     rows.iter().map(line).collect()
+}
+
+/// The process is about to end, and freeing a large fleet value by value takes a tenth of its time.
+pub fn leave_behind<T>(values: T) {
+    std::mem::forget(values);
 }

@@ -6,7 +6,6 @@
 mod object;
 pub mod split;
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::rc::Rc;
 
@@ -43,13 +42,33 @@ enum Change {
     Removed,
 }
 
+/// A part of the output.
+pub struct Piece {
+    text: Rc<String>,
+    range: Range<usize>,
+}
+
+impl From<String> for Piece {
+    fn from(text: String) -> Self {
+        Self { range: 0..text.len(), text: Rc::new(text) }
+    }
+}
+
+impl std::ops::Deref for Piece {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        &self.text[self.range.clone()]
+    }
+}
+
 pub struct Stream {
     source: SourceId,
     text: Rc<String>,
     is_json: bool,
     documents: Vec<Document>,
     objects: Vec<Object>,
-    by_kind: HashMap<Text, Vec<ObjectId>>,
+    by_kind: foldhash::HashMap<Text, Vec<ObjectId>>,
 }
 
 impl Stream {
@@ -68,7 +87,7 @@ impl Stream {
             is_json,
             documents: Vec::new(),
             objects: Vec::new(),
-            by_kind: HashMap::new(),
+            by_kind: Default::default(),
         };
         for range in ranges {
             let first = stream.objects.len();
@@ -110,7 +129,10 @@ impl Stream {
 
     fn push(&mut self, kind: &str, range: Range<usize>, original: Option<Node>, change: Change) -> ObjectId {
         let id = ObjectId(self.objects.len());
-        self.by_kind.entry(kind.into()).or_default().push(id);
+        match self.by_kind.get_mut(kind) {
+            Some(ids) => ids.push(id),
+            None => _ = self.by_kind.insert(kind.into(), vec![id]),
+        }
         self.objects.push(Object { range, original, change });
         id
     }
@@ -215,23 +237,28 @@ impl Stream {
         self.objects[objects].iter().filter_map(now).collect()
     }
 
-    /// The stream as YAML, with the objects that we added at its end.
-    pub fn write(&self) -> String {
-        let mut out = String::with_capacity(self.text.len() + self.text.len().min(1 << 16));
-        let start_document = |out: &mut String| {
-            out.push_str(if out.is_empty() || out.ends_with('\n') { "---\n" } else { "\n---\n" })
+    /// The stream as YAML, with the objects that we added at its end. It comes in pieces, so that
+    /// what is unchanged goes from the input to the output without a copy.
+    pub fn write(&self) -> Vec<Piece> {
+        let mut pieces: Vec<Piece> = Vec::new();
+        let marker = |pieces: &[Piece]| {
+            if pieces.last().is_none_or(|last| last.ends_with('\n')) { "---\n" } else { "\n---\n" }
         };
-        for document in &self.documents {
-            let text = &self.text[document.range.clone()];
-            let is_unchanged = self.objects[document.objects.clone()]
-                .iter()
-                .all(|object| matches!(object.change, Change::None));
+        for document in self.documents.iter().filter(|document| !document.range.is_empty()) {
             if self.is_json {
                 // Without the marker, kubectl would take the whole output for JSON.
-                start_document(&mut out);
+                pieces.push(marker(&pieces).to_owned().into());
             }
-            if is_unchanged {
-                out.push_str(text);
+            if self.objects[document.objects.clone()]
+                .iter()
+                .all(|object| matches!(object.change, Change::None))
+            {
+                match pieces.last_mut().filter(|last| {
+                    Rc::ptr_eq(&last.text, &self.text) && last.range.end == document.range.start
+                }) {
+                    Some(last) => last.range.end = document.range.end,
+                    None => pieces.push(Piece { text: self.text.clone(), range: document.range.clone() }),
+                }
                 continue;
             }
             let mut nodes = self.current(document.objects.clone());
@@ -240,20 +267,18 @@ impl Stream {
                 nodes = vec![list];
             }
             for node in &nodes {
-                let preamble = split::preamble(text);
-                if !out.is_empty() && !self.is_json && !preamble.starts_with("---") {
-                    start_document(&mut out);
-                }
-                out.push_str(preamble);
-                yaml::write(&mut out, node);
+                let preamble = split::preamble(&self.text[document.range.clone()]);
+                let lacks_marker = !pieces.is_empty() && !self.is_json && !preamble.starts_with("---");
+                let mut text = [if lacks_marker { marker(&pieces) } else { "" }, preamble].concat();
+                yaml::write(&mut text, node);
+                pieces.push(text.into());
             }
         }
         let read = self.documents.last().map_or(0, |last| last.objects.end);
         for node in self.current(read..self.objects.len()) {
-            start_document(&mut out);
-            yaml::write(&mut out, &node);
+            pieces.push(format!("{}{}", marker(&pieces), yaml::to_string(&node)).into());
         }
-        out
+        pieces
     }
 
     /// Every object of a stream that came as one list, those that we added included.

@@ -31,11 +31,11 @@ impl Stored {
 
     /// Its place in the projected volume. No Secret's name holds a `_`.
     pub fn item_path(&self) -> String {
-        format!("{}{self}", if self.store == Store::ConfigMap { "configmap_" } else { "" })
+        [if self.store == Store::ConfigMap { "configmap_" } else { "" }, &self.name, "/", &self.key].concat()
     }
 
     pub fn path(&self) -> String {
-        format!("{}/{}", Self::DIRECTORY, self.item_path())
+        [Self::DIRECTORY, "/", &self.item_path()].concat()
     }
 }
 

@@ -60,7 +60,12 @@ pub fn check_size(object: &Node, report: &mut Report) {
     let values = || object.entries_at("data").filter_map(|(key, value)| Some((key, value.as_str()?)));
     let stored: usize = values().map(|(_, text)| text.len()).sum();
     let stored = if object.str_at("kind") == Some("Secret") { stored / 4 * 3 } else { stored };
-    let escapes = |text: &str| text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
+    let escapes = |text: &str| {
+        [b'"', b'\\', b'\n']
+            .map(|byte| memchr::memchr_iter(byte, text.as_bytes()).count())
+            .iter()
+            .sum::<usize>()
+    };
     let as_json: usize = values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum();
     let name = manifest::describe(object);
     if stored > limits::CONFIG_MAP_BYTES {

@@ -1,6 +1,5 @@
 //! Every key of gitlab-runner's `config.toml`, as a tree.
 
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
 use crate::units::Version;
@@ -42,12 +41,18 @@ pub struct Key {
     pub since: Option<Version>,
     pub removed: Option<Version>,
     pub children: Vec<Key>,
+    /// The length of each child's name, and its place among them, shortest first.
+    by_length: Vec<(usize, usize)>,
 }
 
 impl Key {
     /// The key of this name below this one. Case does not matter to gitlab-runner.
     pub fn child(&self, name: &str) -> Option<&Self> {
-        self.children.iter().find(|child| child.name.eq_ignore_ascii_case(name))
+        let first = self.by_length.partition_point(|&(length, _)| length < name.len());
+        let as_long = self.by_length[first..].iter().take_while(|(length, _)| *length == name.len());
+        as_long
+            .map(|&(_, index)| &self.children[index])
+            .find(|child| child.name == name || child.name.eq_ignore_ascii_case(name))
     }
 
     pub fn at(&self, path: &str) -> Option<&Self> {
@@ -71,7 +76,8 @@ impl Key {
 
     /// The values that gitlab-runner accepts, where they are a fixed few. "" is always accepted too.
     pub fn choices(&self) -> &'static [&'static str] {
-        let parent = self.path.rsplit('.').nth(1).unwrap_or("");
+        let above = &self.path[..(self.path.len() - self.name.len()).saturating_sub(1)];
+        let parent = &above[memchr::memrchr(b'.', above.as_bytes()).map_or(0, |dot| dot + 1)..];
         match (parent, self.name) {
             ("", "log_level") => &["debug", "info", "warn", "warning", "error", "fatal", "panic", "trace"],
             ("", "log_format") => &["runner", "text", "json"],
@@ -139,7 +145,8 @@ impl Key {
 
 /// The version from which something exists, unless it always has.
 pub(super) fn since(cell: &str) -> Option<Version> {
-    Version::parse(cell).filter(|version| *version > OLDEST)
+    // Most rows say this.
+    (cell != "15.0").then(|| Version::parse(cell)).flatten()
 }
 
 fn kind(cell: &str) -> Kind {
@@ -153,7 +160,12 @@ fn kind(cell: &str) -> Kind {
         "array-of-string" => Scalar::Strings,
         _ => Scalar::Any,
     };
-    match (cell, cell.split_once("-of-")) {
+    match (
+        cell,
+        ["array", "map"]
+            .into_iter()
+            .find_map(|outer| Some((outer, cell.strip_prefix(outer)?.strip_prefix("-of-")?))),
+    ) {
         ("table", _) => Kind::Table,
         ("array-of-tables", _) => Kind::Tables,
         ("string-or-array-of-string", _) => Kind::StringOrList,
@@ -171,6 +183,7 @@ const BLANK: Key = Key {
     since: None,
     removed: None,
     children: Vec::new(),
+    by_length: Vec::new(),
 };
 
 /// Stands for a table that gitlab-runner does not know.
@@ -188,11 +201,14 @@ pub fn root() -> &'static Key {
         {
             // Each row follows its parent or one of that parent's descendants.
             let mut parent = &mut root;
-            for _ in path.matches('.') {
+            for _ in memchr::memchr_iter(b'.', path.as_bytes()) {
                 parent = parent.children.last_mut().expect("the key table is sorted");
             }
-            let name = path.rsplit('.').next().unwrap_or(path);
-            let (since, removed) = (since(first), Version::parse(removed));
+            let name = &path[memchr::memrchr(b'.', path.as_bytes()).map_or(0, |dot| dot + 1)..];
+            let (since, removed) =
+                (since(first), (!removed.is_empty()).then(|| Version::parse(removed)).flatten());
+            let place = parent.by_length.partition_point(|&(length, _)| length <= name.len());
+            parent.by_length.insert(place, (name.len(), parent.children.len()));
             parent.children.push(Key {
                 name,
                 path,
@@ -220,13 +236,14 @@ pub fn kubernetes() -> &'static Key {
 
 /// The key that a variable sets at registration.
 pub fn by_variable(variable: &str) -> Option<&'static Key> {
-    static KEYS: LazyLock<HashMap<&str, &Key>> = LazyLock::new(|| {
-        let mut keys: HashMap<&str, &Key> = HashMap::new();
-        runner().each(&mut |key| _ = keys.insert(key.variable, key));
-        keys.remove("");
-        keys
-    });
-    KEYS.get(variable).copied()
+    fn search(key: &'static Key, variable: &str) -> Option<&'static Key> {
+        if key.variable == variable {
+            Some(key)
+        } else {
+            key.children.iter().find_map(|child| search(child, variable))
+        }
+    }
+    variable.starts_with(|first: char| first.is_ascii_uppercase()).then(|| search(runner(), variable))?
 }
 
 #[cfg(test)]

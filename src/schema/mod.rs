@@ -15,10 +15,22 @@ pub use shape::{Field, Shape};
 
 /// The cells of each row of a tab-separated table, less its heading.
 fn rows<const N: usize>(table: &'static str) -> impl Iterator<Item = [&'static str; N]> {
-    table.lines().skip(1).map(|line| {
-        let mut cells = line.split('\t');
-        std::array::from_fn(|_| cells.next().unwrap_or(""))
-    })
+    let tabs_and_ends = memchr::memchr2_iter(b'\t', b'\n', table.as_bytes());
+    let mut cells = tabs_and_ends.scan(0, move |start: &mut usize, end| {
+        Some((&table[std::mem::replace(start, end + 1)..end], table.as_bytes()[end] == b'\n'))
+    });
+    let rows = std::iter::from_fn(move || {
+        let mut row: [&str; N] = [""; N];
+        for slot in &mut row {
+            let is_last;
+            (*slot, is_last) = cells.next()?;
+            if is_last {
+                break;
+            }
+        }
+        Some(row)
+    });
+    rows.skip(1)
 }
 
 /// Whether a word is the name of any key or field, and so no secret.

@@ -156,12 +156,15 @@ pub fn key(name: &str) -> String {
 }
 
 fn push_key(out: &mut String, name: &str) {
-    let is_bare =
-        !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_".contains(&byte));
+    let is_bare = !name.is_empty()
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_'));
     if is_bare { out.push_str(name) } else { push_string(out, name) }
 }
 
 fn push_string(out: &mut String, text: &str) {
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return out.extend(["\"", text, "\""]);
+    }
     out.push('"');
     for letter in text.chars() {
         match letter {

@@ -68,7 +68,7 @@ fn entry(out: &mut String, key: &str, child: &Node, indent: usize) {
 }
 
 fn pad(out: &mut String, indent: usize) {
-    out.extend(std::iter::repeat_n(' ', indent));
+    (0..indent / 2).for_each(|_| out.push_str("  "));
 }
 
 fn inline(out: &mut String, node: &Node) {
@@ -93,16 +93,22 @@ fn needs_escape(letter: char) -> bool {
 /// Helm trims the white space around each document, so a block must not begin or end in any.
 fn fits_block(text: &str) -> bool {
     let body = text.strip_suffix('\n').unwrap_or(text);
-    text.contains('\n')
+    // Without an early exit, this loop takes many bytes at a time.
+    let is_plain_ascii =
+        || body.bytes().fold(true, |all, byte| all & (matches!(byte, b' '..=b'~') | (byte == b'\n')));
+    memchr::memchr(b'\n', text.as_bytes()).is_some()
         && !body.is_empty()
         && body.trim().len() == body.len()
-        && !body.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t'))
+        && (is_plain_ascii()
+            || !body.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t')))
 }
 
 fn is_plain(text: &str) -> bool {
     const WORDS: [&str; 9] = ["y", "n", "yes", "no", "on", "off", "true", "false", "null"];
     text.starts_with(|first: char| first.is_ascii_alphabetic() || first == '/')
-        && text.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"-_./:@+".contains(&byte))
+        && text.bytes().all(|byte| {
+            byte.is_ascii_alphanumeric() || matches!(byte, b'-' | b'_' | b'.' | b'/' | b':' | b'@' | b'+')
+        })
         && !text.ends_with(':')
         && !WORDS.iter().any(|word| word.eq_ignore_ascii_case(text))
 }

@@ -5,6 +5,7 @@ mod check;
 mod checks;
 mod claims;
 mod cli;
+mod docs;
 mod hosts;
 mod import;
 mod input;
