@@ -25,7 +25,7 @@
 //! | `yaml`, `toml`, `jsonnet` | One door to each language |
 //! | `node`, `source` | The one tree of values, and places in the texts behind it |
 //! | `diagnostic`, `secrecy` | One type for every problem; what no message may show |
-//! | `limits`, `units` | Bounds on input; versions, quantities and names |
+//! | `limits`, `units` | Bounds on input; small notations such as versions, quantities and names |
 
 mod chart;
 mod cli;

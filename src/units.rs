@@ -1,4 +1,4 @@
-//! Small notations: versions, Kubernetes quantities and names, and Go durations.
+//! Small notations: versions, Kubernetes quantities and names, Go durations, and quoted strings.
 
 use std::fmt;
 
@@ -134,6 +134,24 @@ pub fn parts(text: &str, separator: u8) -> impl Iterator<Item = &str> {
         rest = end.map(|end| &text[end + 1..]);
         Some(&text[..end.unwrap_or(text.len())])
     })
+}
+
+/// Appends `text` in double quotes, with the escapes that TOML and YAML share.
+pub fn push_quoted(out: &mut String, text: &str, needs_escape: fn(char) -> bool) {
+    out.push('"');
+    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
+        return out.extend([text, "\""]);
+    }
+    for letter in text.chars() {
+        match letter {
+            '"' | '\\' => out.extend(['\\', letter]),
+            '\n' => out.push_str("\\n"),
+            '\t' => out.push_str("\\t"),
+            _ if needs_escape(letter) => out.push_str(&format!("\\u{:04X}", u32::from(letter))),
+            _ => out.push(letter),
+        }
+    }
+    out.push('"');
 }
 
 pub fn hex(bytes: &[u8]) -> String {

@@ -72,18 +72,29 @@ require() {
   [ -f "$1" ] && [ -r "$1" ] || finish 'no secret' "$1 is missing or unreadable"
 }
 
+# `register` writes any bytes of a variable into config.toml, which the manager then refuses whole.
+is_utf8() {
+  more=' [89ab].'
+  { od -An -v -tx1 "$1" | tr -d '\n' && echo; } | grep -Eq "^( [0-7].|( c[2-9a-f]| d.)$more|(\
+ e0 [ab].| ed [89].| e[1-9abcef]$more)$more|( f0 [9ab].| f[1-3]$more| f4 8.)$more$more)*\$"
+}
+
+slurp_secret() {
+  require "$1"
+  is_utf8 "$1" || finish 'no secret' "$1 is not UTF-8 text"
+  slurp "$1"
+}
+
 read_secret() {
   case $keyword in
     secret | secret-default)
       variable "$first"
       [ "$keyword" = secret ] || [ -z "$text" ] || return 0
-      require "$second"
-      slurp "$second"
+      slurp_secret "$second"
       export "$first=$text"
       ;;
     job-secret)
-      require "$second"
-      slurp "$second"
+      slurp_secret "$second"
       job_secrets="$job_secrets    $(toml_string "$first=$text"),$nl"
       ;;
     file) require "$rest" ;;

@@ -119,7 +119,7 @@ fn choose(plans: &[Plan]) -> Result<&Plan, String> {
     match (plans, plans.iter().filter(managing).collect::<Vec<_>>().as_slice()) {
         ([plan], _) | (_, &[plan]) => Ok(plan),
         ([], _) => Err("the directory holds no configuration; name the RunnerSet with `-f`".into()),
-        _ => Err("the files describe several managers; pass those of one at a time".into()),
+        _ => Err("the files describe several managers; pass those of one at a time, and give each a `spec.managed.owner` of its own".into()),
     }
 }
 
@@ -168,7 +168,10 @@ impl<'a> Session<'a> {
                 owner: owner(plan).unwrap_or_default().to_owned(),
                 environment: plan.environment.clone().unwrap_or_default(),
                 runners: managed.into_iter().map(wanted).collect(),
-                borrowed: borrowed.map(|stored| stored.key.to_string()).collect(),
+                borrowed: borrowed
+                    .map(|stored| stored.key.to_string())
+                    .chain(unmanaged.iter().map(|runner| runner.slug.clone()))
+                    .collect(),
             },
             kubectl: Kubectl {
                 context: connection.kube_context.clone(),

@@ -17,7 +17,8 @@ pub(crate) struct Fleet {
     /// Empty without `--env`.
     pub environment: String,
     pub runners: Vec<Wanted>,
-    /// Keys of the Secret that unmanaged runners read. Their runners are in use, and never pruned.
+    /// The slugs of unmanaged runners, and the keys of the Secret that they read. A marked runner of
+    /// such a name may be in use, and is never pruned.
     pub borrowed: BTreeSet<String>,
 }
 

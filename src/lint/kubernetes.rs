@@ -1,6 +1,6 @@
 //! Values of `[runners.kubernetes]` that Kubernetes would refuse.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::diagnostic::{Diagnostic, Id, Report, suggest};
 use crate::node::Node;
@@ -13,8 +13,9 @@ const LABEL_RULE: &str = "use up to 63 letters, digits, `-`, `_` and `.`, with a
 pub(super) const DNS_LABEL_RULE: &str =
     "use up to 63 lower-case letters, digits and `-`, with no `-` at either end";
 
-pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
     runner_labels(&runner.config, report);
+    label_count(runner, plan, report);
     let Some(kubernetes) = runner.kubernetes() else { return };
     resources(kubernetes, report);
     names(kubernetes, report);
@@ -131,11 +132,11 @@ fn names(kubernetes: &Node, report: &mut Report) {
 /// A warning, since Go reads a few patterns that this parser does not.
 fn patterns(kubernetes: &Node, report: &mut Report) {
     for (key, value) in kubernetes.entries().filter(|(key, _)| key.ends_with("_overwrite_allowed")) {
-        let parsed = value
+        let mistake = value
             .as_str()
             .filter(|text| !text.contains("{{"))
-            .map(|text| regex_syntax::ast::parse::Parser::new().parse(text));
-        if let Some(Err(error)) = parsed {
+            .and_then(|text| regex_syntax::ast::parse::Parser::new().parse(text).err());
+        if let Some(error) = mistake {
             report.add(
                 Id::BadPattern,
                 value.place(),
@@ -255,6 +256,23 @@ pub(super) fn runner_labels(owner: &Node, report: &mut Report) {
             let help = "use letters, digits, `.`, `_` and `-`: 3 to 65 for a key, and 1 to 256 for a value";
             report.add(Id::BadLabel, value.key_place(), format!("`{key}` is not a valid runner label"), help);
         }
+    }
+}
+
+/// `register` never sees the two together, and the manager would refuse the whole file.
+fn label_count(runner: &Runner, plan: &Plan, report: &mut Report) {
+    const MOST_LABELS: usize = 32;
+    let (own, global) = (runner.config.get("labels"), plan.global.get("labels"));
+    let Some(place) = own.or(global).map(Node::place) else { return };
+    let names: HashSet<_> =
+        own.into_iter().chain(global).flat_map(Node::entries).map(|(name, _)| name).collect();
+    if names.len() > MOST_LABELS {
+        report.add(
+            Id::BadLabel,
+            place,
+            format!("with the global ones there are {} runner labels", names.len()),
+            format!("keep {MOST_LABELS} at most"),
+        );
     }
 }
 

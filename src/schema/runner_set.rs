@@ -225,5 +225,11 @@ pub(super) const HEAD: &[Field] = &[
 pub(super) const METADATA: Field =
     Field::new("metadata", Map(&Any), "A name, and anything that a host needs.");
 
-pub const DOCUMENT: Shape =
-    Table(&[HEAD, &[METADATA, Field::new("spec", Table(&[SPEC_FIELDS, &[ENVIRONMENTS]]), "The fleet.")]]);
+pub const DOCUMENT: Shape = Table(&[
+    HEAD,
+    &[
+        METADATA,
+        Field::new("spec", Table(&[SPEC_FIELDS, &[ENVIRONMENTS]]), "The fleet."),
+        Field::new("argsOneLiner", Text, "Further flags, for Kustomize's legacy form of plugin."),
+    ],
+]);

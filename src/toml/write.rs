@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use crate::node::{Node, Text, Value, key_order};
-use crate::secrecy;
+use crate::{secrecy, units};
 
 /// Starts a comment that the pod's scripts look for. No user's text may start a line with it.
 const OUR_COMMENT: &str = "# runnermux:";
@@ -162,18 +162,5 @@ fn push_key(out: &mut String, name: &str) {
 }
 
 fn push_string(out: &mut String, text: &str) {
-    if text.bytes().all(|byte| matches!(byte, b' '..=b'~') && byte != b'"' && byte != b'\\') {
-        return out.extend(["\"", text, "\""]);
-    }
-    out.push('"');
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => out.extend(['\\', letter]),
-            '\n' => out.push_str("\\n"),
-            '\t' => out.push_str("\\t"),
-            _ if letter.is_control() => _ = write!(out, "\\u{:04X}", u32::from(letter)),
-            _ => out.push(letter),
-        }
-    }
-    out.push('"');
+    units::push_quoted(out, text, char::is_control);
 }

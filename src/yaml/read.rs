@@ -92,10 +92,17 @@ impl<'a> Reader<'a, '_> {
             self.text[self.text[..at].rfind('\n').map_or(0, |end| end + 1)..].lines().next().unwrap_or("");
         let cause = error.info();
         let span = self.span(at..at);
+        let no_break_space = |line: &str| line.contains(":\u{a0}") || line.starts_with('\u{a0}');
         if cause.contains("nesting") || cause.contains("recursion") {
             too_deep(span)
         } else if cause.contains("tab") || line.trim_start_matches(' ').starts_with('\t') {
             syntax(span, "a tab is used for indentation", "YAML allows only spaces there: replace the tab")
+        } else if self.text[..at].lines().rev().take(2).chain([line]).any(no_break_space) {
+            syntax(
+                span,
+                "a no-break space stands where YAML needs a space",
+                "retype the spaces here and on the line before",
+            )
         } else if line.contains("{{") {
             syntax(span, &cause, "quote a value that holds `{{`; a Helm template must go through Helm first")
         } else {

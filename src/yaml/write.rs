@@ -1,8 +1,7 @@
 //! A tree as block YAML that kubectl and both Helms read back unchanged.
 
-use std::fmt::Write;
-
 use crate::node::{Node, Value};
+use crate::units;
 
 /// Longer keys need YAML's explicit `? key` form.
 const LONGEST_SIMPLE_KEY: usize = 1000;
@@ -114,18 +113,5 @@ fn is_plain(text: &str) -> bool {
 }
 
 fn string(out: &mut String, text: &str) {
-    if is_plain(text) {
-        return out.push_str(text);
-    }
-    out.push('"');
-    for letter in text.chars() {
-        match letter {
-            '"' | '\\' => out.extend(['\\', letter]),
-            '\n' => out.push_str("\\n"),
-            '\t' => out.push_str("\\t"),
-            _ if needs_escape(letter) => _ = write!(out, "\\u{:04X}", u32::from(letter)),
-            _ => out.push(letter),
-        }
-    }
-    out.push('"');
+    if is_plain(text) { out.push_str(text) } else { units::push_quoted(out, text, needs_escape) }
 }

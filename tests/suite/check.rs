@@ -185,3 +185,21 @@ fn values_files_overlay_as_in_helm_and_may_hold_a_runner_set() {
         .runnermux(&["check", "--format=json", "--env=prod", "-f", "values.yaml", "-f", "prod.yaml"], "");
     assert_eq!(findings(&output), ["too-few-workers:1"]);
 }
+
+#[test]
+fn global_and_own_labels_count_together() {
+    let labels = |from: usize, to: usize| {
+        (from..to).map(|index| format!("label{index} = \"x\"\n")).collect::<String>()
+    };
+    let file = |last: usize| {
+        format!(
+            "[labels]\n{}[[runners]]\nname = \"a\"\n[runners.labels]\n{}",
+            labels(0, 20),
+            labels(15, last)
+        )
+    };
+    assert_eq!(
+        [findings(&check("config.toml", &file(32))), findings(&check("config.toml", &file(33)))],
+        [vec![], vec!["bad-label:24"]]
+    );
+}

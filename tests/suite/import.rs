@@ -8,7 +8,7 @@ use crate::support::{Sandbox, golden, objects, repo};
 #[test]
 fn rendering_an_import_gives_what_rendering_the_original_does() {
     let sandbox = Sandbox::new();
-    let no_file = vec!["-f".to_owned(), repo("examples/no-file/values.yaml").to_str().unwrap().to_owned()];
+    let no_file = ["-f".to_owned(), repo("examples/no-file/values.yaml").to_str().unwrap().to_owned()];
     let values = objects(&std::fs::read_to_string(&no_file[1]).unwrap()).remove(0);
     let sections = Rendered::of(
         sandbox.runnermux(&[], chart_with_config(values["runners"]["config"].as_str().unwrap())),

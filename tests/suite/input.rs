@@ -137,7 +137,8 @@ fn what_is_ambiguous_is_read_as_meant_or_named() {
         ["name 1.10", "registration-token /runnermux/secrets/runner-gitlab-runner-tokens/007"]
     );
     assert!(rendered.settings("1-10").contains(&"server RUNNER_TAG_LIST 1.10,no,0400"));
-    let cases: [(&[u8], &str); 4] = [
+    let cases: [(&[u8], &str); 5] = [
+        (b"spec:\xc2\xa0{}\nmetadata: {}\n", "a no-break space"),
         (b"spec:\n\trunners: []\n", "a tab is used for indentation"),
         (b"spec: {}\nspec: {}\n", "`spec` is given twice"),
         (b"spec: {defaults: {config: {kubernetes: {node_selector: {version: 1.10}}}}}", "put it in quotes"),

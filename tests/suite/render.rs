@@ -31,7 +31,8 @@ fn the_deployment_and_the_added_objects_are_the_golden_ones() {
     let from_deployment = &rendered.text[rendered.text.find("apiVersion: apps/v1").unwrap()..];
     golden(
         &repo("tests/goldens/deployment/objects.yaml"),
-        &from_deployment.replace(rendered.checksum(), "CHECKSUM"),
+        // A checksum is quoted when it starts with a digit.
+        &from_deployment.replace(rendered.checksum(), "CHECKSUM").replace("\"CHECKSUM\"", "CHECKSUM"),
     );
 }
 

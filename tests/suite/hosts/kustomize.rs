@@ -32,6 +32,17 @@ fn example(is_legacy: bool, change: impl Fn(&mut Value)) -> Host {
 fn both_forms_give_the_examples_runners_and_show_an_error() {
     for is_legacy in [false, true] {
         assert_is_the_example(example(is_legacy, |_| {}).sh(BUILD));
+        let with_flags = example(is_legacy, |set| {
+            set["spec"]["environments"] = json!({"prod": {"runners": [{"name": "extra"}]}});
+            match is_legacy {
+                true => set["argsOneLiner"] = json!("--env prod"),
+                false => {
+                    set["metadata"]["annotations"]["config.kubernetes.io/function"] =
+                        json!("exec: {path: runnermux, args: [--env, prod]}")
+                }
+            }
+        });
+        assert!(with_flags.sh(BUILD).contains("config.template.extra.toml"));
         let broken = example(is_legacy, |set| set["spec"]["runers"] = json!([]));
         let output = run(broken.command("sh").args(["-c", BUILD]), "");
         assert!(

@@ -149,3 +149,13 @@ fn the_last_runner_of_a_group_is_found_without_the_secret_or_an_admin() {
     world.sync(&["--prune"]).ok();
     world.assert_serves(&["web"]);
 }
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_runner_that_left_management_but_is_still_declared_stays() {
+    let world = two_runners();
+    world.unclaim("old");
+    world.platform(json!({"runners": [{"name": "old", "token": {"secret": "by-hand", "key": "token"}}]}));
+    world.unchanged_by(|| world.sync(&["--prune"]).ok());
+    assert_eq!(world.names(), ["old", "web"]);
+}

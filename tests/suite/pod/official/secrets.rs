@@ -166,3 +166,27 @@ fn awkward_text_arrives_as_text_under_busybox() {
 fn awkward_text_arrives_as_text_under_bash() {
     awkward_text_arrives_as_text(Shell::Bash);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_secret_that_is_not_text_holds_back_only_its_runners() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    let secret = json!({"secret": "jobs", "key": "deploy"});
+    let cache = json!({"cache": {"Type": "s3", "s3": {"BucketName": "b"}}});
+    let runners = json!([
+        {"name": "a", "secrets": {"environment.DEPLOY": secret}},
+        {"name": "b"},
+        {"name": "c", "secrets": {"cache.s3.SecretKey": secret}, "config": cache},
+    ]);
+    let mut pod = pod_with(&gitlab, json!({"runners": runners}), &[("a", A), ("b", B), ("c", C)]);
+    pod.set_secret_bytes("jobs", "deploy", b"caf\xe9").start();
+    pod.wait_for_polls(&gitlab, &[B]);
+    for name in ["a", "c"] {
+        let state = format!("{name}: no secret: /runnermux/secrets/jobs/deploy is not UTF-8 text");
+        assert_has(&pod.readiness().ok(), &state);
+    }
+
+    pod.set_secret("jobs", "deploy", "café€🦀").wait_for_polls(&gitlab, &[A, C]);
+    assert_eq!(pod.runner("c")["cache"]["s3"]["SecretKey"], "café€🦀");
+    assert_eq!(pod.runner("a")["environment"], json!(["DEPLOY=café€🦀"]));
+}

@@ -14,7 +14,7 @@ pub enum Shell {
 }
 
 /// All that our scripts may use, and then what the chart's own need. No awk, curl, jq or flock.
-const UTILITIES: &str = "cat cp head id ln mkdir mkfifo mv rm sha256sum sleep sort tail touch tr \
+const UTILITIES: &str = "cat cp head id ln mkdir mkfifo mv od rm sha256sum sleep sort tail touch tr \
                          grep sed seq timeout";
 
 pub fn host_program(name: &str) -> PathBuf {

@@ -91,6 +91,12 @@ impl Pod {
         self.set("Secret", secret, key, Some(value))
     }
 
+    pub fn set_secret_bytes(&mut self, secret: &str, key: &str, value: &[u8]) -> &mut Self {
+        let data = self.store.0.entry(("Secret".to_owned(), secret.to_owned())).or_default();
+        data.insert(key.to_owned(), value.into());
+        self.refresh()
+    }
+
     /// Sets or removes a key of a Secret or a ConfigMap.
     pub fn set(&mut self, kind: &str, name: &str, key: &str, value: Option<&str>) -> &mut Self {
         let data = self.store.0.entry((kind.to_owned(), name.to_owned())).or_default();
