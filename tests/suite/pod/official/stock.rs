@@ -141,8 +141,14 @@ fn a_section_may_take_its_token_from_a_variable() {
     let chart = corpus("chart-0.90.1-three-runners.yaml");
     let chart =
         chart.replace("      name = \"gpu\"\n", "      name = \"gpu\"\n      token = \"$GPU_TOKEN\"\n");
+    let message = Sandbox::new().runnermux(&[], &chart).refused();
+    assert!(message.contains("the pod has no variable `GPU_TOKEN`"), "{message}");
+
+    let variable = "{name: GPU_TOKEN, valueFrom: {secretKeyRef: {name: gpu, key: token}}}";
+    let chart =
+        chart.replace("- name: CI_SERVER_URL", &format!("- {variable}\n        - name: CI_SERVER_URL"));
     let gitlab = gitlab_with(&[C]);
     let mut pod = Pod::new(&rendered(&chart), &gitlab);
-    pod.set_env("GPU_TOKEN", &format!("{C}\n")).start().wait_for_polls(&gitlab, &[C]);
+    pod.set_secret("gpu", "token", &format!("{C}\n")).start().wait_for_polls(&gitlab, &[C]);
     assert_eq!(pod.runner_names(), ["gpu"]);
 }
