@@ -4,7 +4,7 @@
 //! With 0 repeats it measures the idle pod alone.
 
 // Of the tests' helpers, only a few are needed here.
-#![allow(dead_code, clippy::print_stdout)]
+#![allow(dead_code, unused_imports, clippy::print_stdout)]
 
 #[path = "../tests/suite/pod/rig/mod.rs"]
 mod rig;

@@ -98,7 +98,9 @@ impl Gatherer<'_> {
             .filter(|(path, _)| !self.disk.is_reserved(path))
             .for_each(|(_, failure)| report.push(failure));
         if before != (self.found.sets.len(), self.found.values.len(), report.errors()) {
-        } else if only_claims {
+            return;
+        }
+        if only_claims {
             self.found.empty_directories.push(path.to_owned());
         } else {
             report.push(nothing_in(path, Span::NONE));

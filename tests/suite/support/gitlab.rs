@@ -1,8 +1,5 @@
 //! A stateful mock GitLab on loopback: the runner API, the user API, and faults to order.
 
-// Each test uses a few of these controls, and none uses them all.
-#![allow(dead_code, unused_imports)]
-
 mod faults;
 mod http;
 mod runner_api;
@@ -96,6 +93,7 @@ impl GitLab {
     }
 
     /// Delays every reply.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
     pub fn set_latency(&self, latency: Duration) {
         self.state().latency = latency;
     }

@@ -10,9 +10,6 @@
 //! The pod shares the host's network, to reach the mock on loopback. One uid owns every file in
 //! it, so it shows nothing about permissions between users.
 
-// The tests and the benchmark each use a part.
-#![allow(dead_code, unused_imports)]
-
 mod image;
 mod observe;
 mod process;

@@ -10,6 +10,7 @@ pub struct Process {
     /// With spaces between the arguments.
     pub command: String,
     /// In hundredths of a second, with that of the children that it has waited for.
+    #[allow(dead_code, reason = "only the benchmark uses it")]
     pub cpu: u64,
 }
 
