@@ -23,10 +23,12 @@ fn an_unreadable_template_fails_alone() {
 #[ignore = "needs bubblewrap"]
 fn a_usage_error_puts_no_token_in_the_log() {
     let gitlab = gitlab_with(&[A, B]);
-    let runners = json!([{"name": "a", "config": {"limit": 2}}, {"name": "b"}]);
+    let runners = json!([{"name": "a", "config": {"kubernetes": {"poll_timeout": 2}}}, {"name": "b"}]);
     let mut pod = pod_with(&gitlab, json!({"runners": runners}), &[("a", A), ("b", B)]);
-    pod.set_env("RUNNER_LIMIT", "Hidden").start().wait_for_polls(&gitlab, &[A]);
-    assert_has(&pod.log(), "runner \"b\": bad template: a variable holds a bad value for --limit");
+    // The help shows only the values of the flags before the bad one, and the token's comes early.
+    pod.set_env("KUBERNETES_POLL_TIMEOUT", "Hidden").start().wait_for_polls(&gitlab, &[A]);
+    let cause = "bad template: a variable holds a bad value for --kubernetes-poll-timeout";
+    assert_has(&pod.log(), &format!("runner \"b\": {cause}"));
     pod.assert_hides(&["Hidden"]);
 
     let script = format!("CI_SERVER_TOKEN={B} /entrypoint register --non-interactive");

@@ -63,6 +63,7 @@ impl Variant {
             assert_eq!(runner["kubernetes"]["namespace"], format!("jobs-{name}"));
         }
         assert_eq!(pod.config()["concurrent"], 10);
+        assert!(pod.config().get("listen_address").is_none_or(|address| address == "127.0.0.1:0"));
         let system_ids: BTreeSet<_> =
             gitlab.runners().into_iter().flat_map(|runner| runner.managers).collect();
         assert_eq!(system_ids.len(), 1, "{system_ids:?}");

@@ -29,8 +29,7 @@ impl Store {
                 let text = value.as_str().unwrap_or_default();
                 let bytes = match (kind, field) {
                     ("Secret", "data") => base64::prelude::BASE64_STANDARD.decode(text).unwrap(),
-                    // The chart's metrics listener is on every interface.
-                    _ if key == "config.toml" => text.replace("':9252'", "'127.0.0.1:0'").into(),
+                    _ if key == "config.toml" => listening_on_loopback(text).into(),
                     _ => text.into(),
                 };
                 data.insert(key.clone(), bytes);
@@ -80,6 +79,17 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// The chart's listeners are on every interface, and on ports that two pods cannot share.
+fn listening_on_loopback(config: &str) -> String {
+    let moved = config.split_inclusive('\n').map(|line| match line.split_once("listen_address") {
+        Some((indent, _)) if indent.trim().is_empty() => {
+            format!("{indent}listen_address = \"127.0.0.1:0\"\n")
+        }
+        _ => line.to_owned(),
+    });
+    moved.collect()
 }
 
 /// Writes a new generation and swaps the `..data` link to it, in the kubelet's order.
