@@ -13,13 +13,15 @@ config=$1
 . "$scripts/runnermux-toml"
 # shellcheck source=lib/pod/runnermux-roster.sh
 . "$scripts/runnermux-roster"
+# shellcheck source=lib/pod/runnermux-queue.sh
+. "$scripts/runnermux-queue"
 # shellcheck source=lib/pod/runnermux-publish.sh
 . "$scripts/runnermux-publish"
 
-# Queues of runner numbers, each followed by a space.
-fresh='' again='' unpublished=''
-# The tries under way, as NUMBER:PID:DEADLINE:LATE. A late one has given up its slot.
-trying='' busy=0 late=0
+# Runner numbers, each followed by a space.
+unpublished=''
+# The tries under way, as NUMBER:PID:DEADLINE. A late one has given up its slot.
+trying='' late=0
 serving=0 tried=0 next_due=0 ticks=0 started='' dirty=yes stopping='' stuck=''
 
 changed() {
@@ -28,7 +30,7 @@ changed() {
   case $place in
     trying | stale) place=stale ;;
     fresh) ;;
-    *) place=fresh fresh="$fresh$i " ;;
+    *) enqueue fresh ;;
   esac
   remember
 }
@@ -37,37 +39,25 @@ wake() {
   recall
   [ "$place" = waiting ] || return 0
   if [ "$due" -le "$now" ]; then
-    place=again again="$again$i "
+    enqueue again
     remember
   elif [ "$next_due" = 0 ] || [ "$due" -lt "$next_due" ]; then
     next_due=$due
   fi
 }
 
-# New values go first, and retries leave them a slot, so that runners which keep hanging
-# do not keep a repaired one waiting.
 start_tries() {
-  while [ "$busy" -lt "$parallel" ]; do
-    if [ -n "$fresh" ]; then
-      queue=fresh i=${fresh%% *} fresh=${fresh#* }
-    elif [ -n "$again" ] && { [ "$busy" = 0 ] || [ "$busy" -lt $((parallel - 1)) ]; }; then
-      queue=again i=${again%% *} again=${again#* }
-    else
-      return
-    fi
-    recall
-    [ "$place" = "$queue" ] || continue
+  while take_slot; do
     eval "settings=\$settings_$i"
     sh "$scripts/runnermux-try" "$slug" "$settings" 4>&- &
-    trying="$trying $i:$!:$((now + timeout * 100)):0" busy=$((busy + 1)) place=trying
+    trying="$trying $i:$!:$((now + timeout * 100))" place=trying
     remember
   done
 }
 
 recall_try() {
-  i=${1%%:*} pid=${1#*:} is_late=${1##*:}
-  deadline=${pid#*:} pid=${pid%%:*}
-  deadline=${deadline%:*}
+  i=${1%%:*} pid=${1#*:} deadline=${1##*:}
+  pid=${pid%:*}
   recall
 }
 
@@ -83,8 +73,11 @@ watch_tries() {
     elif [ "$now" -ge "$deadline" ]; then
       # GitLab may have made the runner, and only its answer holds the token. Hanging up
       # would leave a duplicate, so a few such calls get longer, without holding a slot.
-      if [ "$is_late" = 0 ] && [ "$late" -lt "$parallel" ]; then
-        try=$i:$pid:$((now + timeout * 300)):1 busy=$((busy - 1)) late=$((late + 1))
+      if [ -n "$slot" ] && [ "$late" -lt "$parallel" ]; then
+        try=$i:$pid:$((now + timeout * 300)) late=$((late + 1))
+        free_slot
+        note_gitlab 1
+        remember
       else
         kill "$pid"
       fi
@@ -102,7 +95,11 @@ finished() {
   [ -n "$found" ] || return 0
   wait "$1" 2>/dev/null
   recall_try "$found"
-  if [ "$is_late" = 0 ]; then busy=$((busy - 1)); else late=$((late - 1)); fi
+  if [ -n "$slot" ]; then free_slot; else late=$((late - 1)); fi
+  case $2 in
+    ready | rejected) note_gitlab 0 ;;
+    'GitLab unreachable') note_gitlab 1 ;;
+  esac
   before=$cause dirty=yes
 
   if [ "$2" = ready ]; then
@@ -113,7 +110,7 @@ finished() {
   fi
   [ "$before" != registering ] || [ "$cause" = registering ] || tried=$((tried + 1))
   case $place in
-    stale) place=fresh fresh="$fresh$i " ;;
+    stale) enqueue fresh ;;
     trying) place=idle ;;
   esac
   remember

@@ -12,18 +12,21 @@ each_runner() {
 
 # Sets, for runner $i:
 #   $place   fresh or again (queued), trying, stale (trying with old values), waiting or idle
+#   $gitlab  the number of its GitLab
+#   $slot    while its try holds a slot, the queue that it came from
 #   $due     when it stops waiting
 #   $tries   failures in a row
 #   $cause   why the last try failed, or "ready"
 #   $detail  the rest of its line in the status
 #   $serves  not empty once it has a section in config.toml
 recall() {
-  eval "slug=\$slug_$i label=\$label_$i place=\$place_$i due=\$due_$i tries=\$tries_$i" \
-    "cause=\$cause_$i detail=\$detail_$i serves=\$serves_$i"
+  eval "slug=\$slug_$i label=\$label_$i gitlab=\$gitlab_$i place=\$place_$i slot=\$slot_$i" \
+    "due=\$due_$i tries=\$tries_$i cause=\$cause_$i detail=\$detail_$i serves=\$serves_$i"
 }
 
 remember() {
-  eval "place_$i=\$place due_$i=\$due tries_$i=\$tries cause_$i=\$cause detail_$i=\$detail serves_$i=\$serves"
+  eval "place_$i=\$place slot_$i=\$slot due_$i=\$due tries_$i=\$tries" \
+    "cause_$i=\$cause detail_$i=\$detail serves_$i=\$serves"
 }
 
 read_roster() {
@@ -32,11 +35,13 @@ read_roster() {
     case $line in
       'runner '*)
         enrol
-        slug=${line#* } label=${line#* } settings='' files=''
+        slug=${line#* } label=${line#* } gitlab=0 settings='' files=''
         continue
         ;;
       # Still escaped, so that a name cannot forge a line of the log.
       'name '*) label=${line#* } ;;
+      # Only digits, since it becomes part of the names of variables.
+      'gitlab '*[0-9]) gitlab=${line##*[!0-9]} ;;
       'token '* | 'registration-token '* | 'secret '* | 'secret-default '* | 'job-secret '* | 'file '*)
         files="$files ${line##* }"
         ;;
@@ -50,8 +55,8 @@ read_roster() {
 enrol() {
   [ -n "$slug" ] || return 0
   total=$((total + 1)) watched=$watched$files
-  i=$total place=idle due=0 tries=0 cause=registering detail='' serves=''
-  eval "slug_$i=\$slug label_$i=\$label settings_$i=\$settings files_$i=\$files sums_$i=unread"
+  i=$total place=idle slot='' due=0 tries=0 cause=registering detail='' serves=''
+  eval "slug_$i=\$slug label_$i=\$label gitlab_$i=\$gitlab settings_$i=\$settings files_$i=\$files sums_$i=unread"
   remember
 }
 

@@ -10,6 +10,7 @@ pub(super) const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-inputs", include_str!("../../lib/pod/runnermux-inputs.sh")),
     ("runnermux-loop", include_str!("../../lib/pod/runnermux-loop.sh")),
     ("runnermux-publish", include_str!("../../lib/pod/runnermux-publish.sh")),
+    ("runnermux-queue", include_str!("../../lib/pod/runnermux-queue.sh")),
     ("runnermux-roster", include_str!("../../lib/pod/runnermux-roster.sh")),
     ("runnermux-stop", include_str!("../../lib/pod/runnermux-stop.sh")),
     ("runnermux-toml", include_str!("../../lib/pod/runnermux-toml.sh")),

@@ -69,8 +69,27 @@ pub fn write(plan: &Plan, release: &Release) -> String {
             if plan.is_stock && matches!(release.stop_hook, StopHook::None) { "no" } else { "yes" },
         ],
     );
-    plan.runners.iter().for_each(|each| runner(&mut out, each, plan, release));
+    let mut gitlabs: BTreeMap<String, usize> = BTreeMap::new();
+    for each in &plan.runners {
+        runner(&mut out, each, plan, release);
+        let next = gitlabs.len();
+        let gitlab = *gitlabs.entry(gitlab_of(each)).or_insert(next);
+        if gitlab > 0 {
+            line(&mut out, &["gitlab", &gitlab.to_string()]);
+        }
+    }
     out
+}
+
+/// What runners have in common if they call the same GitLab.
+fn gitlab_of(runner: &Runner) -> String {
+    let secret_url = runner.secrets.iter().find(
+        |secret| matches!(&secret.destination, Destination::Key(key) if key.variable == "CI_SERVER_URL"),
+    );
+    match secret_url {
+        Some(secret) => secret.stored.path(),
+        None => runner.config.str_at("url").unwrap_or("").trim_end_matches('/').to_ascii_lowercase(),
+    }
 }
 
 fn default_parallel(plan: &Plan) -> i64 {

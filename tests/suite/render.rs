@@ -247,6 +247,24 @@ fn the_manager_takes_its_settings_and_a_small_one_registers_fewer_at_a_time() {
 }
 
 #[test]
+fn runners_of_one_gitlab_share_a_queue() {
+    let rendered = render(
+        "runners:
+  - {name: a, config: {url: 'https://one.example.com'}}
+  - {name: b, config: {url: 'https://two.example.com'}}
+  - {name: c, config: {url: 'https://ONE.example.com/'}}
+  - {name: d, secrets: {url: {secret: urls, key: d}}}
+  - {name: e, secrets: {url: {secret: urls, key: e}}}
+  - {name: f, config: {url: 'https://two.example.com'}}",
+    );
+    let queue = |slug| rendered.settings(slug).into_iter().find_map(|line| line.strip_prefix("gitlab "));
+    assert_eq!(
+        ["a", "b", "c", "d", "e", "f"].map(queue),
+        [None, Some("1"), None, Some("2"), Some("3"), Some("1")]
+    );
+}
+
+#[test]
 fn a_users_own_stop_hook_is_kept() {
     let rendered =
         Rendered::of(piped(&chart().replace("[/entrypoint, unregister, --all-runners]", "[sleep, \"5\"]")));

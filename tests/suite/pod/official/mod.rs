@@ -4,6 +4,7 @@ mod legacy;
 mod outage;
 mod rollout;
 mod secrets;
+mod several_gitlabs;
 mod stock;
 mod stopping;
 mod tokens;

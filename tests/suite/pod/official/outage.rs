@@ -119,6 +119,24 @@ fn a_new_token_does_not_wait_for_the_old_one_to_time_out() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn retries_that_hang_leave_a_slot_for_a_new_token() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    for token in [A, B] {
+        gitlab.inject(Rule::new(Fault::Status(404)).token(token).times(1));
+        gitlab.inject(Rule::new(Fault::Hang).token(token));
+    }
+    let mut pod = three(&gitlab, json!({"parallel": 2, "timeout": 600}));
+    pod.set("Secret", SECRET, "c", None).start();
+    pod.wait_until("a retry", |_| calls(&gitlab, "POST", "/runners/verify") == 3);
+    // The other retry is due within 4 s of its failure.
+    std::thread::sleep(Duration::from_secs(4));
+
+    pod.set_secret(SECRET, "c", C).wait_for_polls(&gitlab, &[C]);
+    assert_eq!(calls(&gitlab, "POST", "/runners/verify"), 4);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn no_more_calls_run_at_once_than_parallel() {
     let gitlab = gitlab_with(&[A, B, C]);
     gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(2))).route("POST", "/runners/verify"));
