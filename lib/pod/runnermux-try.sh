@@ -30,8 +30,9 @@ finish() {
 
 # Not through `timeout`: BusyBox's leaves a zombie per call where there is no init process.
 # Standard output is dropped because a usage error prints the help there, tokens included.
+# A call is too short to need Go's garbage collector, which would take a quarter of its CPU time.
 call_runner() {
-  LOG_LEVEL=info "$gitlab_runner" "$@" >/dev/null 2>"$own.log" 3>&- &
+  GOGC=off GOMEMLIMIT=48MiB LOG_LEVEL=info "$gitlab_runner" "$@" >/dev/null 2>"$own.log" 3>&- &
   call=$!
   [ -z "$ended" ] || kill -KILL "$call"
   until wait "$call"; status=$?; ! kill -0 "$call"; do :; done 2>/dev/null
