@@ -68,6 +68,13 @@ unset_variables() {
   [ "$keyword" != unset ] || unset $rest
 }
 
+# Like the template, it yields to a variable of the pod that was not unset.
+export_default() {
+  [ "$keyword" = default ] || return 0
+  variable "$first"
+  [ -n "$text" ] || { unescape "$second" && export "$first=$text"; }
+}
+
 require() {
   [ -f "$1" ] && [ -r "$1" ] || finish 'no secret' "$1 is missing or unreadable"
 }
@@ -113,6 +120,7 @@ read_inputs() {
   [ -n "$token" ] || finish 'no token' "$origin is missing or empty"
   case $token in glrt-*) kind=supplied ;; esac
   each_setting unset_variables
+  each_setting export_default
   each_setting read_secret
   [ -n "$name" ] || name=${RUNNER_NAME:-}
   [ -n "$name" ] || read -r name </proc/sys/kernel/hostname

@@ -7,7 +7,8 @@ use std::fmt::Write;
 use crate::chart::{Release, StopHook};
 use crate::node::Node;
 use crate::plan::{Destination, Plan, Runner, Token};
-use crate::units;
+use crate::schema::keys;
+use crate::units::{self, Version};
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_PARALLEL: i64 = 4;
@@ -16,6 +17,11 @@ const DEFAULT_STARTUP_WAIT: i64 = 20;
 /// What the manager itself is left, and what one `register` is given.
 const MANAGER_MEMORY: f64 = 128.0 * MIB;
 const REGISTER_MEMORY: f64 = 64.0 * MIB;
+
+/// An older `register` reads the template only after it has called GitLab and checked the executor.
+const FIRST_TO_READ_THE_TEMPLATE_FIRST: Version = Version(14, 8);
+const NEEDED_BEFORE_THE_TEMPLATE: [&str; 6] =
+    ["url", "tls-ca-file", "tls-cert-file", "tls-key-file", "executor", "docker.image"];
 
 /// Each `gitlab` field, and the variable that gives it to a legacy registration.
 const SERVER_SETTINGS: [(&str, &str); 7] = [
@@ -114,6 +120,9 @@ fn runner(out: &mut String, runner: &Runner, plan: &Plan, release: &Release) {
     if !runner.unset.is_empty() {
         line(out, &std::iter::once("unset").chain(runner.unset.iter().copied()).collect::<Vec<&str>>());
     }
+    if plan.runner_version.is_some_and(|version| version < FIRST_TO_READ_THE_TEMPLATE_FIRST) {
+        early_settings(out, runner);
+    }
     if matches!(runner.token, Token::Chart | Token::Registration(_)) {
         server_settings(out, runner, plan, release);
     }
@@ -126,6 +135,15 @@ fn runner(out: &mut String, runner: &Runner, plan: &Plan, release: &Release) {
         line(out, &[keyword, name, &secret.stored.path()]);
     }
     runner.ca.iter().for_each(|ca| line(out, &["file", &ca.path()]));
+}
+
+fn early_settings(out: &mut String, runner: &Runner) {
+    for path in NEEDED_BEFORE_THE_TEMPLATE {
+        let text = runner.template.str_at(path).filter(|text| !text.is_empty());
+        if let Some((key, text)) = keys::runner().at(path).zip(text) {
+            line(out, &["default", key.variable, &escape(text)]);
+        }
+    }
 }
 
 /// The chart's flags, and over them the runner's `gitlab` field. An empty value unsets the variable.

@@ -265,6 +265,32 @@ fn runners_of_one_gitlab_share_a_queue() {
 }
 
 #[test]
+fn a_register_that_reads_its_template_late_gets_what_it_needs_as_variables() {
+    let early = |version: &str| {
+        let rendered = render(&format!(
+            "manager: {{image: 'runner:v{version}'}}
+runners:
+  - name: a
+    ca: {{secret: certs, key: ca.crt}}
+    config: {{url: 'https://one.example.com', executor: docker, docker: {{image: 'a b'}}, limit: 2}}
+  - name: b"
+        ));
+        let lines = ["a", "b"].into_iter().flat_map(|slug| rendered.settings(slug));
+        lines.filter_map(|line| line.strip_prefix("default ")).map(str::to_owned).collect::<Vec<_>>()
+    };
+    assert_eq!(
+        early("14.7.0"),
+        [
+            "CI_SERVER_URL https://one.example.com",
+            "CI_SERVER_TLS_CA_FILE /runnermux/secrets/certs/ca.crt",
+            "RUNNER_EXECUTOR docker",
+            "DOCKER_IMAGE a b",
+        ]
+    );
+    assert_eq!(early("14.8.0"), [""; 0]);
+}
+
+#[test]
 fn a_users_own_stop_hook_is_kept() {
     let rendered =
         Rendered::of(piped(&chart().replace("[/entrypoint, unregister, --all-runners]", "[sleep, \"5\"]")));

@@ -1,12 +1,13 @@
-//! One GitLab is silent, and has more runners than there are slots. The other's come last by name.
+//! One manager with runners of two GitLabs.
 
 use serde_json::{Value, json};
 
-use super::{A, B, C, calls, gitlab_with, pod_with};
+use super::{A, B, C, CONFIG_MAP, SECRET, calls, gitlab_with, pod_with, render};
 use crate::pod::rig::{Pod, Shell};
+use crate::support::corpus;
 use crate::support::gitlab::{Fault, GitLab, Rule};
 
-/// Returns the pod and the silent GitLab.
+/// The silent GitLab has more runners than there are slots, and they come first by name.
 fn beside_a_silent_one(healthy: &GitLab, registration: Value) -> (Pod, GitLab) {
     let silent = GitLab::start();
     silent.inject(Rule::new(Fault::Hang));
@@ -75,4 +76,19 @@ fn a_retry_does_not_queue_behind_a_silent_gitlab() {
         assert!(earlier <= 2 * parallel, "{earlier} of 9 went first with {parallel} slots");
         pod.wait_for_polls(&healthy, &[A, B, C]);
     }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_old_register_gets_the_url_and_the_executor_without_the_template() {
+    let (of_the_pod, own) = (gitlab_with(&[B]), gitlab_with(&[A]));
+    let runners = json!([{"name": "a", "config": {"url": own.url(), "executor": "shell"}}, {"name": "b"}]);
+    let rendered = render(&corpus("chart-0.30.0-default.yaml"), json!({"runners": runners}));
+    let mut pod = Pod::new(&rendered, &of_the_pod);
+    // Its gitlab-runner 14.0 needs both before it reads the template, which the stand-in does first.
+    pod.set("ConfigMap", CONFIG_MAP, "config.template.a.toml", Some("[[runners]]\n"));
+    pod.set_secret(SECRET, "a", A).set_secret(SECRET, "b", B).start();
+    pod.wait_for_polls(&own, &[A]);
+    pod.wait_for_polls(&of_the_pod, &[B]);
+    assert_eq!([&pod.runner("a")["executor"], &pod.runner("b")["executor"]], ["shell", "kubernetes"]);
 }
