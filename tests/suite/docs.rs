@@ -52,6 +52,18 @@ fn each_configuration_in_the_manual_passes_strict() {
 }
 
 #[test]
+#[ignore = "needs promtool"]
+fn the_alerts_in_the_manual_fire_for_the_right_runners() {
+    let manual = std::fs::read_to_string(repo("docs/operating.md")).unwrap();
+    let rules = blocks(&manual, "yaml").into_iter().find(|block| block.starts_with("- alert:")).unwrap();
+    let sandbox = Sandbox::new();
+    sandbox.write("rules.yaml", format!("groups:\n- name: manual\n  rules:\n{}", indent(&rules, 2)));
+    sandbox.write("cases.yaml", std::fs::read(repo("tests/alerts.yaml")).unwrap());
+    let output = run(sandbox.command("promtool").args(["test", "rules", "cases.yaml"]), "");
+    assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
+}
+
+#[test]
 fn each_link_leads_to_a_file_and_a_heading() {
     for (path, page) in pages() {
         for link in page
