@@ -172,7 +172,9 @@ impl Pins {
             };
             contradicted.or_else(removed).map(|(_, pin)| pin).or_else(|| volume().map(|(_, pin)| pin))
         };
-        let mut others = leaves.iter().filter(|(path, _)| !self.exact.contains_key(*path));
+        let mut others = leaves
+            .iter()
+            .filter(|(path, value)| !self.exact.contains_key(*path) && !job_pod::is_default(path, value));
         changed.or_else(|| {
             others.find_map(|(path, value)| Some((path.clone(), value.place(), forbids(path, value)?)))
         })

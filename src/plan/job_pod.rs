@@ -1,7 +1,6 @@
 //! The pod that the Kubernetes executor makes of a runner's plain keys.
 
 use indexmap::IndexMap;
-use serde_json::json;
 
 use super::PodPatch;
 use crate::node::{Map, Node, Text, table};
@@ -16,6 +15,7 @@ pub const RESOURCES: [(&str, &str); 3] =
 pub const OWN_CONTAINERS: [&str; 2] = ["build", "helper"];
 pub const OWN_INIT_CONTAINERS: [&str; 3] =
     ["init-permissions", "init-build-uid-gid-collector", "init-steps-bootstrap"];
+const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
 const POD_FIELDS: [(&str, &str); 15] = [
     ("namespace", "metadata.namespace"),
@@ -107,7 +107,7 @@ fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
     if role == "build" {
         copy(kubernetes, "container_lifecycle", &mut container, "lifecycle");
     }
-    for (_, volume) in volumes(kubernetes).filter(|_| role != "init_permissions") {
+    for (_, volume) in volumes_in_pod_order(kubernetes).filter(|_| role != "init_permissions") {
         let mut mount = Node::map();
         for (key, value) in volume.entries().filter(|(key, value)| {
             matches!(&***key, "name" | "mount_path" | "sub_path" | "read_only" | "mount_propagation")
@@ -125,6 +125,12 @@ pub fn volumes(kubernetes: &Node) -> impl Iterator<Item = (&str, &Node)> {
     kubernetes
         .entries_at("volumes")
         .flat_map(|(kind, list)| list.items().iter().map(move |volume| (&**kind, volume)))
+}
+
+fn volumes_in_pod_order(kubernetes: &Node) -> impl Iterator<Item = (&str, &Node)> {
+    ["host_path", "secret", "pvc", "config_map", "empty_dir", "csi", "nfs"]
+        .into_iter()
+        .flat_map(|wanted| volumes(kubernetes).filter(move |(kind, _)| *kind == wanted))
 }
 
 /// A type of volume under Kubernetes' name, and the fields that its keys become.
@@ -187,7 +193,7 @@ pub fn from_keys(kubernetes: &Node) -> Node {
     POD_FIELDS.iter().for_each(|(key, field)| copy(kubernetes, key, &mut pod, field));
     copy_resources(kubernetes, "pod_", pod.slot("spec"));
 
-    let named: Map = volumes(kubernetes)
+    let named: Map = volumes_in_pod_order(kubernetes)
         .filter_map(|(kind, written)| Some((written.str_at("name")?.into(), volume(kind, written)?)))
         .collect();
     let secrets = kubernetes
@@ -211,17 +217,12 @@ pub fn from_keys(kubernetes: &Node) -> Node {
 pub fn with_services(kubernetes: &Node, all_keys: &Node, extra_services: usize) -> Node {
     let mut pod = from_keys(kubernetes);
     let of_the_job = Node::map();
-    for (index, written) in all_keys
-        .items_at("services")
-        .iter()
-        .chain(std::iter::repeat_n(&of_the_job, extra_services))
-        .enumerate()
+    let mut numbered = (0..).map(|number: usize| format!("svc-{number}"));
+    for written in
+        all_keys.items_at("services").iter().chain(std::iter::repeat_n(&of_the_job, extra_services))
     {
-        let mut service = container(
-            kubernetes,
-            &service_alias(written).map_or(format!("svc-{index}"), str::to_owned),
-            "service",
-        );
+        let name = service_alias(written).map(str::to_owned).or_else(|| numbered.next()).unwrap_or_default();
+        let mut service = container(kubernetes, &name, "service");
         kubernetes
             .get("services")
             .and(written.get("name"))
@@ -284,18 +285,38 @@ pub fn is_within(path: &str, outer: &str) -> bool {
 }
 
 /// The pod of a job with `extra_services` services of its own, before any patch. What only a job
-/// decides has a stand-in.
+/// decides has a stand-in. Lists are in gitlab-runner's order, and an empty field is there only if
+/// it is in the real pod, because a JSON patch depends on both.
 pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
     let mut pod = with_services(kubernetes, kubernetes, extra_services);
     let helper_image =
         kubernetes.str_at("helper_image").filter(|image| !image.is_empty()).unwrap_or("gitlab-runner-helper");
-    let mounts = json!([{"name": "scripts", "mountPath": "/scripts"}, {"name": "logs", "mountPath": "/logs"}, {"name": "repo", "mountPath": "/builds"}]);
-    let is_free = |mount: &&Node| {
-        !volumes(kubernetes).any(|(_, volume)| {
-            volume.get("mount_path") == mount.get("mountPath") || volume.get("name") == mount.get("name")
-        })
+    let is_windows = kubernetes
+        .get("node_selector")
+        .and_then(|selector| selector.get("kubernetes.io/os")?.as_str())
+        .is_some_and(|system| system == "windows");
+    let own_mount = |name: &str, path: &str| {
+        let is_taken = volumes(kubernetes).any(|(_, volume)| {
+            volume.str_at("mount_path") == Some(path) || volume.str_at("name") == Some(name)
+        });
+        (!is_taken).then(|| table! { "name" => name, "mountPath" => path })
     };
-    let mounts: Vec<Node> = Node::from(mounts).items().iter().filter(is_free).cloned().collect();
+    let before: Vec<Node> = ["scripts", "logs"]
+        .iter()
+        .filter_map(|name| own_mount(name, &format!("/{name}-job-variable")))
+        .collect();
+    let repo = own_mount("repo", "/builds");
+    let helper = container(kubernetes, "helper", "helper");
+    let mounts: Vec<Node> =
+        before.iter().chain(helper.items_at("volumeMounts")).chain(&repo).cloned().collect();
+
+    for container in pod.slot("spec.initContainers").list_mut() {
+        copy_resources(kubernetes, "helper_", container);
+    }
+    for container in pod.slot("spec.containers").list_mut() {
+        copy(kubernetes, "container_lifecycle", container, "lifecycle");
+        container.set("stdin", true);
+    }
     for list in ["spec.initContainers", "spec.containers"] {
         for container in pod.slot(list).list_mut() {
             if container.get("image").is_none() {
@@ -304,22 +325,44 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
                     if container.str_at("name") == Some("build") { "job-image" } else { helper_image },
                 );
             }
-            container.slot("env").list_mut();
+            if !matches!(container.str_at("name"), Some("helper" | "init-permissions")) {
+                container.slot("env").list_mut();
+            }
             container.slot("resources").map_mut();
             container.slot("securityContext").map_mut();
-            container.slot("volumeMounts").list_mut().extend(mounts.iter().cloned());
+            if !is_windows {
+                drop_by_default(container);
+            }
+            container.set("volumeMounts", mounts.clone());
         }
     }
-    let own_volumes = mounts
+    let own_volumes = repo
         .iter()
+        .chain(&before)
         .filter_map(|mount| Some(table! { "name" => mount.get("name")?.clone(), "emptyDir" => Node::map() }));
     pod.slot("spec.volumes").list_mut().extend(own_volumes);
+    pod.slot("spec.affinity").map_mut();
     pod.slot("spec.securityContext").map_mut();
     pod.set("spec.restartPolicy", "Never");
     pod
 }
 
-/// The same with the patches applied. Those whose text we do not have are passed over.
+/// Beside a `cap_drop`, gitlab-runner drops it too, but in no fixed order, so the model leaves that list as written.
+fn drop_by_default(container: &mut Node) {
+    let added = container.items_at("securityContext.capabilities.add");
+    if container.at("securityContext.capabilities.drop").is_none()
+        && !added.iter().any(|capability| capability.as_str() == Some(DROPPED_BY_DEFAULT))
+    {
+        container.set("securityContext.capabilities.drop", vec![Node::from(DROPPED_BY_DEFAULT)]);
+    }
+}
+
+/// Whether a setting of the pod is one that gitlab-runner makes though nobody asked.
+pub fn is_default(path: &str, value: &Node) -> bool {
+    path.ends_with("].securityContext.capabilities.drop") && value.items() == [Node::from(DROPPED_BY_DEFAULT)]
+}
+
+/// The complete pod with the patches applied. Those whose text we do not have are passed over.
 pub fn patched(kubernetes: &Node, patches: &[PodPatch], extra_services: usize) -> Result<Node, Failure> {
     let mut pod = complete(kubernetes, extra_services);
     for (kind, body) in patches.iter().filter_map(|patch| Some((patch.kind, patch.body.as_ref()?))) {

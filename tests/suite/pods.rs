@@ -165,6 +165,22 @@ fn nothing_gets_round_an_enforced_setting() {
             "config: {kubernetes: {volumes: {host_path: []}}}",
             "pod: {spec: {volumes: [{name: root, hostPath: {path: /}}]}}",
         ),
+        // A service with an alias takes no number.
+        (
+            "config: {kubernetes: {service_cpu_limit: '1'}}",
+            "config: {kubernetes: {services: [{name: redis, alias: cache}]}}, \
+             podPatches: [{name: p, patch: {containers: [{name: svc-0, resources: {limits: {cpu: 64}}}]}}]",
+        ),
+        // By index: `scripts` and `logs` are mounted first, and a host path comes before a Secret.
+        (
+            "config: {kubernetes: {volumes: {secret: [{name: ca, mount_path: /ca, read_only: true}]}}}",
+            "podPatches: [{name: p, type: json, patch: [{op: remove, path: /containers/0/volumeMounts/2}]}]",
+        ),
+        (
+            "config: {kubernetes: {volumes: {host_path: [{name: b, mount_path: /b, read_only: true}]}}}",
+            "config: {kubernetes: {volumes: {empty_dir: [{name: a, mount_path: /a}]}}}, \
+             podPatches: [{name: p, type: json, patch: [{op: replace, path: /volumes/0, value: {name: b, hostPath: {path: /}}}]}]",
+        ),
         ("config: {kubernetes: {pod_spec: null}}", "podPatches: [{name: p, patch: {hostname: x}}]"),
         ("pod: {spec: {hostNetwork: null}}", "podPatches: [{name: p, patch: {hostNetwork: true}}]"),
     ];
@@ -207,6 +223,25 @@ fn nothing_gets_round_an_enforced_setting() {
                 && !rendered.settings("a").iter().any(|line| line.starts_with("secret")),
             "{plain}"
         );
+    }
+}
+
+/// Each verdict is that of gitlab-runner 19.3's own executor.
+#[test]
+fn a_json_patch_applies_to_the_model_where_it_applies_to_the_real_pod() {
+    let cases = [
+        ("/containers/0/env/-", "{name: A, value: b}", true),
+        ("/containers/1/env/-", "{name: A, value: b}", false),
+        ("/containers/0/securityContext/capabilities/add", "[CHOWN]", true),
+        ("/securityContext/runAsUser", "5", true),
+        ("/affinity/podAffinity", "{}", true),
+    ];
+    for (path, value, applies) in cases {
+        let patch = format!("{{name: p, type: json, patch: [{{op: add, path: {path}, value: {value}}}]}}");
+        let enforced = "enforced: {config: {kubernetes: {privileged: false, cap_drop: []}}}";
+        let output =
+            with_spec(&[], &format!("{enforced}\nrunners: [{{name: a, podPatches: [{patch}]}}]"), &chart());
+        assert_eq!(output.code == 0, applies, "{path}:\n{}", output.stderr);
     }
 }
 

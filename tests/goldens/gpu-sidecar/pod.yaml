@@ -16,14 +16,16 @@ spec:
   - name: init-permissions
     securityContext:
       privileged: false
+      capabilities:
+        drop:
+        - NET_RAW
     image: gitlab-runner-helper
-    env: []
     resources: {}
     volumeMounts:
     - name: scripts
-      mountPath: /scripts
+      mountPath: /scripts-job-variable
     - name: logs
-      mountPath: /logs
+      mountPath: /logs-job-variable
     - name: repo
       mountPath: /builds
   containers:
@@ -37,14 +39,18 @@ spec:
         nvidia.com/gpu: 1
     securityContext:
       privileged: false
+      capabilities:
+        drop:
+        - NET_RAW
+    stdin: true
     env: []
     volumeMounts:
     - name: shm
       mountPath: /dev/shm
     - name: scripts
-      mountPath: /scripts
+      mountPath: /scripts-job-variable
     - name: logs
-      mountPath: /logs
+      mountPath: /logs-job-variable
     - name: repo
       mountPath: /builds
   - name: model-cache
@@ -54,14 +60,17 @@ spec:
   - name: helper
     securityContext:
       privileged: false
+      capabilities:
+        drop:
+        - NET_RAW
+    stdin: true
     image: gitlab-runner-helper
-    env: []
     resources: {}
     volumeMounts:
     - name: scripts
-      mountPath: /scripts
+      mountPath: /scripts-job-variable
     - name: logs
-      mountPath: /logs
+      mountPath: /logs-job-variable
     - name: repo
       mountPath: /builds
   tolerations:
@@ -73,12 +82,13 @@ spec:
     emptyDir:
       medium: Memory
       sizeLimit: "8Gi"
+  - name: repo
+    emptyDir: {}
   - name: scripts
     emptyDir: {}
   - name: logs
     emptyDir: {}
-  - name: repo
-    emptyDir: {}
+  affinity: {}
   securityContext: {}
   restartPolicy: Never
   enableServiceLinks: false
