@@ -1,7 +1,8 @@
 //! How soon many runners poll, and what the idle loop costs. docs/operating.md has the method.
 //!
 //! Arguments: the number of runners (100), of repeats (5), and `check_interval` (3, as in the chart).
-//! With 0 repeats it measures the idle pod alone.
+//! With 0 repeats it measures the idle pod alone. `GITLAB_RUNNER` names a real gitlab-runner, whose
+//! `register` costs far more CPU than the stand-in's.
 
 // Of the tests' helpers, only a few are needed here.
 #![allow(dead_code, unused_imports, clippy::print_stdout)]
@@ -93,11 +94,22 @@ fn main() {
         ("parallel 8", Case::Parallel(8)),
         ("sequential loop", Case::Sequential),
     ];
-    for (name, case) in cases.into_iter().filter(|_| repeats > 0) {
-        let mut times: Vec<_> = (0..repeats).map(|_| start(count, interval, case).2).collect();
-        times.sort();
-        let ([all, first], least, most) = (times[repeats / 2], times[0][0], times[repeats - 1][0]);
-        println!("{name}: first poll {first:.2?}, all {count} poll {all:.2?} ({least:.2?} to {most:.2?})");
+    if repeats > 0 {
+        // The cases take turns, so that a change in the machine's speed reaches all of them.
+        let rounds: Vec<[[Duration; 2]; 4]> =
+            (0..repeats).map(|_| cases.map(|(_, case)| start(count, interval, case).2)).collect();
+        let [usual, revoked, _, sequential] = std::array::from_fn(|at| {
+            let mut times: Vec<[Duration; 2]> = rounds.iter().map(|round| round[at]).collect();
+            times.sort();
+            let ([all, first], least, most) = (times[repeats / 2], times[0][0], times[repeats - 1][0]);
+            let name = cases[at].0;
+            println!(
+                "{name}: first poll {first:.2?}, all {count} poll {all:.2?} ({least:.2?} to {most:.2?})"
+            );
+            all.as_secs_f64()
+        });
+        println!("parallel 4 is {:.2} times sooner than the loop (target: 3)", sequential / usual);
+        println!("a revoked token adds {:.1}% (target: under 10)", (revoked / usual - 1.0) * 100.0);
     }
 
     let (pod, _gitlab, [all, _]) = start(count, interval, Case::Parallel(4));
@@ -108,7 +120,7 @@ fn main() {
     };
     let (before, seconds) = (cpu(), 60);
     std::thread::sleep(Duration::from_secs(seconds));
-    println!("idle loop: {:.2}% of a core", (cpu() - before) as f64 / seconds as f64);
+    println!("idle loop: {:.2}% of a core (target: under 1)", (cpu() - before) as f64 / seconds as f64);
     let began = Instant::now();
     pod.readiness().ok();
     println!("readiness probe: {:.0?}", began.elapsed());
