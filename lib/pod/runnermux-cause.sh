@@ -17,7 +17,7 @@ find_cause() {
     *'runner... is not valid'* | *'runner... is removed'* | *'runner... forbidden'*)
       cause=rejected detail="GitLab refuses the token in $origin"
       ;;
-    *'runner... failed'* | *'runner... client error'*)
+    *'runner... failed'* | *'runner... client error'* | *'runner... error'*)
       # With a token that lacks glrt-, `register` exits 0 after this.
       network_cause
       ;;

@@ -18,8 +18,8 @@ config=$1
 # shellcheck source=lib/pod/runnermux-publish.sh
 . "$scripts/runnermux-publish"
 
-# Runner numbers, each followed by a space.
-unpublished=''
+# Runner numbers, each followed by a space. The manager may not have loaded the recent ones yet.
+unpublished='' recent=''
 # The tries under way, as NUMBER:PID:DEADLINE. A late one has given up its slot.
 trying='' late=0
 serving=0 tried=0 next_due=0 ticks=0 started='' dirty=yes stopping='' stuck=''
@@ -27,6 +27,8 @@ serving=0 tried=0 next_due=0 ticks=0 started='' dirty=yes stopping='' stuck=''
 changed() {
   recall
   tries=0
+  # New values may be the cure, so they do not wait as if their GitLab were still down.
+  note_gitlab 0
   case $place in
     trying | stale) place=stale ;;
     fresh) ;;
@@ -98,7 +100,8 @@ finished() {
   if [ -n "$slot" ]; then free_slot; else late=$((late - 1)); fi
   case $2 in
     ready | rejected) note_gitlab 0 ;;
-    'GitLab unreachable') note_gitlab 1 ;;
+    # A stale try was cut short by us.
+    'GitLab unreachable') [ "$place" = stale ] || note_gitlab 1 ;;
   esac
   before=$cause dirty=yes
 
@@ -158,7 +161,20 @@ publish_ready() {
     [ -n "$serves" ] || serving=$((serving + 1)) serves=yes
     remember
   done
+  [ -z "$started" ] || recent=$recent$unpublished recent_until=$((now + 1000))
   unpublished='' stuck='' put_off=0 dirty=yes
+}
+
+# Before 18.1, a manager that rotates a token saves the file from its memory, over any section
+# that it has not loaded yet.
+guard_recent() {
+  if overwritten; then
+    follow_rotation
+    for i in $recent; do changed; done
+    recent=
+  elif [ "$now" -ge "$recent_until" ]; then
+    recent=
+  fi
 }
 
 start_manager() {
@@ -182,6 +198,7 @@ tick() {
   # Until the manager runs, the file belongs to pre-entrypoint-script.
   if [ -n "$started" ] && manager_runs; then
     [ ! "$config" -nt "$state/followed" ] || follow_rotation
+    [ -z "$recent" ] || guard_recent
     [ -z "$unpublished" ] || too_soon || publish_ready
   fi
   [ -z "$dirty" ] || { write_status && dirty=; }

@@ -18,12 +18,18 @@ publish() (
     # shellcheck disable=SC2086 # a list of paths
     cat $sections
   } >"$config.new" || exit
+  sha256sum <"$config.new" >"$state/published"
 
   signal=
   [ -z "$started" ] || [ "$config.new" -nt "$config" ] || signal=yes
   mv -f "$config.new" "$config" || exit
   [ -z "$signal" ] || kill -HUP "$main_pid"
 )
+
+# Whether someone else has changed the file since we published it.
+overwritten() {
+  slurp "$state/published" && [ -n "$text" ] && [ "$(sha256sum <"$config")" != "$text" ]
+}
 
 # The manager reloads only for a strictly later time, and some shells compare whole seconds,
 # so a file may have to wait a tick. If that does not help, the clock was set back, and

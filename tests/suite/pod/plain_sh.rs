@@ -1,5 +1,5 @@
 //! The rendered loop under the host's `sh`, with no sandbox. The pod's paths are rewritten to
-//! a scratch directory, and `gitlab-runner` is a few lines of shell.
+//! a scratch directory, and `gitlab-runner` is a few lines of shell with the habits of 15.10.
 #![cfg(target_os = "linux")]
 
 use std::os::unix::fs::PermissionsExt;
@@ -18,6 +18,8 @@ data:
   config.template.toml: |
     [[runners]]
       name = "good"
+    [[runners]]
+      name = "nowhere"
     [[runners]]
       name = "revoked"
     [[runners]]
@@ -43,12 +45,17 @@ spec:
 const REGISTER: &str = r#"#!/bin/sh
 [ "$1" = register ] || exit 1
 until [ "$1" = --config ]; do shift; done
-[ "$CI_SERVER_TOKEN" = glrt-good ] || { echo 'Verifying runner... is not valid' >&2; exit 1; }
+case $CI_SERVER_TOKEN/$REGISTRATION_TOKEN in
+  glrt-good/glrt-good) ;;
+  glrt-*/) echo 'PANIC: The registration-token needs to be entered' >&2; exit 1 ;;
+  for-an-unusable-url/) echo 'ERROR: Verifying runner... error' >&2 ;;
+  *) echo 'Verifying runner... is not valid' >&2; exit 1 ;;
+esac
 printf 'concurrent = 1\n[[runners]]\n  name = "%s"\n  token = "%s"\n' "$RUNNER_NAME" "$CI_SERVER_TOKEN" >"$2"
 "#;
 
 #[test]
-fn one_good_runner_of_three_is_published() {
+fn one_good_runner_of_four_is_published() {
     let sandbox = Sandbox::new();
     let root = sandbox.path("pod").display().to_string();
     let rendered = objects(&sandbox.runnermux(&[], RELEASE).ok());
@@ -62,6 +69,7 @@ fn one_good_runner_of_three_is_published() {
     }
     sandbox.write("pod/register", REGISTER).write("pod/state/.keep", "");
     sandbox.write("pod/secrets/manager-tokens/good", "glrt-good\n");
+    sandbox.write("pod/secrets/manager-tokens/nowhere", "for-an-unusable-url");
     sandbox.write("pod/secrets/manager-tokens/revoked", "glrt-revoked");
     std::fs::set_permissions(sandbox.path("pod/register"), std::fs::Permissions::from_mode(0o755)).unwrap();
 
@@ -73,8 +81,9 @@ fn one_good_runner_of_three_is_published() {
 
     assert_eq!(
         output.ok().replace(&root, "/runnermux"),
-        "1 of 3 runners serve; 1 needed\n\
+        "1 of 4 runners serve; 1 needed\n\
          good: ready\n\
+         nowhere: GitLab unreachable: see /runnermux/state/runners/nowhere.log\n\
          revoked: rejected: GitLab refuses the token in /runnermux/secrets/manager-tokens/revoked\n\
          tokenless: no token: /runnermux/secrets/manager-tokens/tokenless is missing or empty\n"
     );

@@ -80,6 +80,19 @@ fn a_retry_does_not_queue_behind_a_silent_gitlab() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
+fn a_new_token_for_a_hanging_call_goes_before_a_silent_gitlab() {
+    let new = "glrt-nnnnnnnnnNew";
+    let healthy = gitlab_with(&[B, C, new]);
+    healthy.inject(Rule::new(Fault::Hang).token(A));
+    let (mut pod, silent) =
+        beside_a_silent_one(&healthy, json!({"parallel": 1, "timeout": 8, "startupWait": 2}));
+    pod.start().wait_until("the hanging call", |_| !healthy.requests().is_empty());
+    pod.set_secret(SECRET, "x", new).wait_for_polls(&healthy, &[new, B, C]);
+    assert_eq!(ahead_of_the_last_registration(&silent, &healthy), 1);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
 fn an_old_register_gets_the_url_and_the_executor_without_the_template() {
     let (of_the_pod, own) = (gitlab_with(&[B]), gitlab_with(&[A]));
     let runners = json!([{"name": "a", "config": {"url": own.url(), "executor": "shell"}}, {"name": "b"}]);

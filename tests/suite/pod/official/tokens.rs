@@ -206,3 +206,19 @@ fn a_runner_joins_though_the_clock_was_set_back() {
     pod.wait_until("a reload", |pod| pod.log().matches("Configuration loaded").count() > 1);
     pod.set_secret(super::SECRET, "b", B).wait_for_polls(&gitlab, &[B]);
 }
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_that_the_manager_saved_over_joins_again() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    let mut pod = three(&gitlab, json!({}));
+    pod.set("Secret", super::SECRET, "b", None).start().wait_for_polls(&gitlab, &[A]);
+    let in_its_memory = pod.config_text();
+    pod.set_secret(super::SECRET, "b", B).wait_for_log("runner \"b\": ready");
+
+    // As a manager before 18.1 does when it rotates another runner's token.
+    std::fs::write(pod.config_path(), in_its_memory).unwrap();
+    pod.wait_until("b's return", |pod| pod.runner_names() == ["a", "b", "c"]);
+    pod.wait_for_polls(&gitlab, &[A, B, C]);
+    assert_eq!(super::calls(&gitlab, "POST", "/runners/verify"), 4);
+}
