@@ -120,6 +120,11 @@ fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
     container
 }
 
+pub fn is_windows(kubernetes: &Node) -> bool {
+    kubernetes.get("node_selector").and_then(|labels| labels.get("kubernetes.io/os")?.as_str())
+        == Some("windows")
+}
+
 /// Each volume, with the name of its type.
 pub fn volumes(kubernetes: &Node) -> impl Iterator<Item = (&str, &Node)> {
     kubernetes

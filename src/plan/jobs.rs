@@ -87,11 +87,7 @@ pub(super) fn after_enforced(state: &mut State, report: &mut Report) {
         }
     }
     let Some(delay) = jobs.get("serviceDelay").filter(|delay| delay.as_int() > Some(0)) else { return };
-    let is_windows = state
-        .config
-        .at("kubernetes.node_selector")
-        .and_then(|labels| labels.get("kubernetes.io/os")?.as_str())
-        == Some("windows");
+    let is_windows = state.config.get("kubernetes").is_some_and(job_pod::is_windows);
     if is_windows || state.config.str_at("shell").is_some_and(|shell| !matches!(shell, "bash" | "sh" | "")) {
         let message = format!("`{}` needs a POSIX shell", delay.field_name("jobs.serviceDelay"));
         return report.add(

@@ -1,6 +1,6 @@
 //! A job's whole pod: what the keys put there, what gitlab-runner adds by itself, and the patches.
 
-use super::{container, copy, copy_resources, volumes, with_services};
+use super::{container, copy, copy_resources, is_windows, volumes, with_services};
 use crate::node::{Node, table};
 use crate::patch::{self, strategic::Failure};
 use crate::plan::PodPatch;
@@ -15,10 +15,6 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
     let mut pod = with_services(kubernetes, kubernetes, extra_services);
     let helper_image =
         kubernetes.str_at("helper_image").filter(|image| !image.is_empty()).unwrap_or("gitlab-runner-helper");
-    let is_windows = kubernetes
-        .get("node_selector")
-        .and_then(|selector| selector.get("kubernetes.io/os")?.as_str())
-        .is_some_and(|system| system == "windows");
     let own_mount = |name: &str, path: &str| {
         let is_taken = volumes(kubernetes).any(|(_, volume)| {
             volume.str_at("mount_path") == Some(path) || volume.str_at("name") == Some(name)
@@ -54,7 +50,7 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
             }
             container.slot("resources").map_mut();
             container.slot("securityContext").map_mut();
-            if !is_windows {
+            if !is_windows(kubernetes) {
                 drop_by_default(container);
             }
             container.set("volumeMounts", mounts.clone());
