@@ -171,7 +171,7 @@ fn nothing_gets_round_an_enforced_setting() {
             "config: {kubernetes: {services: [{name: redis, alias: cache}]}}, \
              podPatches: [{name: p, patch: {containers: [{name: svc-0, resources: {limits: {cpu: 64}}}]}}]",
         ),
-        // By index: `scripts` and `logs` are mounted first, and a host path comes before a Secret.
+        // By index: `scripts` and `logs` are mounted first, and host paths before other volumes.
         (
             "config: {kubernetes: {volumes: {secret: [{name: ca, mount_path: /ca, read_only: true}]}}}",
             "podPatches: [{name: p, type: json, patch: [{op: remove, path: /containers/0/volumeMounts/2}]}]",
