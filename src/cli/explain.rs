@@ -41,7 +41,7 @@ fn explain(arguments: &Arguments, plans: &[Plan], report: &Report) -> Result<Str
         if !arguments.pod {
             let mut page = Page { report, rows: Vec::new() };
             page.settings("", &plan.global);
-            for field in ["manager", "registration", "storage", "allowedNamespaces"] {
+            for field in ["manager", "registration", "storage", "rbac", "allowedNamespaces"] {
                 plan.spec.get(field).into_iter().for_each(|value| page.settings(field, value));
             }
             out += &page.finish(&format!("manager {}", plan.describe()));

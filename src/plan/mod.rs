@@ -130,7 +130,12 @@ impl Runner {
         self.config.int_at("request_concurrency").unwrap_or(1).max(1)
     }
 
-    /// Whether a feature flag is on for every job.
+    /// A feature flag's value in `feature_flags`, where no variable of a job can change it.
+    pub fn pinned_flag(&self, name: &str) -> Option<bool> {
+        self.config.get("feature_flags")?.get(name)?.as_bool()
+    }
+
+    /// Whether the runner's settings turn a feature flag on.
     pub fn flag(&self, name: &str) -> bool {
         flag_setting(&self.config, name).is_some_and(|(_, is_on)| is_on)
     }

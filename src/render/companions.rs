@@ -10,11 +10,29 @@ use crate::diagnostic::{Id, Report};
 use crate::manifest;
 use crate::node::{Map, Node, table};
 use crate::plan::{Plan, Runner, generated_secret};
+use crate::schema::flags;
 use crate::units::Version;
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
 const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
+
+/// The labels by which the Roles and bindings of one manager can be listed in any namespace.
+const MANAGER_LABEL: &str = "runnermux/manager";
+const MANAGER_NAMESPACE_LABEL: &str = "runnermux/manager-namespace";
+const LONGEST_LABEL_VALUE: usize = 63;
+
+/// Tells Helm, Argo CD and Flux to leave an object in the cluster when it leaves the output.
+fn keep_in_cluster(object: &mut Node) {
+    let annotations = table! {
+        "helm.sh/resource-policy" => "keep",
+        "argocd.argoproj.io/sync-options" => "Prune=false,Delete=false",
+        // Without this, Argo CD shows the app as out of sync for as long as the object stays.
+        "argocd.argoproj.io/compare-options" => "IgnoreExtraneous",
+        "kustomize.toolkit.fluxcd.io/prune" => "disabled",
+    };
+    object.set("metadata.annotations", annotations);
+}
 
 fn deployment(plan: &Plan) -> Option<&Node> {
     Some(&plan.release()?.objects.as_ref()?.deployment.1)
@@ -91,23 +109,40 @@ pub fn in_job_namespaces(plan: &Plan, report: &mut Report) -> Vec<Node> {
 
 fn access(plan: &Plan, account: &str, home: &str, namespace: &str, runners: &[&Runner]) -> [Node; 2] {
     // A namespace's name has no dot, so no two managers get one name.
-    let name = format!("runnermux.{home}.{}", plan.name.as_deref().unwrap_or(""));
-    let [mut role, mut binding] = ["Role", "RoleBinding"]
-        .map(|kind| object(plan, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace)));
+    let manager = plan.name.as_deref().unwrap_or("");
+    let name = format!("runnermux.{home}.{manager}");
+    let label = manager[..manager.floor_char_boundary(LONGEST_LABEL_VALUE)].trim_end_matches(['-', '.']);
+    let [mut role, mut binding] = ["Role", "RoleBinding"].map(|kind| {
+        let mut object = object(plan, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace));
+        let labels = object.slot("metadata.labels");
+        *labels.child(MANAGER_LABEL) = label.into();
+        *labels.child(MANAGER_NAMESPACE_LABEL) = home.into();
+        // The old pod still runs jobs here after the last runner has moved away.
+        if plan.spec.at("rbac.keep").and_then(Node::as_bool) != Some(false) {
+            keep_in_cluster(&mut object);
+        }
+        object
+    });
     role.set("rules", rules(plan, runners));
     binding.set("roleRef", json!({"apiGroup": RBAC_GROUP, "kind": "Role", "name": name}));
     binding.set("subjects", json!([{"kind": "ServiceAccount", "name": account, "namespace": home}]));
     [role, binding]
 }
 
-/// What the Kubernetes executor calls for these runners, and no more.
+/// What the Kubernetes executor calls for these runners, and no more. A job's own variable can
+/// switch any feature flag that `feature_flags` does not pin, so such a flag counts both ways.
 fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
     let any = |needs: &dyn Fn(&Runner) -> bool| runners.iter().any(|runner| needs(runner));
-    let attaches = any(&|runner| !runner.flag("FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY"));
+    let attaches = any(&|runner| runner.pinned_flag(flags::LEGACY_EXECUTION) != Some(true));
+    let watches_events = any(&|runner| runner.pinned_flag(flags::PRINT_POD_EVENTS) != Some(false));
+    // These rights reach far, so a job's variable alone does not earn them.
+    let suspends = any(&|runner| runner.flag(flags::SUSPENDABLE_ENVIRONMENTS));
+    let has_scripts_in_config_maps =
+        plan.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS);
     let warns = any(&|runner| {
         runner.config.at("kubernetes.print_pod_warning_events").and_then(Node::as_bool) != Some(false)
     });
-    let rules: [(bool, &str, &str, &[&str]); 12] = [
+    let rules: [(bool, &str, &str, &[&str]); 14] = [
         (true, "", "pods", &["create", "delete", "get", "list", "watch"]),
         (true, "", "pods/exec", &["create", "delete", "get", "patch"]),
         (attaches, "", "pods/attach", &["create", "delete", "get", "patch"]),
@@ -116,13 +151,11 @@ fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
         (true, "", "serviceaccounts", &["get"]),
         (true, "", "services", &["create", "get"]),
         (warns, "", "events", &["list"]),
-        (any(&|runner| runner.flag("FF_PRINT_POD_EVENTS")), "", "events", &["watch"]),
-        (
-            plan.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS),
-            "",
-            "configmaps",
-            &["create", "delete", "get", "update"],
-        ),
+        (watches_events, "", "events", &["watch"]),
+        (has_scripts_in_config_maps || suspends, "", "configmaps", &["create", "delete", "get", "update"]),
+        (suspends, "", "persistentvolumeclaims", &["create", "delete"]),
+        // In a Role, this covers only the Role's own namespace.
+        (suspends, "", "namespaces", &["get"]),
         (
             any(&|runner| runner.config.is_true("kubernetes.pod_disruption_budget")),
             "policy",
@@ -147,7 +180,7 @@ fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
 fn storage(plan: &Plan, namespace: &str) -> Option<Node> {
     let size = plan.spec.str_at("storage.size").filter(|_| plan.spec.at("storage.claimName").is_none())?;
     let mut claim = object(plan, "v1", "PersistentVolumeClaim", &plan.storage_claim(), Some(namespace));
-    claim.set("metadata.annotations", json!({"helm.sh/resource-policy": "keep", "argocd.argoproj.io/sync-options": "Prune=false,Delete=false"}));
+    keep_in_cluster(&mut claim);
     claim
         .set("spec", json!({"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": size}}}));
     plan.spec

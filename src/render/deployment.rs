@@ -67,6 +67,7 @@ fn container(plan: &Plan) -> Node {
     let readiness = container.child("readinessProbe");
     readiness.map_mut().retain(|handler, _| !matches!(&**handler, "httpGet" | "tcpSocket" | "grpc"));
     readiness.set("exec", command(&["/bin/sh", &format!("{STATE}/scripts/check-ready")]));
+    super::readiness::quicken(readiness, plan.release().and_then(|release| release.version));
     if !plan.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Own(_))) {
         let script = format!("s={STATE}/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s");
         container.set("lifecycle.preStop.exec", command(&["/bin/sh", "-c", &script]));

@@ -5,6 +5,7 @@ mod checksum;
 pub mod companions;
 mod config_map;
 pub mod deployment;
+mod readiness;
 mod scripts;
 mod settings;
 

@@ -6,6 +6,9 @@ use crate::units::Version;
 
 /// Without this flag gitlab-runner skips every `pod_spec` entry.
 pub const POD_SPEC: &str = "FF_USE_ADVANCED_POD_SPEC_CONFIGURATION";
+pub const LEGACY_EXECUTION: &str = "FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY";
+pub const PRINT_POD_EVENTS: &str = "FF_PRINT_POD_EVENTS";
+pub const SUSPENDABLE_ENVIRONMENTS: &str = "FF_SUSPENDABLE_ENVIRONMENTS";
 
 pub struct Flag {
     pub name: &'static str,

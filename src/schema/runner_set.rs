@@ -193,6 +193,15 @@ const SPEC_FIELDS: &[Field] = &[
     Field::new("registration", REGISTRATION, "How the pod registers its runners."),
     Field::new("storage", STORAGE, "The volume behind `jobs.persistentDirs`."),
     Field::new(
+        "rbac",
+        Table(&[&[Field::new(
+            "keep",
+            Bool,
+            "`false` lets Helm, Argo CD and Flux delete a generated Role with its last runner.",
+        )]]),
+        "The Roles that are generated in job namespaces.",
+    ),
+    Field::new(
         "patches",
         List(&MANIFEST_PATCH),
         "Patches on the rendered objects, applied last and in order.",

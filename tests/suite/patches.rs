@@ -30,7 +30,13 @@ patches:
             .cloned()
             .collect::<Vec<_>>()
     };
-    assert_eq!([labels(0), labels(1)], [["app", "chart", "release"], ["chart", "release", "added"]]);
+    assert_eq!(
+        [labels(0), labels(1)],
+        [
+            ["app", "chart", "release"],
+            ["chart", "release", "runnermux/manager", "runnermux/manager-namespace", "added"]
+        ]
+    );
     assert!(rendered.all("ServiceAccount").is_empty());
 }
 

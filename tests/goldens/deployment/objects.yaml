@@ -105,6 +105,13 @@ metadata:
     app: runner-gitlab-runner
     chart: gitlab-runner-0.90.0
     release: runner
+    runnermux/manager: runner-gitlab-runner
+    runnermux/manager-namespace: ci
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
 rules:
 - apiGroups:
   - ""
@@ -169,6 +176,12 @@ rules:
   - events
   verbs:
   - list
+- apiGroups:
+  - ""
+  resources:
+  - events
+  verbs:
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
@@ -179,6 +192,13 @@ metadata:
     app: runner-gitlab-runner
     chart: gitlab-runner-0.90.0
     release: runner
+    runnermux/manager: runner-gitlab-runner
+    runnermux/manager-namespace: ci
+  annotations:
+    helm.sh/resource-policy: keep
+    argocd.argoproj.io/sync-options: "Prune=false,Delete=false"
+    argocd.argoproj.io/compare-options: IgnoreExtraneous
+    kustomize.toolkit.fluxcd.io/prune: disabled
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: Role
