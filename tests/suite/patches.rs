@@ -33,8 +33,8 @@ patches:
     assert_eq!(
         [labels(0), labels(1)],
         [
-            ["app", "chart", "release"],
-            ["chart", "release", "runnermux/manager", "runnermux/manager-namespace", "added"]
+            vec!["app", "chart", "release"],
+            vec!["chart", "release", "runnermux/manager", "runnermux/manager-namespace", "added"]
         ]
     );
     assert!(rendered.all("ServiceAccount").is_empty());
