@@ -102,7 +102,9 @@ spec:
         checksum/configmap: "22bfbdbcdaf03f0ed76810b353f3be0d4110f14e17a7afb0ff8a4934e0a734e4"
     spec:
       serviceAccountName: runner-gitlab-runner
-      securityContext: {runAsUser: 100, fsGroup: 65533}
+      securityContext:
+        fsGroup: 65533
+        runAsUser: 100
       terminationGracePeriodSeconds: 3600
       containers:
         - name: manager
@@ -124,6 +126,11 @@ spec:
           readinessProbe:
             exec:
               command: [pgrep, gitlab.*runner]
+            initialDelaySeconds: 60
+            timeoutSeconds: 4
+            periodSeconds: 60
+            successThreshold: 1
+            failureThreshold: 3
           resources: {}
           volumeMounts:
             - {name: config, mountPath: /home/gitlab-runner/.gitlab-runner}

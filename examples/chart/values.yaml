@@ -4,10 +4,14 @@ image:
   registry: ""
   image: gitlab/gitlab-runner
   tag: ""
+replicas: null
 concurrent: 10
 checkInterval: 3
 terminationGracePeriodSeconds: 3600
 unregisterRunners: true
+metrics:
+  enabled: false
+  port: 9252
 rbac:
   create: true
 runners:
@@ -18,7 +22,14 @@ runners:
         namespace = "{{ .Release.Namespace }}"
         image = "alpine"
   configOverride: ""
+  name: ""
+  tags: ""
+  protected: false
+  cache: {}
+podSecurityContext: {runAsUser: 100, fsGroup: 65533}
+securityContext: {}
 preEntrypointScript: ""
+readinessProbe: {initialDelaySeconds: 60, periodSeconds: 60}
 resources: {}
 envVars: []
 extraEnvFrom: {}

@@ -1,7 +1,7 @@
 //! Calls to GitLab, with gitlab-runner's retries and log lines.
 
 use std::io::{Read, Write};
-use std::net::TcpStream;
+use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -52,14 +52,15 @@ impl Api {
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> std::io::Result<Reply> {
-        let port = self.url.strip_prefix("http://127.0.0.1:").map(|rest| rest.trim_end_matches('/'));
-        let port: u16 =
-            port.and_then(|port| port.parse().ok()).ok_or(std::io::Error::other("no such host"))?;
-        let mut stream = TcpStream::connect(("127.0.0.1", port))?;
+        // No names are looked up, so only a test's own server can be meant.
+        let address =
+            self.url.strip_prefix("http://").and_then(|rest| rest.trim_end_matches('/').parse().ok());
+        let address: SocketAddr = address.ok_or(std::io::Error::other("no such host"))?;
+        let mut stream = TcpStream::connect(address)?;
         stream.set_read_timeout(Some(Duration::from_secs(600)))?;
         let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
         let request =
-            format!("{method} /api/v4/{path} HTTP/1.1\r\nHost: 127.0.0.1\r\n{headers}\r\n\r\n{body}");
+            format!("{method} /api/v4/{path} HTTP/1.1\r\nHost: {address}\r\n{headers}\r\n\r\n{body}");
         stream.write_all(request.as_bytes())?;
         let mut answer = String::new();
         stream.read_to_string(&mut answer)?;

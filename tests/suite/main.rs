@@ -5,6 +5,7 @@ mod check;
 mod checks;
 mod claims;
 mod cli;
+mod cluster;
 mod docs;
 mod hosts;
 mod import;

@@ -3,6 +3,9 @@ kind: Deployment
 metadata:
   {{- include "metadata" . | nindent 2 }}
 spec:
+  {{- with .Values.replicas }}
+  replicas: {{ . }}
+  {{- end }}
   selector:
     matchLabels:
       app: {{ include "name" . }}
@@ -14,17 +17,29 @@ spec:
         checksum/configmap: {{ include (print .Template.BasePath "/configmap.yaml") . | sha256sum | quote }}
     spec:
       serviceAccountName: {{ include "name" . }}
-      securityContext: {runAsUser: 100, fsGroup: 65533}
+      securityContext:
+        {{- toYaml .Values.podSecurityContext | nindent 8 }}
       terminationGracePeriodSeconds: {{ .Values.terminationGracePeriodSeconds }}
       containers:
         - name: manager
           image: {{ with .Values.image.registry }}{{ . }}/{{ end }}{{ .Values.image.image }}:{{ .Values.image.tag | default (print "alpine-v" .Chart.AppVersion) }}
+          {{- with .Values.securityContext }}
+          securityContext: {{ toJson . }}
+          {{- end }}
           command: [/usr/bin/dumb-init, --, /bin/bash, /configmaps/entrypoint]
           env:
             - name: CI_SERVER_URL
               value: {{ .Values.gitlabUrl | quote }}
             - name: RUNNER_EXECUTOR
               value: kubernetes
+            {{- with .Values.runners.tags }}
+            - name: RUNNER_TAG_LIST
+              value: {{ quote . }}
+            {{- end }}
+            {{- if not (contains "namespace =" .Values.runners.config) }}
+            - name: KUBERNETES_NAMESPACE
+              value: {{ quote .Release.Namespace }}
+            {{- end }}
             {{- range .Values.envVars }}
             - name: {{ .name }}
               value: {{ .value | quote }}
@@ -46,6 +61,11 @@ spec:
           readinessProbe:
             exec:
               command: [pgrep, gitlab.*runner]
+            initialDelaySeconds: {{ .Values.readinessProbe.initialDelaySeconds }}
+            timeoutSeconds: 4
+            periodSeconds: {{ .Values.readinessProbe.periodSeconds }}
+            successThreshold: 1
+            failureThreshold: 3
           resources: {{ toJson .Values.resources }}
           volumeMounts:
             - {name: config, mountPath: /home/gitlab-runner/.gitlab-runner}
@@ -71,6 +91,10 @@ spec:
                   items:
                     - {key: runner-registration-token, path: runner-registration-token}
                     - {key: runner-token, path: runner-token}
+              {{- with $.Values.runners.cache.secretName }}
+              - secret:
+                  name: {{ quote . }}
+              {{- end }}
         {{- end }}
         {{- range .Values.volumes }}
         - {{ toJson . }}

@@ -21,8 +21,8 @@ spec:
     spec:
       serviceAccountName: runner-gitlab-runner
       securityContext:
-        runAsUser: 100
         fsGroup: 65533
+        runAsUser: 100
       terminationGracePeriodSeconds: 3600
       containers:
       - name: manager
@@ -56,6 +56,11 @@ spec:
             command:
             - /bin/sh
             - /runnermux/state/scripts/check-ready
+          initialDelaySeconds: 1
+          timeoutSeconds: 5
+          periodSeconds: 2
+          successThreshold: 1
+          failureThreshold: 15
         resources: {}
         volumeMounts:
         - name: config

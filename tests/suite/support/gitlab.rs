@@ -1,18 +1,24 @@
-//! A stateful mock GitLab on loopback: the runner API, the user API, and faults to order.
+//! A stateful mock GitLab: the runner API with its jobs, the user API, and faults to order.
 
 mod faults;
 mod http;
+mod jobs;
 mod runner_api;
 mod server;
 mod state;
+mod tls;
 mod user_api;
 
+use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, MutexGuard};
 use std::time::{Duration, Instant};
 
+use serde_json::{Value, json};
+
 pub use faults::{Fault, Rule};
 pub use http::Request;
-pub use state::{Job, Runner, Scope, State};
+pub use jobs::Job;
+pub use state::{Runner, Scope, State};
 
 /// The access token that the user API accepts.
 pub const ACCESS_TOKEN: &str = "glpat-mockAccess0123456789";
@@ -24,16 +30,17 @@ pub struct GitLab {
 
 impl GitLab {
     pub fn start() -> Self {
-        let shared = Arc::<server::Shared>::default();
-        Self { server: server::Server::start(shared.clone()), shared }
+        Self::start_at(Ipv4Addr::LOCALHOST.into())
     }
 
-    pub fn port(&self) -> u16 {
-        self.server.port
+    /// On an address of the test cluster's own network, where pods can reach it.
+    pub fn start_at(host: IpAddr) -> Self {
+        let shared = Arc::<server::Shared>::default();
+        Self { server: server::Server::start(host, shared.clone()), shared }
     }
 
     pub fn url(&self) -> String {
-        format!("http://127.0.0.1:{}", self.port())
+        format!("http://{}", self.server.address)
     }
 
     /// Answers one request on a stream of the test's own, such as a TLS one.
@@ -143,14 +150,27 @@ impl GitLab {
 
     /// The same, with the job's one line of script.
     pub fn queue_script(&self, token: &str, script: &str) -> u64 {
+        self.queue(token, json!({"script": script}))
+    }
+
+    /// The same for a job as a pipeline writes it: `script`, `after_script`, `variables`, `services`.
+    pub fn queue(&self, token: &str, definition: Value) -> u64 {
         let mut state = self.state();
         let runner = state.runner_by_token(token).expect("no runner has this token").id;
         let id = state.jobs.len() as u64 + 1;
-        state.jobs.push(Job { id, runner, script: script.to_owned(), status: "pending".to_owned() });
+        state.jobs.push(Job::pending(id, runner, definition));
         id
     }
 
-    /// `pending`, `running`, or what ended it: `success` or `failed`.
+    pub fn job(&self, id: u64) -> Job {
+        self.state().job(id).unwrap().clone()
+    }
+
+    pub fn cancel_job(&self, id: u64) {
+        jobs::cancel(&mut self.state(), id);
+    }
+
+    /// `pending`, `running`, `canceling`, or what ended it: `success`, `failed` or `canceled`.
     pub fn job_status(&self, id: u64) -> String {
         self.state().job(id).unwrap().status.clone()
     }

@@ -19,6 +19,8 @@ pub struct Request {
     pub headers: BTreeMap<String, String>,
     /// A JSON or form body; `null` for anything else.
     pub body: Value,
+    /// The body as it was sent.
+    pub bytes: Vec<u8>,
 }
 
 impl Request {
@@ -43,7 +45,8 @@ impl Request {
         while let Some((name, value)) = line(stream)?.split_once(':') {
             headers.insert(name.to_lowercase(), value.trim().to_owned());
         }
-        let text = String::from_utf8_lossy(&read_body(stream, &headers)?).into_owned();
+        let bytes = read_body(stream, &headers)?;
+        let text = String::from_utf8_lossy(&bytes).into_owned();
         let body = match headers.get("content-type") {
             Some(kind) if kind.starts_with("application/json") => {
                 serde_json::from_str(&text).unwrap_or_default()
@@ -60,6 +63,7 @@ impl Request {
             target,
             headers,
             body,
+            bytes,
         })
     }
 }

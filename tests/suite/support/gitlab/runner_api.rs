@@ -1,11 +1,10 @@
 //! The calls that gitlab-runner makes, with a token in the body.
 
-use std::time::Instant;
-
 use serde_json::{Value, json};
 
 use super::http::{Request, Response};
-use super::state::{Job, Scope, State, now};
+use super::jobs;
+use super::state::{Scope, State, now};
 
 /// `None` if the call is not part of this API.
 pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Response> {
@@ -16,6 +15,7 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Resp
         ("POST", ["runners", "verify"]) => state.runner_by_token(token).map(|runner| {
             // GitLab records a manager even for a caller that names none.
             runner.managers.insert(system_id.unwrap_or("<legacy>").to_owned());
+            runner.contacted_at = Some(now());
             Response::json(200, runner.credentials())
         }),
         ("DELETE", ["runners"]) => id_of(state, token).map(|id| {
@@ -30,14 +30,9 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Resp
         ("POST", ["runners", "reset_authentication_token"]) => {
             id_of(state, token).map(|id| reset_token(state, id))
         }
-        ("POST", ["jobs", "request"]) => request_job(state, token, system_id),
-        ("PUT", ["jobs", id]) => running_job(state, id).map(|job| {
-            job.status = request.body["state"].as_str().unwrap_or("running").to_owned();
-            Response::json(200, json!(true)).header("Job-Status", &job.status)
-        }),
-        ("PATCH", ["jobs", id, "trace"]) => {
-            running_job(state, id).map(|job| Response::empty(202).header("Job-Status", &job.status))
-        }
+        ("POST", ["jobs", "request"]) => jobs::request(state, request),
+        ("PUT", ["jobs", id]) => jobs::update(state, id, request),
+        ("PATCH", ["jobs", id, "trace"]) => jobs::append_log(state, id, request),
         _ => return None,
     };
     Some(response.unwrap_or_else(|| Response::error(403)))
@@ -45,10 +40,6 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Resp
 
 fn id_of(state: &mut State, token: &str) -> Option<u64> {
     state.runner_by_token(token).map(|runner| runner.id)
-}
-
-fn running_job<'a>(state: &'a mut State, id: &str) -> Option<&'a mut Job> {
-    state.job(id.parse().ok()?).filter(|job| job.status == "running")
 }
 
 pub fn reset_token(state: &mut State, id: u64) -> Response {
@@ -68,28 +59,4 @@ fn register(state: &mut State, token: &str, body: &Value) -> Option<Response> {
         }
         Err((setting, problem)) => Response::json(400, json!({"message": {setting: [problem]}})),
     })
-}
-
-fn request_job(state: &mut State, token: &str, system_id: Option<&str>) -> Option<Response> {
-    let runner = state.runner_by_token(token)?;
-    runner.managers.insert(system_id.unwrap_or("<legacy>").to_owned());
-    runner.contacted_at = Some(now());
-    let (id, paused) = (runner.id, runner.paused);
-    state.polls.push((token.to_owned(), Instant::now()));
-    let waiting = |job: &&mut Job| !paused && job.runner == id && job.status == "pending";
-    let Some(job) = state.jobs.iter_mut().find(waiting) else {
-        return Some(Response::empty(204).header("X-GitLab-Last-Update", "0"));
-    };
-    job.status = "running".to_owned();
-    let payload = json!({
-        "id": job.id,
-        "token": format!("glcbt-{:06}mockJobToken", job.id),
-        "allow_git_fetch": false,
-        "job_info": {"name": "test", "stage": "test", "project_id": 1, "project_name": "project"},
-        "git_info": {"repo_url": "", "ref": "main", "sha": "0".repeat(40), "ref_type": "branch"},
-        "runner_info": {"timeout": 3600},
-        "variables": [{"key": "GIT_STRATEGY", "value": "none", "public": true}],
-        "steps": [{"name": "script", "script": [job.script], "timeout": 3600, "when": "on_success"}],
-    });
-    Some(Response::json(201, payload))
 }

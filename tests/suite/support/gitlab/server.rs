@@ -1,18 +1,18 @@
 //! The listening socket, and one thread per request.
 
 use std::io::{BufReader, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream};
+use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use serde_json::json;
 
 use super::faults::Fault;
 use super::http::{Request, Response};
 use super::state::State;
-use super::{runner_api, user_api};
+use super::{jobs, runner_api, user_api};
 
 #[derive(Default)]
 pub struct Shared {
@@ -28,18 +28,18 @@ impl Shared {
 }
 
 pub struct Server {
-    pub port: u16,
+    pub address: SocketAddr,
     listening: Mutex<Option<(JoinHandle<()>, Arc<Shared>)>>,
     /// While a connection lives on the port, the kernel gives it to no other test's server.
     _reservation: (TcpStream, TcpStream),
 }
 
 impl Server {
-    pub fn start(shared: Arc<Shared>) -> Self {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
+    pub fn start(host: IpAddr, shared: Arc<Shared>) -> Self {
+        let listener = TcpListener::bind((host, 0)).unwrap();
         let address = listener.local_addr().unwrap();
         Self {
-            port: address.port(),
+            address,
             _reservation: (TcpStream::connect(address).unwrap(), listener.accept().unwrap().0),
             listening: Mutex::new(Some((listen(listener, shared.clone()), shared))),
         }
@@ -49,14 +49,14 @@ impl Server {
         if let Some((thread, shared)) = self.listening.lock().unwrap().take() {
             shared.closing.store(true, Ordering::SeqCst);
             // Wakes the thread from `accept`.
-            drop(TcpStream::connect((Ipv4Addr::LOCALHOST, self.port)));
+            drop(TcpStream::connect(self.address));
             drop(thread.join());
         }
     }
 
     pub fn reopen(&self, shared: Arc<Shared>) {
         self.listening.lock().unwrap().get_or_insert_with(|| {
-            let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, self.port)).unwrap();
+            let listener = TcpListener::bind(self.address).unwrap();
             shared.closing.store(false, Ordering::SeqCst);
             (listen(listener, shared.clone()), shared)
         });
@@ -96,6 +96,10 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
     let mut state = shared.state();
     state.log.push(request.clone());
     let fault = state.rules.iter_mut().find_map(|rule| rule.apply(request));
+    if fault.is_none() && jobs::is_held(&mut state, request) {
+        drop(state);
+        return Some(hold(request, shared));
+    }
     let (mut delay, healings) = (state.latency, state.healings);
     // The work is done on arrival, so a request that a test sees in the log has had its effect.
     let response = match &fault {
@@ -131,6 +135,18 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
         thread::sleep(Duration::from_millis(20));
     }
     response
+}
+
+/// A long poll never ends with a job. When the queue changes, the runner is told to ask again.
+fn hold(request: &Request, shared: &Shared) -> Response {
+    let end = Instant::now() + shared.state().long_poll;
+    while Instant::now() < end
+        && jobs::is_held(&mut shared.state(), request)
+        && !shared.closing.load(Ordering::SeqCst)
+    {
+        thread::sleep(Duration::from_millis(50));
+    }
+    Response::empty(204)
 }
 
 fn route(state: &mut State, request: &Request) -> Response {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::faults::Rule;
 use super::http::Request;
+use super::jobs::Job;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
@@ -36,14 +37,6 @@ pub struct Runner {
     pub contacted_at: Option<u64>,
 }
 
-#[derive(Clone, Debug)]
-pub struct Job {
-    pub id: u64,
-    pub runner: u64,
-    pub script: String,
-    pub status: String,
-}
-
 #[derive(Default)]
 pub struct State {
     pub runners: BTreeMap<u64, Runner>,
@@ -57,6 +50,8 @@ pub struct State {
     /// How long the tokens made from now on last.
     pub token_lifetime: Option<Duration>,
     pub jobs: Vec<Job>,
+    /// How long a request for a job is held while nothing changes. GitLab's own default is 50 s.
+    pub long_poll: Duration,
     /// Accepted requests for a job: the token, and when.
     pub polls: Vec<(String, Instant)>,
     pub(super) log: Vec<Request>,
