@@ -2,55 +2,37 @@
 //!
 //! The product is the `runnermux` program, and [`run`] is all of this crate's interface.
 //!
-//! Data flows one way:
-//!
-//! ```text
-//! cli -> host -> manifest -> chart -+-> plan -> lint -> render -> patch -> manifest -> host -> cli
-//!                config ------------+     `--> gitlab, export, import
-//! ```
+//! A module uses only those above it in this table. `tests/suite/modules.rs` has the exact rules.
 //!
 //! | Module | Its one job |
 //! |---|---|
-//! | `cli` | A file per command: files, variables, processes, the terminal, the exit status |
-//! | `host` | How Helm, Kustomize and Argo CD call us |
-//! | `manifest` | Split the stream, index it, parse a document only when asked, write it back |
-//! | `chart` | Recognise a release and read its facts |
-//! | `config` | Documents as written, with places; a reader per format |
-//! | `plan` | Layers to resolved runners, each value with its origin |
-//! | `lint` | A file per family of checks |
-//! | `render`, `patch` | A plan to objects; the user's patches |
-//! | `export`, `import` | A plan to other hosts' formats; other formats to a RunnerSet |
-//! | `gitlab` | The API client, the token store, and the changes from actual to wanted |
-//! | `schema` | What may be written: our fields, gitlab-runner's keys, Kubernetes' types |
-//! | `yaml`, `toml`, `jsonnet` | One door to each language |
-//! | `node`, `source` | The one tree of values, and places in the texts behind it |
-//! | `diagnostic`, `secrecy` | One type for every problem; what no message may show |
-//! | `limits`, `units` | Bounds on input; small notations such as versions, quantities and names |
+//! | `base` | Places in texts, the tree of values, diagnostics, secrets, limits, units and URLs |
+//! | `catalog` | What may be written: our fields, gitlab-runner's keys, Kubernetes' types |
+//! | `syntax` | YAML, TOML, Jsonnet, and the three patch algorithms |
+//! | `model` | A finished fleet: data, and no merging |
+//! | `input` | The manifest stream, the chart, and a reader for each kind of document |
+//! | `resolve` | Layers of documents to the model |
+//! | `check`, `render`, `explain`, `export`, `import` | One use of the model each |
+//! | `gitlab` | GitLab's API, the token store, and the changes from actual to wanted |
+//! | `pipeline` | Load, resolve, check and render, in that order |
+//! | `cli` | Arguments, the disk, the terminal, and how each host calls us |
 
-mod chart;
+mod base;
+mod catalog;
+mod check;
 mod cli;
-mod config;
-mod diagnostic;
+mod explain;
 mod export;
 #[cfg(fuzzing)]
 #[doc(hidden)]
 pub mod fuzzing;
 mod gitlab;
-mod host;
 mod import;
-mod jsonnet;
-mod limits;
-mod lint;
-mod manifest;
-mod node;
-mod patch;
-mod plan;
+mod input;
+mod model;
+mod pipeline;
 mod render;
-mod schema;
-mod secrecy;
-mod source;
-mod toml;
-mod units;
-mod yaml;
+mod resolve;
+mod syntax;
 
 pub use cli::run;

@@ -4,23 +4,26 @@ use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use super::disk::{self, Disk};
-use super::load::{self, Inputs};
+use super::disk::Disk;
+use super::host::argocd::{App, DEFAULT_FILE, Parameters};
+use super::inputs::Inputs;
 use super::terminal::Outcome;
-use crate::diagnostic::{Diagnostic, Id, Report, Result};
-use crate::host::argocd::{App, DEFAULT_FILE, Parameters};
-use crate::source::{SourceId, Span};
-use crate::yaml::{self, Dialect};
-use crate::{limits, secrecy};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::source::{SourceId, Span};
+use crate::base::text;
+use crate::base::{limits, secrets};
+use crate::input::loader::Loader;
+use crate::syntax::yaml::{self, Dialect};
 
 pub fn run() -> Outcome {
-    let mut report = Report::default();
-    let generated = generate(&mut report);
-    match report.keep(generated) {
+    let mut context = Context::default();
+    let generated = generate(&mut context);
+    match context.report.keep(generated) {
         Some((inputs, manifests)) => {
-            super::render::finish(load::load_with(&inputs, Some(manifests), &mut report), false, report)
+            super::render::finish(inputs.load_with(Some(manifests), &mut context), false, context)
         }
-        None => Outcome::of(&report, false, None),
+        None => Outcome::of(&context, false, None),
     }
 }
 
@@ -49,7 +52,7 @@ fn repository() -> Result<PathBuf> {
     Ok(here.ancestors().nth(depth).unwrap_or(&here).to_owned())
 }
 
-fn generate(report: &mut Report) -> Result<(Inputs, SourceId)> {
+fn generate(context: &mut Context) -> Result<(Inputs, SourceId)> {
     let parameters = Parameters::parse(&variable("ARGOCD_APP_PARAMETERS"))?;
     let app = App {
         name: variable("ARGOCD_APP_NAME"),
@@ -58,22 +61,23 @@ fn generate(report: &mut Report) -> Result<(Inputs, SourceId)> {
         api_versions: variable("KUBE_API_VERSIONS"),
     };
     let arguments = parameters.helm_arguments(&app)?;
-    let mut disk = Disk::confined_to(Some(repository()?));
+    let root = repository()?;
+    let mut loader = Loader::new(&Disk, Some(root.clone()));
     for path in parameters.values_files.iter().map(String::as_str).chain(parameters.local_chart()) {
-        disk.confine(Path::new(path), Span::NONE)?;
+        loader.confine(Path::new(path), Span::NONE)?;
     }
 
     let helm = Helm(tempfile::tempdir().map_err(|error| io_error("make a directory for Helm", &error))?);
     let values = parameters.values.as_deref().unwrap_or("");
     let output = match (helm.run(&arguments, values)?, parameters.local_chart()) {
         (Err(complaint), Some(chart)) if complaint.contains("missing in charts/ directory") => {
-            helm.fetch_dependencies(Path::new(chart), &mut disk, report)?;
+            helm.fetch_dependencies(Path::new(chart), &mut loader, context)?;
             helm.run(&arguments, values)?
         }
         (output, _) => output,
     };
-    let text = disk::decode(
-        output.map_err(|complaint| helm_failed(&complaint))?,
+    let text = text::decode(
+        &output.map_err(|complaint| helm_failed(&complaint))?,
         "Helm's output",
         limits::STREAM_BYTES,
     )?;
@@ -82,21 +86,23 @@ fn generate(report: &mut Report) -> Result<(Inputs, SourceId)> {
     let paths =
         |names: &[String]| names.iter().map(|name| Path::new(".").join(name)).collect::<Vec<PathBuf>>();
     let mut files = paths(&parameters.files);
-    files.extend((files.is_empty() && Path::new(DEFAULT_FILE).exists()).then(|| DEFAULT_FILE.into()));
+    if files.is_empty() && Path::new(DEFAULT_FILE).exists() {
+        files.push(DEFAULT_FILE.into());
+    }
     let inputs = Inputs {
         files,
         claims: paths(&parameters.claims),
         env: parameters.env,
-        root: disk.root,
+        root: Some(root),
         ..Inputs::default()
     };
-    Ok((inputs, report.sources.add("Helm's output", text)))
+    Ok((inputs, context.sources.add("Helm's output", yaml::without_document_marks(&text))))
 }
 
 fn helm_failed(complaint: &str) -> Diagnostic {
     Diagnostic::general(
         Id::Io,
-        format!("Helm failed: {}", secrecy::mask_text(complaint.trim())),
+        format!("Helm failed: {}", secrets::mask_document(complaint.trim())),
         "correct the chart, its values or the plugin's parameters",
     )
 }
@@ -130,7 +136,7 @@ impl Helm {
         })
     }
 
-    fn fetch_dependencies(&self, chart: &Path, disk: &mut Disk, report: &mut Report) -> Result<()> {
+    fn fetch_dependencies(&self, chart: &Path, loader: &mut Loader<'_>, context: &mut Context) -> Result<()> {
         let chart = Path::new(".").join(chart);
         let mut commands: Vec<Vec<String>> = Vec::new();
         for file in ["Chart.yaml", "Chart.lock", "requirements.yaml", "requirements.lock"]
@@ -138,7 +144,7 @@ impl Helm {
             .iter()
             .filter(|file| file.exists())
         {
-            let documents = yaml::read(disk.load(file, Span::NONE, report)?, Dialect::Manifest, report)?;
+            let documents = yaml::read(loader.load(file, Span::NONE, context)?, Dialect::Manifest, context)?;
             for repository in documents
                 .iter()
                 .flat_map(|document| document.items_at("dependencies"))
@@ -146,7 +152,7 @@ impl Helm {
             {
                 let url = repository.as_str().unwrap_or("");
                 if let Some(path) = url.strip_prefix("file://") {
-                    disk.confine(&chart.join(path), repository.span)?;
+                    loader.confine(&chart.join(path), repository.span)?;
                 } else if url.starts_with("http") && !commands.iter().any(|command| command[3] == url) {
                     commands.push(
                         ["repo", "add", &format!("dependency-{}", commands.len()), url, "--force-update"]

@@ -5,10 +5,12 @@ use std::collections::HashMap;
 use serde_json::{Value as Json, json};
 use sha2::{Digest, Sha256};
 
-use super::load::{self, Inputs};
+use super::inputs::Inputs;
 use super::terminal::{self, Outcome};
-use crate::diagnostic::{Diagnostic, Finding, Id, Report, Severity};
-use crate::plan::{Plan, Runner};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Finding, Id, Severity};
+use crate::base::table::columns;
+use crate::resolve::{Plan, Runner};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -27,31 +29,31 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let mut report = Report::default();
-    let mut loaded = load::load(&arguments.inputs, &mut report);
+    let mut context = Context::default();
+    let mut loaded = arguments.inputs.load(&mut context);
     // Patches and sizes show their faults only in a render.
-    loaded.render(&mut report);
-    if loaded.plans.is_empty() && report.errors() == 0 {
-        report.push(Diagnostic::general(
+    loaded.render(&mut context);
+    if loaded.plans.is_empty() && context.report.errors() == 0 {
+        context.report.push(Diagnostic::general(
             Id::NoRunners,
             "the directory holds no configuration",
             "name a directory with RunnerSets, claims or a config.toml",
         ));
     }
-    let findings = report.sorted(Severity::Note);
+    let findings = context.findings(Severity::Note);
     let runners =
         || loaded.plans.iter().flat_map(|plan| plan.runners.iter().map(move |runner| (plan, runner)));
     let (stdout, stderr) = match arguments.format {
         Format::Text => {
             let tables = loaded.plans.iter().map(|plan| table(plan, loaded.plans.len() > 1));
             (
-                report.secrets.scrub(&tables.collect::<String>()) + &summary(&findings),
-                report.draw(Severity::Note, terminal::wants_colour()),
+                context.secrets.mask(&tables.collect::<String>()) + &summary(&findings),
+                terminal::draw(&context, Severity::Note),
             )
         }
         Format::Json => {
             let runners: Vec<Json> =
-                runners().map(|(plan, runner)| runner_json(plan, runner, &report)).collect();
+                runners().map(|(plan, runner)| runner_json(plan, runner, &context)).collect();
             let budgets: Vec<Json> = loaded.plans.iter().map(budget_json).collect();
             (
                 format!(
@@ -63,11 +65,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
         }
         Format::Gitlab => (
             format!("{:#}\n", code_quality(&findings, &arguments.inputs)),
-            report.draw(Severity::Note, terminal::wants_colour()),
+            terminal::draw(&context, Severity::Note),
         ),
     };
-    terminal::leave_behind(loaded);
-    Outcome::new(stdout, stderr, terminal::has_failed(&report, arguments.inputs.strict))
+    Outcome::new(stdout, stderr, terminal::has_failed(&context, arguments.inputs.strict))
 }
 
 fn summary(findings: &[Finding<'_>]) -> String {
@@ -105,11 +106,11 @@ fn table(plan: &Plan, is_one_of_several: bool) -> String {
         _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
     };
     let title = if is_one_of_several { format!("Manager {}\n", plan.describe()) } else { String::new() };
-    format!("{title}{}\nBudget: {budget}\n", terminal::columns(&rows, 60))
+    format!("{title}{}\nBudget: {budget}\n", columns(&rows, 60))
 }
 
-fn runner_json(plan: &Plan, runner: &Runner, report: &Report) -> Json {
-    let safe = |text: &str| report.secrets.scrub(text);
+fn runner_json(plan: &Plan, runner: &Runner, context: &Context) -> Json {
+    let safe = |text: &str| context.secrets.mask(text);
     json!({
         "name": safe(&runner.name),
         "slug": safe(&runner.slug),
@@ -154,7 +155,7 @@ fn code_quality(findings: &[Finding<'_>], inputs: &Inputs) -> Json {
         json!({
             "description": format!("{}; {}", finding.title(), finding.help()),
             "check_name": finding.diagnostic.id.name(),
-            "fingerprint": crate::units::hex(&Sha256::digest(format!("{identity} {repeats}"))),
+            "fingerprint": crate::base::units::hex(&Sha256::digest(format!("{identity} {repeats}"))),
             "severity": match finding.diagnostic.severity() {
                 Severity::Error => "critical",
                 Severity::Warning => "minor",

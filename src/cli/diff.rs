@@ -4,21 +4,22 @@ use std::time::Duration;
 
 use similar::TextDiff;
 
-use super::load::{self, Inputs};
+use super::inputs::Inputs;
 use super::terminal::Outcome;
-use crate::diagnostic::Report;
-use crate::node::Node;
-use crate::secrecy::{self, MASK};
-use crate::{manifest, yaml};
+use crate::base::context::Context;
+use crate::base::node::Node;
+use crate::base::secrets::{self, MASK};
+use crate::input::manifest;
+use crate::syntax::yaml;
 
 pub fn run(inputs: Inputs) -> Outcome {
     let inputs = inputs.or_stdin();
-    let mut report = Report::default();
-    let mut loaded = load::load(&inputs, &mut report);
+    let mut context = Context::default();
+    let mut loaded = inputs.load(&mut context);
     let output = loaded
-        .render(&mut report)
+        .render(&mut context)
         .map(|stream| stream.changes().map(|(old, new)| change(old, new)).collect::<String>());
-    Outcome::of(&report, inputs.strict, output.map(|text| report.secrets.scrub(&text)))
+    Outcome::of(&context, inputs.strict, output.map(|text| context.secrets.mask(&text)))
 }
 
 /// Both sides are written anew, so that only changes of meaning show.
@@ -33,7 +34,7 @@ fn change(old: Option<&Node>, new: Option<&Node>) -> String {
 }
 
 fn masked(object: &Node, earlier: Option<&Node>) -> Node {
-    let mut shown = secrecy::mask_tree(object, "");
+    let mut shown = secrets::mask_tree(object, "");
     for field in ["data", "stringData"].into_iter().filter(|_| object.str_at("kind") == Some("Secret")) {
         for (key, value) in object.entries_at(field) {
             let is_changed =

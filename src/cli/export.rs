@@ -1,9 +1,11 @@
 //! `runnermux export`.
 
-use super::load::{self, Inputs, Loaded};
+use super::inputs::Inputs;
 use super::terminal::Outcome;
-use crate::diagnostic::{Diagnostic, Id, Report, Result};
-use crate::{export, plan};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::pipeline::Loaded;
+use crate::{export, resolve};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -25,18 +27,18 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    let mut report = Report::default();
-    let mut loaded = load::load(&arguments.inputs, &mut report);
-    let output = (report.errors() == 0)
-        .then(|| write(arguments.format, &mut loaded, &mut report))
-        .and_then(|output| report.keep(output));
-    plan::silence(&loaded.plans, &mut report);
-    Outcome::of(&report, arguments.inputs.strict, output)
+    let mut context = Context::default();
+    let mut loaded = arguments.inputs.load(&mut context);
+    let output = (context.report.errors() == 0)
+        .then(|| write(arguments.format, &mut loaded, &mut context))
+        .and_then(|output| context.report.keep(output));
+    resolve::silence(&loaded.plans, &mut context.report);
+    Outcome::of(&context, arguments.inputs.strict, output)
 }
 
-fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<String> {
+fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<String> {
     if matches!(format, Format::Flux) {
-        loaded.render(report);
+        loaded.render(context);
     }
     let [plan] = loaded.plans.as_slice() else {
         return Err(Diagnostic::general(
@@ -46,9 +48,11 @@ fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<Str
         ));
     };
     let text = match (format, &loaded.stream) {
-        (Format::Values, _) => export::values::write(plan, report),
-        (Format::Toml, _) => export::variables_comment(plan) + &export::config_toml(plan, report),
-        (Format::Flux, Some(stream)) => export::flux::write(plan, stream, report),
+        (Format::Values, _) => export::values::write(plan, &mut context.report),
+        (Format::Toml, _) => {
+            export::variables_comment(plan) + &export::config_toml(plan, &mut context.report)
+        }
+        (Format::Flux, Some(stream)) => export::flux::write(plan, stream, &mut context.report),
         (Format::Flux, None) => {
             let help = "run `helm template ... | runnermux export --format flux --manifests -`";
             return Err(Diagnostic::general(
@@ -64,7 +68,7 @@ fn write(format: Format, loaded: &mut Loaded, report: &mut Report) -> Result<Str
         .str_at("sentry_dsn")
         .filter(|dsn| !dsn.is_empty())
         .map_or(text.clone(), |dsn| text.replace(dsn, ""));
-    if report.errors() == 0 && report.secrets.scrub(&checked) != checked {
+    if context.report.errors() == 0 && context.secrets.mask(&checked) != checked {
         return Err(Diagnostic::general(
             Id::NotExportable,
             "the output would show a credential from a pod, a patch or a script",

@@ -1,20 +1,21 @@
 //! `runnermux import`.
 
-use super::load::{self, Inputs};
+use super::inputs::Inputs;
 use super::terminal::Outcome;
-use crate::diagnostic::{Diagnostic, Id, Report};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
 
 pub fn run(inputs: &Inputs) -> Outcome {
-    let mut report = Report::default();
-    let manifests = load::read_manifests(inputs, &mut report);
-    let read = load::read(inputs, manifests, true, &mut report);
-    if read.managers.is_empty() && read.sets.is_empty() && report.errors() == 0 {
-        report.push(Diagnostic::general(
+    let mut context = Context::default();
+    let read = inputs.read_for_import(&mut context);
+    if read.managers.is_empty() && read.sets.is_empty() && context.report.errors() == 0 {
+        context.report.push(Diagnostic::general(
             Id::NoRunners,
             "there is nothing to import",
             "name values files, a config.toml or resources with `-f`",
         ));
     }
-    let output = (report.errors() == 0).then(|| crate::import::write(read.managers, read.sets, &mut report));
-    Outcome::of(&report, inputs.strict, output)
+    let output =
+        (context.report.errors() == 0).then(|| crate::import::write(read.managers, read.sets, &mut context));
+    Outcome::of(&context, inputs.strict, output)
 }

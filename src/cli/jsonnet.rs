@@ -1,5 +1,6 @@
 //! Runs Jsonnet in a child of this process, under a limit on time and on memory.
 
+use std::cell::Cell;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode, Stdio};
@@ -8,11 +9,13 @@ use std::time::Duration;
 
 use serde_json::Value as Json;
 
-use super::disk::{self, name_of};
-use crate::diagnostic::{Diagnostic, Id, Report, Result};
-use crate::jsonnet::{self, Argument, Failure, Reply, Request};
-use crate::limits;
-use crate::source::Span;
+use super::disk::Disk;
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::files::{self, name_of};
+use crate::base::limits;
+use crate::base::source::Span;
+use crate::syntax::jsonnet::{self, Argument, Failure, Reply, Request};
 
 pub const CHILD_ARGUMENT: &str = "--evaluate-jsonnet";
 
@@ -49,16 +52,15 @@ fn assignment(text: &str) -> std::result::Result<(String, String), String> {
     }
 }
 
-pub struct Evaluator {
+pub struct ChildProcess {
     request: Request,
     timeout: Duration,
     /// One runaway program is enough to wait for.
-    has_run_away: bool,
+    has_run_away: Cell<bool>,
 }
 
-impl Evaluator {
-    /// Imports may reach `directories`, and those of `-J`.
-    pub fn new(flags: &Flags, directories: &[PathBuf]) -> Self {
+impl ChildProcess {
+    pub fn new(flags: &Flags) -> Self {
         let arguments = |texts: &[(String, String)], codes: &[(String, String)]| {
             let marked = texts.iter().map(|pair| (pair, false)).chain(codes.iter().map(|pair| (pair, true)));
             marked
@@ -67,7 +69,7 @@ impl Evaluator {
         };
         let request = Request {
             search: flags.search.clone(),
-            roots: directories.iter().chain(&flags.search).cloned().collect(),
+
             variables: arguments(&flags.ext_str, &flags.ext_code),
             arguments: arguments(&flags.tla_str, &flags.tla_code),
             ..Request::default()
@@ -77,40 +79,18 @@ impl Evaluator {
             timeout: flags
                 .jsonnet_timeout
                 .map_or(limits::JSONNET_TIME, |seconds| Duration::from_secs(seconds.into())),
-            has_run_away: false,
+            has_run_away: Cell::new(false),
         }
     }
 
-    /// The value of a program. With `objects` it is a patch, and is called with them.
-    pub fn run(&mut self, file: &Path, objects: Option<Json>, report: &mut Report) -> Result<Json> {
-        let roots = self
-            .request
-            .roots
-            .iter()
-            .filter_map(|root| Path::new(".").join(root).canonicalize().ok())
-            .collect();
-        let request = Request { file: file.to_owned(), roots, objects, ..self.request.clone() };
-        let cannot_run = |error: io::Error| {
-            Diagnostic::general(
-                Id::Io,
-                format!("cannot start a process for Jsonnet: {error}"),
-                "check that runnermux may run itself",
-            )
-        };
-        let reply = self.in_child(&request).map_err(cannot_run)?;
-        reply.map_err(|failure| failure.diagnostic(&name_of(file), report))
-    }
-
-    fn in_child(&mut self, request: &Request) -> io::Result<Reply> {
+    fn in_child(&self, request: &Request) -> io::Result<Reply> {
         let failure = |message: String| Ok(Err(Failure { message, ..Failure::default() }));
-        if self.has_run_away {
+        if self.has_run_away.get() {
             return failure("the program was not run, because an earlier one had to be stopped".to_owned());
         }
         let input = serde_json::to_vec(request)?;
         let mut child = Command::new(std::env::current_exe()?)
             .arg(CHILD_ARGUMENT)
-            // By default the allocator reserves more at start than the child's limit allows.
-            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())
@@ -133,7 +113,7 @@ impl Evaluator {
         match output.map(|output| serde_json::from_slice::<Reply>(&output)) {
             Ok(Ok(reply)) => Ok(reply),
             stopped => {
-                self.has_run_away = true;
+                self.has_run_away.set(true);
                 failure(match stopped {
                     Ok(_) => format!(
                         "the program was stopped: it needs more than {} MiB of memory, or is nested too deeply",
@@ -146,6 +126,25 @@ impl Evaluator {
                 })
             }
         }
+    }
+}
+
+impl jsonnet::Evaluator for ChildProcess {
+    fn run(
+        &self,
+        file: &Path,
+        directories: &[PathBuf],
+        objects: Option<Json>,
+        context: &mut Context,
+    ) -> Result<Json> {
+        let reachable = directories.iter().chain(&self.request.search);
+        let roots = reachable.filter_map(|root| files::never_stdin(root).canonicalize().ok()).collect();
+        let request = Request { file: file.to_owned(), roots, objects, ..self.request.clone() };
+        let reply = self.in_child(&request).map_err(|error| {
+            let message = format!("cannot start a process for Jsonnet: {error}");
+            Diagnostic::general(Id::Io, message, "check that runnermux may run itself")
+        })?;
+        reply.map_err(|failure| failure.diagnostic(&name_of(file), context))
     }
 }
 
@@ -168,7 +167,8 @@ pub fn serve() -> ExitCode {
         return ExitCode::FAILURE;
     };
     let read = |path: &Path| {
-        disk::read_configuration(&Path::new(".").join(path), Span::NONE).map_err(Diagnostic::into_message)
+        files::read_configuration(&Disk, &files::never_stdin(path), Span::NONE)
+            .map_err(Diagnostic::into_message)
     };
     let reply = serde_json::to_string(&jsonnet::evaluate(&request, &read)).unwrap_or_default();
     super::terminal::Outcome::text(reply).finish()

@@ -6,10 +6,11 @@ mod diff;
 mod disk;
 mod explain;
 mod export;
-mod gather;
+mod host;
 mod import;
+mod inputs;
 mod jsonnet;
-mod load;
+
 mod render;
 mod session;
 mod setup;
@@ -24,8 +25,8 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::host::{helm, kustomize};
-use load::Inputs;
+use host::{helm, kustomize};
+use inputs::Inputs;
 use terminal::Outcome;
 
 /// Many GitLab runners in one manager pod.
@@ -142,7 +143,7 @@ pub fn run() -> ExitCode {
         Command::Status(arguments) => status::run(&arguments),
         Command::Setup(host) => setup::run(&host),
         Command::Argocd => argocd::run(),
-        Command::Schema => Outcome::text(format!("{:#}\n", crate::schema::json::runner_set())),
+        Command::Schema => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "runnermux", &mut script);

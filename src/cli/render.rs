@@ -1,22 +1,20 @@
 //! `runnermux render`.
 
-use super::load::{self, Inputs, Loaded};
-use super::terminal::{self, Outcome};
-use crate::diagnostic::Report;
-use crate::host::kustomize;
+use super::host::kustomize;
+use super::inputs::Inputs;
+use super::terminal::Outcome;
+use crate::base::context::Context;
+use crate::pipeline::Loaded;
 
 pub fn run(inputs: Inputs) -> Outcome {
     let inputs = inputs.or_stdin();
-    let mut report = Report::default();
-    let loaded = load::load(&inputs, &mut report);
-    finish(loaded, inputs.strict, report)
+    let mut context = Context::default();
+    let loaded = inputs.load(&mut context);
+    finish(loaded, inputs.strict, context)
 }
 
-pub fn finish(mut loaded: Loaded, strict: bool, mut report: Report) -> Outcome {
-    let output = loaded
-        .render(&mut report)
-        .map(|stream| kustomize::answer(stream).map_or_else(|| stream.write(), |list| vec![list.into()]));
-    let outcome = Outcome::of_pieces(&report, strict, output);
-    terminal::leave_behind((loaded, report));
-    outcome
+pub fn finish(mut loaded: Loaded<'_>, strict: bool, mut context: Context) -> Outcome {
+    let output =
+        loaded.render(&mut context).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()));
+    Outcome::of(&context, strict, output)
 }

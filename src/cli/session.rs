@@ -6,22 +6,24 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
-use super::disk;
-use super::load::{self, Inputs};
+use super::disk::Disk;
+use super::inputs::Inputs;
 use super::terminal::{self, Outcome};
-use crate::diagnostic::{Report, Severity};
-use crate::gitlab::address::Address;
+use crate::base::context::Context;
+use crate::base::diagnostic::Severity;
+use crate::base::files;
+use crate::base::node::Node;
+use crate::base::secrets::Redacted;
+use crate::base::source::Span;
+use crate::base::url::GitLabUrl;
 use crate::gitlab::changes::Situation;
 use crate::gitlab::fleet::{Declared, Fleet, Place, Wanted};
 use crate::gitlab::http::Client;
 use crate::gitlab::observe::{self, Actual};
 use crate::gitlab::store::{Kubectl, Store};
-use crate::gitlab::token::Token;
 use crate::gitlab::transport;
 use crate::gitlab::workers::Workers;
-use crate::node::Node;
-use crate::plan::{self, Plan, Runner};
-use crate::source::Span;
+use crate::resolve::{self, Plan, Runner};
 
 const TOKEN_FILE_BYTES: usize = 1 << 20;
 
@@ -55,15 +57,15 @@ pub struct Connection {
 }
 
 impl Connection {
-    fn access_token(&self) -> Result<Token, String> {
+    fn access_token(&self) -> Result<Redacted, String> {
         let (source, text) = match &self.token_file {
             // The path is not shown, since it is the likeliest place for a token pasted by mistake.
-            Some(path) => disk::read_text(path, TOKEN_FILE_BYTES, Span::NONE)
+            Some(path) => files::read_text(&Disk, path, TOKEN_FILE_BYTES, Span::NONE)
                 .map(|text| ("the file of --token-file", text))
                 .map_err(|_| "cannot read the file of --token-file; it takes a path, not the token")?,
             None => ("GITLAB_TOKEN", std::env::var("GITLAB_TOKEN").unwrap_or_default()),
         };
-        match Token::new(&text) {
+        match Redacted::token(&text) {
             Some(token) if token.fits_a_header() => Ok(token),
             Some(_) => Err(format!("{source} holds more than a token; remove the spaces and other lines")),
             None => {
@@ -72,7 +74,7 @@ impl Connection {
         }
     }
 
-    fn client(&self, gitlab: &Address, access_token: Token) -> Result<Client, String> {
+    fn client(&self, gitlab: &GitLabUrl, access_token: Redacted) -> Result<Client, String> {
         // A GitLab job can have this variable set, and empty.
         let of_job = std::env::var_os("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
         let ca_file = self.ca_file.as_deref().or(of_job.as_ref().map(Path::new));
@@ -89,7 +91,7 @@ pub struct Session<'a> {
     pub client: Client,
     pub kubectl: Kubectl,
     pub workers: Workers,
-    pub report: &'a Report,
+    pub context: &'a Context,
     renew_before: Duration,
 }
 
@@ -100,18 +102,18 @@ pub fn with(
     connection: &Connection,
     command: impl FnOnce(&Session) -> Result<Outcome, String>,
 ) -> Outcome {
-    let mut report = Report::default();
-    let loaded = load::load(inputs, &mut report);
-    if terminal::has_failed(&report, inputs.strict) {
-        return Outcome::of(&report, inputs.strict, None);
+    let mut context = Context::default();
+    let loaded = inputs.load(&mut context);
+    if terminal::has_failed(&context, inputs.strict) {
+        return Outcome::of(&context, inputs.strict, None);
     }
-    terminal::warn(&report.draw(Severity::Warning, terminal::wants_colour()));
+    terminal::warn(&terminal::draw(&context, Severity::Warning));
     let session = choose(&loaded.plans)
-        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &report));
+        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &context));
     let Outcome { stdout, stderr, failed } = session
         .and_then(|session| command(&session))
         .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
-    Outcome { stdout, stderr: report.secrets.scrub(&stderr), failed }
+    Outcome { stdout, stderr: context.secrets.mask(&stderr), failed }
 }
 
 fn choose(plans: &[Plan]) -> Result<&Plan, String> {
@@ -128,7 +130,7 @@ pub fn owner(plan: &Plan) -> Option<&str> {
 }
 
 pub fn is_managed(runner: &Runner) -> bool {
-    matches!(runner.token, plan::Token::Managed(_))
+    matches!(runner.token, resolve::Token::Managed(_))
 }
 
 /// Where the runner's manager sends its token, unless only the pod can tell.
@@ -141,10 +143,10 @@ impl<'a> Session<'a> {
         plan: &'a Plan,
         empty_directories: &'a [PathBuf],
         connection: &Connection,
-        report: &'a Report,
+        context: &'a Context,
     ) -> Result<Self, String> {
         let address =
-            |flag: &str, url: &str| Address::parse(url).map_err(|problem| format!("{flag} {problem}"));
+            |flag: &str, url: &str| GitLabUrl::parse(url).map_err(|problem| format!("{flag} {problem}"));
         let gitlab = address("--gitlab-url", &connection.gitlab_url)?;
         let aliases = connection.gitlab_alias.iter().map(|url| address("--gitlab-alias", url));
         let access_token = connection.access_token()?;
@@ -179,7 +181,7 @@ impl<'a> Session<'a> {
                 access_token,
             },
             workers: Workers { count: connection.parallel.into(), progress },
-            report,
+            context,
             renew_before: Duration::from_secs(u64::from(connection.renew_before) * 86_400),
         })
     }

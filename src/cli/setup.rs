@@ -4,9 +4,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use super::host::{argocd, helm, kustomize};
 use super::terminal::Outcome;
-use crate::diagnostic::{Diagnostic, Id, Report, Result};
-use crate::host::{argocd, helm, kustomize};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
 
 #[derive(clap::Subcommand)]
 pub enum Host {
@@ -65,9 +66,9 @@ pub fn run(host: &Host) -> Outcome {
                 .join("---\n"))
         }
     };
-    let mut report = Report::default();
-    let output = report.keep(result);
-    Outcome::of(&report, false, output)
+    let mut context = Context::default();
+    let output = context.report.keep(result);
+    Outcome::of(&context, false, output)
 }
 
 fn variable(name: &str) -> Option<PathBuf> {

@@ -4,13 +4,14 @@ use std::collections::BTreeMap;
 
 use serde_json::json;
 
-use super::load::Inputs;
+use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
-use super::terminal::{self, Outcome};
-use crate::chart::TOKEN_KEY;
+use super::terminal::Outcome;
+use crate::base::table::columns;
 use crate::gitlab::status::{self, Aspect, Phase, Status, Supplied, Truth, Unmanaged};
 use crate::gitlab::store::Store;
-use crate::plan::{Plan, Runner, Token};
+use crate::input::chart::TOKEN_KEY;
+use crate::resolve::{Plan, Runner, Token};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -53,7 +54,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
         let stderr = session.client.given_up().map(|reason| format!("error: {reason}\n")).unwrap_or_default();
         let is_ready = runners.iter().all(|runner| runner.phase == Phase::Ready);
         let failed = !stderr.is_empty() || (arguments.exit_code && !is_ready);
-        Ok(Outcome::new(session.report.secrets.scrub(&stdout), stderr, failed))
+        Ok(Outcome::new(session.context.secrets.mask(&stdout), stderr, failed))
     })
 }
 
@@ -124,5 +125,5 @@ fn table(runners: &[Status]) -> String {
     };
     let heading =
         ["RUNNER", "PHASE", "ID", "REGISTERED", "TOKEN", "SYNCED", "ONLINE", "MESSAGE"].map(str::to_owned);
-    terminal::columns(&std::iter::once(heading).chain(runners.iter().map(row)).collect::<Vec<_>>(), 40)
+    columns(&std::iter::once(heading).chain(runners.iter().map(row)).collect::<Vec<_>>(), 40)
 }

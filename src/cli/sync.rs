@@ -5,10 +5,11 @@ use std::time::Duration;
 
 use indexmap::IndexMap;
 
-use super::load::Inputs;
+use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
 use super::terminal::{self, Outcome};
-use crate::diagnostic::quoted_list;
+use crate::base::diagnostic::quoted_list;
+use crate::base::table::columns;
 use crate::gitlab::apply::apply;
 use crate::gitlab::changes::{Changes, Failure, Step};
 use crate::gitlab::fleet::Fleet;
@@ -51,7 +52,7 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
     }
     let changes = session.situation(&store, &actual).changes();
     let plan = describe(fleet, &store, &changes, arguments.prune);
-    terminal::print(&session.report.secrets.scrub(&plan))
+    terminal::print(&session.context.secrets.mask(&plan))
         .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
 
     let mut failures = changes.failures.clone();
@@ -115,7 +116,7 @@ fn describe(fleet: &Fleet, store: &Store, changes: &Changes, prune: bool) -> Str
         "Plan for owner `{}`{environment} in {} and {store}:\n{}{counts}{unchanged} unchanged.\n",
         fleet.owner,
         fleet.gitlab,
-        terminal::columns(&rows, 40),
+        columns(&rows, 40),
     )
 }
 

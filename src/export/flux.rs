@@ -4,14 +4,14 @@
 //! other, so that a chart upgrade stops instead of giving a half-patched pod.
 
 use super::{chart_older_than, extra_object, refuse};
-use crate::diagnostic::Report;
-use crate::manifest::{self, Stream};
-use crate::node::{Node, table};
-use crate::plan::{Plan, Runner};
-use crate::secrecy;
-use crate::source::Span;
-use crate::units::Version;
-use crate::yaml;
+use crate::base::diagnostic::Report;
+use crate::base::node::{Node, table};
+use crate::base::secrets;
+use crate::base::source::Span;
+use crate::base::units::Version;
+use crate::input::manifest::{self, Stream};
+use crate::resolve::{Plan, Runner};
+use crate::syntax::yaml;
 
 const FIRST_WITH_EXTRA_OBJECTS: Version = Version(0, 62);
 
@@ -144,7 +144,7 @@ fn guards(object: &Node) -> Vec<Node> {
 
 /// Whether a test may quote the value.
 fn is_testable(node: &Node) -> bool {
-    secrecy::secrets_in(node).is_empty()
+    secrets::secrets_in(node).is_empty()
 }
 
 fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {

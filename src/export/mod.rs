@@ -3,15 +3,15 @@
 pub mod flux;
 pub mod values;
 
-use crate::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
-use crate::diagnostic::{Diagnostic, Id, Report};
-use crate::node::{Node, table};
-use crate::plan::{Plan, Runner, Store, Stored, Token, literal_credentials};
-use crate::schema::keys;
-use crate::secrecy;
-use crate::source::Span;
-use crate::toml;
-use crate::units::Version;
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::{Node, table};
+use crate::base::secrets;
+use crate::base::source::Span;
+use crate::base::units::Version;
+use crate::catalog::keys;
+use crate::input::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::resolve::{Plan, Runner, Store, Stored, Token, literal_credentials};
+use crate::syntax::toml;
 
 /// The first gitlab-runner that expands variables in `token`.
 const FIRST_WITH_TOKEN_VARIABLES: Version = Version(18, 10);
@@ -137,7 +137,7 @@ fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
     section.walk("", &mut |key, node| {
         literals.extend(
             node.as_str()
-                .is_some_and(|text| secrecy::is_credential_text(key, text))
+                .is_some_and(|text| secrets::is_credential_text(key, text))
                 .then(|| node.key_place()),
         );
     });
@@ -174,7 +174,7 @@ fn extra_object(object: &Node) -> Node {
         escaped = object
             .entries()
             .map(|(key, value)| (escape_for_tpl(key).into(), extra_object(value)))
-            .collect::<crate::node::Map>()
+            .collect::<crate::base::node::Map>()
             .into();
     } else if object.is_list() {
         escaped.list_mut().iter_mut().for_each(|item| *item = extra_object(item));

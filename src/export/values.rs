@@ -3,13 +3,13 @@
 use super::{
     USE_ANOTHER_ROUTE, chart_older_than, config_toml, escape_for_tpl, extra_object, refuse, token_variable,
 };
-use crate::diagnostic::{Id, Report};
-use crate::node::{Node, table};
-use crate::plan::{Plan, Runner, Token};
+use crate::base::diagnostic::{Id, Report};
+use crate::base::node::{Node, table};
+use crate::base::source::Span;
+use crate::base::units::Version;
 use crate::render::{companions, deployment};
-use crate::source::Span;
-use crate::units::Version;
-use crate::yaml;
+use crate::resolve::{Plan, Runner, Token};
+use crate::syntax::yaml;
 
 const FIRST_WITH_CONFIG_OVERRIDE: Version = Version(0, 89);
 
@@ -82,7 +82,7 @@ fn wire_token(runner: &Runner, plan: &Plan, values: &mut Node, report: &mut Repo
         }
         return;
     };
-    if !crate::units::is_dns_name(&stored.name) {
+    if !crate::base::units::is_dns_name(&stored.name) {
         refuse(
             stored.span,
             "the name of the token's Secret depends on the release".to_owned(),

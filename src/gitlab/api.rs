@@ -10,7 +10,7 @@ use ureq::http::Method;
 
 use super::fleet::{Place, Scope, Settings};
 use super::http::{Call, Client, Error, Kind};
-use super::token::Token;
+use crate::base::secrets::Redacted;
 
 /// GitLab records a manager for whoever verifies a token. With one fixed ID that is one entry per
 /// runner, however often and from wherever we ask.
@@ -46,7 +46,7 @@ pub(super) struct Verified {
 /// A new token. No later call returns it.
 pub(super) struct Issued {
     pub id: u64,
-    pub token: Token,
+    pub token: Redacted,
     pub expires_at: Option<Timestamp>,
 }
 
@@ -73,7 +73,7 @@ impl Credentials {
 
     fn issued(&self, id: Option<u64>) -> Result<Issued, Error> {
         let Verified { id, expires_at } = self.verified(id)?;
-        let token = self.token.as_deref().and_then(Token::new);
+        let token = self.token.as_deref().and_then(Redacted::token);
         Ok(Issued {
             id,
             token: token.ok_or(Error::new(Kind::Lost, "GitLab's reply lacks the token"))?,
@@ -188,7 +188,7 @@ impl Client {
     }
 
     /// `None` if GitLab rejects the token.
-    pub(super) fn verify(&self, token: &Token) -> Result<Option<Verified>, Error> {
+    pub(super) fn verify(&self, token: &Redacted) -> Result<Option<Verified>, Error> {
         let body = json!({"token": token.expose(), "system_id": SYSTEM_ID});
         let call = Call {
             runner_token: Some(token),

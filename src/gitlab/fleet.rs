@@ -5,14 +5,14 @@ use std::fmt;
 
 use serde::Serialize;
 
-use super::address::Address;
 use super::mark::Mark;
+use crate::base::url::GitLabUrl;
 
 pub(crate) struct Fleet {
     /// The GitLab that the person running the command chose. No other is ever called.
-    pub gitlab: Address,
+    pub gitlab: GitLabUrl,
     /// Its other addresses, such as the one inside the cluster.
-    pub aliases: Vec<Address>,
+    pub aliases: Vec<GitLabUrl>,
     pub owner: String,
     /// Empty without `--env`.
     pub environment: String,
@@ -24,7 +24,7 @@ pub(crate) struct Fleet {
 
 impl Fleet {
     pub(crate) fn is_gitlab(&self, url: &str) -> bool {
-        Address::parse(url).is_ok_and(|address| address == self.gitlab || self.aliases.contains(&address))
+        GitLabUrl::parse(url).is_ok_and(|address| address == self.gitlab || self.aliases.contains(&address))
     }
 
     /// The slug in a note's mark, if the mark is this fleet's.

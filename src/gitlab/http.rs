@@ -12,8 +12,8 @@ use serde_json::Value;
 use ureq::http::{HeaderMap, Method, Request};
 use ureq::{Agent, Timeout};
 
-use super::address::Address;
-use super::token::{Token, scrub};
+use crate::base::secrets::{Redacted, quote};
+use crate::base::url::GitLabUrl;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
@@ -75,7 +75,7 @@ pub(super) struct Call<'a> {
     pub path: String,
     pub body: Option<Value>,
     /// For the runner API: the token in the body. The access token then stays at home.
-    pub runner_token: Option<&'a Token>,
+    pub runner_token: Option<&'a Redacted>,
     /// Whether doing it twice is as good as doing it once.
     pub repeatable: bool,
 }
@@ -119,8 +119,8 @@ impl Reply {
 
 pub(crate) struct Client {
     agent: Agent,
-    gitlab: Address,
-    access_token: Token,
+    gitlab: GitLabUrl,
+    access_token: Redacted,
     health: Mutex<Health>,
 }
 
@@ -133,7 +133,7 @@ struct Health {
 }
 
 impl Client {
-    pub(crate) fn new(agent: Agent, gitlab: Address, access_token: Token) -> Self {
+    pub(crate) fn new(agent: Agent, gitlab: GitLabUrl, access_token: Redacted) -> Self {
         Self { agent, gitlab, access_token, health: Mutex::default() }
     }
 
@@ -229,8 +229,8 @@ impl Client {
         Err(error)
     }
 
-    fn transport_error(&self, error: &ureq::Error, tokens: &[&Token]) -> Error {
-        let text = scrub(&error.to_string(), tokens);
+    fn transport_error(&self, error: &ureq::Error, tokens: &[&Redacted]) -> Error {
+        let text = quote(&error.to_string(), tokens);
         let gitlab = &self.gitlab;
         if text.contains("certificate") {
             let message =
@@ -254,7 +254,7 @@ impl Client {
 }
 
 /// Of a body, only GitLab's message is shown. A proxy's page could quote anything in any encoding.
-fn refusal(status: u16, reply: &Reply, tokens: &[&Token]) -> Error {
+fn refusal(status: u16, reply: &Reply, tokens: &[&Redacted]) -> Error {
     if (300..400).contains(&status) {
         let message = format!(
             "GitLab answered with a redirect ({status}), which no token follows; use the final URL or the new path"
@@ -265,7 +265,7 @@ fn refusal(status: u16, reply: &Reply, tokens: &[&Token]) -> Error {
     let Some(said) = ["message", "error_description", "error"].iter().find_map(|key| body.get(key)) else {
         return Error::new(Kind::Foreign(status), format!("GitLab answered {status}"));
     };
-    let said = scrub(&said.as_str().map_or_else(|| said.to_string(), str::to_owned), tokens);
+    let said = quote(&said.as_str().map_or_else(|| said.to_string(), str::to_owned), tokens);
     let said = said.strip_prefix(&format!("{status} ")).unwrap_or(&said);
     let remedy = match status {
         401 => "; the access token is wrong, revoked or expired",

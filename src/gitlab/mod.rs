@@ -8,7 +8,6 @@
 //! `changes` and `status` are pure. The mark (`mark`) and the Secret's keys (`secret`) outlive a
 //! release, so every later one must read them; `docs/managed-runners.md` specifies both.
 
-pub(crate) mod address;
 pub(crate) mod api;
 pub(crate) mod apply;
 pub(crate) mod changes;
@@ -20,6 +19,6 @@ pub(crate) mod prune;
 pub(crate) mod secret;
 pub(crate) mod status;
 pub(crate) mod store;
-pub(crate) mod token;
+
 pub(crate) mod transport;
 pub(crate) mod workers;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::fleet::Fleet;
-use super::token::Token;
+use crate::base::secrets::Redacted;
 
 /// A slug has no dot, so a record's key is never a token's.
 const SUFFIX: &str = ".runnermux";
@@ -52,8 +52,8 @@ impl Record {
 pub(crate) struct Contents(pub(super) BTreeMap<String, Vec<u8>>);
 
 impl Contents {
-    pub(crate) fn token(&self, key: &str) -> Option<Token> {
-        Token::new(&String::from_utf8_lossy(self.0.get(key)?))
+    pub(crate) fn token(&self, key: &str) -> Option<Redacted> {
+        Redacted::token(&String::from_utf8_lossy(self.0.get(key)?))
     }
 
     /// The fleet's record of a slug, or why that slug's keys are not the fleet's to touch.
@@ -98,7 +98,7 @@ impl Edits {
         self.0.insert(format!("{slug}{SUFFIX}"), Some(serde_json::json!(record).to_string().into_bytes()));
     }
 
-    pub fn set_token(&mut self, slug: &str, token: &Token) {
+    pub fn set_token(&mut self, slug: &str, token: &Redacted) {
         self.0.insert(slug.to_owned(), Some(token.expose().into()));
     }
 

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::api::{Runner, Verified};
 use super::changes::{Renewal, Situation, Step};
 use super::http::Client;
-use super::token::Token;
 use super::workers::Workers;
+use crate::base::secrets::Redacted;
 
 /// GitLab's own meaning of "online".
 const ONLINE_WITHIN: SignedDuration = SignedDuration::from_hours(2);
@@ -141,7 +141,7 @@ pub(crate) struct Unmanaged {
 
 pub(crate) enum Supplied {
     /// A token that is known to be for the chosen GitLab.
-    Present(Token),
+    Present(Redacted),
     Missing(String),
     /// Why it is not sent to GitLab.
     Unchecked(String),

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 use super::secret::{Contents, Edits};
-use super::token::{Token, scrub};
+use crate::base::secrets::{Redacted, quote};
 
 const ATTEMPTS: u32 = 5;
 /// Kept here, because kubectl's `--request-timeout` turns off its in-cluster configuration.
@@ -23,7 +23,7 @@ pub(crate) struct Kubectl {
     pub context: Option<String>,
     pub namespace: String,
     /// kubectl's credential plugins inherit it, and so could print it.
-    pub access_token: Token,
+    pub access_token: Redacted,
 }
 
 impl Kubectl {
@@ -113,7 +113,7 @@ impl Store {
         let output = output.map_err(|text| {
             // Lines before the last are kubectl's log.
             let last = text.trim_end().lines().next_back().unwrap_or("kubectl failed");
-            format!("cannot read {self}: {}", scrub(last, &[&self.kubectl.access_token]))
+            format!("cannot read {self}: {}", quote(last, &[&self.kubectl.access_token]))
         })?;
         self.accept(&output)
     }

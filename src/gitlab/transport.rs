@@ -4,13 +4,14 @@ use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
+use ipnet::IpNet;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Proxy};
 
-use super::address::Address;
+use crate::base::url::GitLabUrl;
 
-pub(crate) fn agent(gitlab: &Address, ca_file: Option<&Path>, timeout: Duration) -> Result<Agent, String> {
-    let roots = if gitlab.secure { roots(ca_file)? } else { RootCerts::WebPki };
+pub(crate) fn agent(gitlab: &GitLabUrl, ca_file: Option<&Path>, timeout: Duration) -> Result<Agent, String> {
+    let roots = if gitlab.is_secure { roots(ca_file)? } else { RootCerts::WebPki };
     let config = Agent::config_builder()
         .tls_config(TlsConfig::builder().root_certs(roots).build())
         .proxy(proxy(gitlab, |name| std::env::var(name).ok())?)
@@ -54,7 +55,7 @@ fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
 
 /// Chooses as curl does. Left to itself, ureq sends HTTPS through `HTTP_PROXY` too, ignores a
 /// malformed proxy, and takes `NO_PROXY=example.com` to leave out subdomains.
-fn proxy(gitlab: &Address, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>, String> {
+fn proxy(gitlab: &GitLabUrl, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>, String> {
     let either_case = |name: &str| {
         let spellings = [name.to_ascii_lowercase(), name.to_owned()];
         spellings
@@ -64,7 +65,7 @@ fn proxy(gitlab: &Address, variable: impl Fn(&str) -> Option<String>) -> Result<
     if either_case("NO_PROXY").is_some_and(|(list, _)| list.split(',').any(|entry| exempts(entry, gitlab))) {
         return Ok(None);
     }
-    let Some((url, name)) = either_case(if gitlab.secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
+    let Some((url, name)) = either_case(if gitlab.is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
         return Ok(None);
     };
     let usable = url.split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"));
@@ -73,24 +74,15 @@ fn proxy(gitlab: &Address, variable: impl Fn(&str) -> Option<String>) -> Result<
     proxy.map(Some).ok_or_else(|| format!("{name} is not a URL such as http://proxy.example.com:3128"))
 }
 
-fn exempts(entry: &str, gitlab: &Address) -> bool {
+fn exempts(entry: &str, gitlab: &GitLabUrl) -> bool {
     let entry = entry.trim().to_ascii_lowercase();
-    let host = gitlab.host.trim_matches(['[', ']']);
-    if let Some((network, bits)) = entry.split_once('/') {
-        return in_network(host, network, bits).unwrap_or(false);
+    let host = gitlab.host.trim_matches(['[', ']']).to_ascii_lowercase();
+    if let Ok(network) = entry.parse::<IpNet>() {
+        return host.parse::<IpAddr>().is_ok_and(|address| network.contains(&address));
     }
     let name = entry.strip_suffix(&format!(":{}", gitlab.port)).unwrap_or(&entry);
     let name = name.trim_start_matches(['*', '.']).trim_matches(['[', ']']);
     entry == "*" || host == name || (!name.is_empty() && host.ends_with(&format!(".{name}")))
-}
-
-fn in_network(host: &str, network: &str, bits: &str) -> Option<bool> {
-    let shared = match (host.parse().ok()?, network.parse().ok()?) {
-        (IpAddr::V4(host), IpAddr::V4(network)) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
-        (IpAddr::V6(host), IpAddr::V6(network)) => (host.to_bits() ^ network.to_bits()).leading_zeros(),
-        _ => return None,
-    };
-    Some(shared >= bits.parse().ok()?)
 }
 
 #[cfg(test)]
@@ -100,7 +92,7 @@ mod tests {
     fn chosen(url: &str, variables: &[(&str, &str)]) -> Result<Option<String>, String> {
         let variable =
             |name: &str| variables.iter().find(|(key, _)| *key == name).map(|(_, value)| (*value).into());
-        Ok(proxy(&Address::parse(url).unwrap(), variable)?.map(|proxy| proxy.host().to_owned()))
+        Ok(proxy(&GitLabUrl::parse(url).unwrap(), variable)?.map(|proxy| proxy.host().to_owned()))
     }
 
     #[test]

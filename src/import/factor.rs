@@ -1,7 +1,7 @@
 //! Moves what all runners share into `defaults`.
 
-use crate::config;
-use crate::node::{Map, Node};
+use crate::base::node::{Map, Node};
+use crate::input::config;
 
 /// The fields that merge key by key, and so can be split between two layers.
 const SPLITTABLE: [&str; 3] = ["config", "jobs", "gitlab"];
@@ -25,10 +25,10 @@ pub fn into_defaults(spec: &mut Node) {
         };
         let shared = Node::from(Map::from_iter([((*field).into(), shared)]));
         spec.slot("runners").list_mut().iter_mut().for_each(|runner| subtract(runner, &shared));
-        crate::plan::merge::join(
+        crate::resolve::merge::join(
             spec.slot("defaults"),
             &shared,
-            crate::plan::merge::Rule::Fields,
+            crate::resolve::merge::Rule::Fields,
             &mut |_, _| {},
         );
     }
@@ -42,7 +42,7 @@ fn common(values: &[&Node], defaults: Option<&Node>, split: bool) -> Option<Node
             defaults.is_none() && !first.is_null() && values.iter().all(|value| *value == first)
         });
     }
-    let entry = |(key, _): (&crate::node::Text, &Node)| {
+    let entry = |(key, _): (&crate::base::node::Text, &Node)| {
         let inner: Vec<&Node> = values.iter().map(|value| value.get(key)).collect::<Option<_>>()?;
         Some((
             key.clone(),

@@ -1,22 +1,24 @@
 //! Replaces each literal credential with a reference, and says which Secret to create.
 
-use crate::diagnostic::{Diagnostic, Id, Report};
-use crate::node::{Node, table};
-use crate::schema::keys;
-use crate::{config, secrecy, units};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::node::{Node, table};
+use crate::base::{secrets, units};
+use crate::catalog::keys;
+use crate::input::config;
 
 const SECRET: &str = "runner-credentials";
 
 struct Replacer<'a> {
     /// A comment line for each key to create.
     keys: Vec<String>,
-    report: &'a mut Report,
+    context: &'a mut Context,
 }
 
 /// Returns comment lines that list the keys to create, if there are any.
-pub fn replace(spec: &mut Node, report: &mut Report) -> String {
-    learn_secret_params(spec, report);
-    let mut replacer = Replacer { keys: Vec::new(), report };
+pub fn replace(spec: &mut Node, context: &mut Context) -> String {
+    learn_secret_params(spec, context);
+    let mut replacer = Replacer { keys: Vec::new(), context };
     replacer.spec(spec, "");
     for (name, overlay) in
         spec.at_mut("environments").into_iter().flat_map(|environments| environments.map_mut())
@@ -33,13 +35,13 @@ pub fn replace(spec: &mut Node, report: &mut Report) -> String {
 }
 
 /// A parameter that a template puts in a credential's place is one, in whichever layer it stands.
-fn learn_secret_params(spec: &Node, report: &mut Report) {
+fn learn_secret_params(spec: &Node, context: &mut Context) {
     let templates = config::layers(spec).filter_map(|layer| layer.get("template"));
-    let texts: Vec<&str> = templates.flat_map(secrecy::secrets_in).filter_map(Node::as_str).collect();
+    let texts: Vec<&str> = templates.flat_map(secrets::secrets_in).filter_map(Node::as_str).collect();
     let params = config::layers(spec).flat_map(|layer| layer.entries_at("params"));
     params
         .filter(|(name, _)| texts.iter().any(|text| text.contains(&format!("%({name})"))))
-        .for_each(|(_, value)| report.secrets.add(value));
+        .for_each(|(_, value)| context.secrets.add(value));
 }
 
 impl Replacer<'_> {
@@ -57,13 +59,13 @@ impl Replacer<'_> {
 
     fn reference(&mut self, literal: &Node, key: String) -> Node {
         let place = self
-            .report
+            .context
             .sources
             .locate(literal.key_place())
             .map_or(String::new(), |location| format!(": the value at {}", location.without_column()));
         self.keys.push(format!("#   {key}{}\n", place.replace(char::is_control, " ")));
         let help = format!("create the Secret `{SECRET}` with this value under the key `{key}`");
-        self.report.push(
+        self.context.report.push(
             Diagnostic::new(
                 Id::LiteralSecret,
                 literal.key_place(),
@@ -76,24 +78,25 @@ impl Replacer<'_> {
     }
 
     fn layer(&mut self, layer: &mut Node, owner: &str) {
-        for key in crate::plan::BOOKKEEPING {
+        for key in crate::resolve::BOOKKEEPING {
             layer.remove(&format!("config.{key}"));
         }
         let is_literal = |value: &Node| {
-            value.as_str().is_some_and(|text| !text.is_empty() && secrecy::variable_reference(text).is_none())
+            value.as_str().is_some_and(|text| !text.is_empty() && secrets::variable_reference(text).is_none())
         };
         if let Some(token) = layer.at("config.token").filter(|token| is_literal(token)).cloned() {
             layer.remove("config.token");
             layer.set("token.value", token);
         }
-        for (key, value) in
-            crate::plan::literal_credentials(layer.get("config").unwrap_or(&Node::default()), keys::runner())
-        {
+        for (key, value) in crate::resolve::literal_credentials(
+            layer.get("config").unwrap_or(&Node::default()),
+            keys::runner(),
+        ) {
             layer.prune(&format!("config.{}", key.short_path()));
             layer.child("secrets").child(key.short_path()).set("value", value);
         }
         for entry in layer.items_at("config.environment").to_vec() {
-            if let Some((name, _)) = entry.as_str().and_then(secrecy::secret_variable) {
+            if let Some((name, _)) = entry.as_str().and_then(secrets::secret_variable) {
                 layer.slot("config.environment").list_mut().retain(|other| *other != entry);
                 layer.child("secrets").child(&format!("environment.{name}")).set("value", entry.clone());
             }

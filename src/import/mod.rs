@@ -6,13 +6,14 @@ mod release;
 
 use std::collections::HashSet;
 
-use crate::config::{Kind, Set};
-use crate::diagnostic::{Diagnostic, Id, Report};
-use crate::node::{Map, Node, table};
-use crate::plan::{self, Input, Options, Plan, Token};
-use crate::schema::Shape;
-use crate::schema::runner_set::{self, API_VERSION, KIND};
-use crate::yaml;
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::node::{Map, Node, table};
+use crate::catalog::Shape;
+use crate::catalog::runner_set::{self, API_VERSION, KIND};
+use crate::input::config::{Kind, Set};
+use crate::resolve::{self, Input, Options, Plan, Token};
+use crate::syntax::yaml;
 
 const AFTER_RELEASES: &str = "\
 # In the values of the release that remains, empty `runners.config` and remove the variables that
@@ -20,40 +21,39 @@ const AFTER_RELEASES: &str = "\
 # be in that release's namespace.
 ";
 
-/// `managers` are the old releases, each with the name of its values file if it had one.
-pub fn write(mut managers: Vec<(Input, Option<String>)>, mut sets: Vec<Set>, report: &mut Report) -> String {
+/// `managers` are the old releases.
+pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context) -> String {
     managers
         .iter_mut()
-        .for_each(|(manager, _)| sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet)));
+        .for_each(|manager| sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet)));
     // One release beside a RunnerSet is that set's chart, and no runner of its own.
-    let is_the_chart = |(manager, _): &mut (Input, Option<String>)| manager.sets.is_empty();
+    let is_the_chart = |manager: &mut Input| manager.sets.is_empty();
     let has_runners = sets.iter().any(|set| set.kind == Kind::RunnerSet)
         && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
     let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
     let mut preamble = if managers.is_empty() { "" } else { AFTER_RELEASES }.to_owned();
-    sets.extend(managers.into_iter().filter_map(|(manager, file)| release::set(manager, file, report)));
-    share_one_manager(&mut sets, report);
+    sets.extend(managers.into_iter().filter_map(|manager| release::set(manager, context)));
+    share_one_manager(&mut sets, context);
 
-    let mut spec = plan::join_peers(&sets, report);
-    if let Some((chart, _)) = chart {
+    let mut spec = resolve::join_peers(&sets, context);
+    if let Some(chart) = chart {
         let mut sections = chart.sections.runners;
         for section in &mut sections {
-            chart
-                .release
-                .iter()
-                .for_each(|release| release::fill_helm_expressions(section.slot("config"), release, report));
+            chart.release.iter().for_each(|release| {
+                release::fill_helm_expressions(section.slot("config"), release, &mut context.report)
+            });
         }
         release::put_under(&sections, &mut spec);
     }
-    check(sets, report);
-    preamble += &literals::replace(&mut spec, report);
+    check(sets, context);
+    preamble += &literals::replace(&mut spec, context);
     factor::into_defaults(&mut spec);
     let document = table! { "apiVersion" => API_VERSION, "kind" => KIND, "metadata" => table! { "name" => "runners" }, "spec" => spec };
     let text = yaml::to_string(&tidy(&document, &runner_set::DOCUMENT));
-    if report.secrets.scrub(&text) != text {
+    if context.secrets.mask(&text) != text {
         let message =
             "a credential stands where `import` cannot replace it, such as in a template, a pod or a script";
-        report.push(Diagnostic::general(
+        context.report.push(Diagnostic::general(
             Id::NotExportable,
             message,
             "move it to the runner's `secrets` first; `runnermux check` shows its place",
@@ -63,15 +63,15 @@ pub fn write(mut managers: Vec<(Input, Option<String>)>, mut sets: Vec<Set>, rep
 }
 
 /// Reports what would keep the result from rendering, such as two runners of one name.
-fn check(sets: Vec<Set>, report: &mut Report) {
-    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), report);
+fn check(sets: Vec<Set>, context: &mut Context) {
+    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), context);
     let mut seen: HashSet<String> = HashSet::new();
     for runner in &plan.runners {
         if let Token::Supplied(stored) = &runner.token
             && !seen.insert(stored.to_string())
         {
             let help = "if they were in different namespaces, copy each token to the manager's under a name of its own";
-            report.add(
+            context.report.add(
                 Id::NotCarriedOver,
                 stored.span,
                 format!("`{}` and another runner both have their token in `{stored}`", runner.name),
@@ -83,7 +83,7 @@ fn check(sets: Vec<Set>, report: &mut Report) {
 
 /// Several old managers become one: each one's `concurrent` caps its runners, and their sum is the
 /// budget. A setting of the manager that they disagree on keeps the first one's value.
-fn share_one_manager(sets: &mut [Set], report: &mut Report) {
+fn share_one_manager(sets: &mut [Set], context: &mut Context) {
     let is_old_manager = |set: &Set| {
         !matches!(set.kind, Kind::RunnerSet | Kind::Claim) && !set.spec.items_at("runners").is_empty()
     };
@@ -124,14 +124,14 @@ fn share_one_manager(sets: &mut [Set], report: &mut Report) {
                         format!("the old managers disagree on `{key}`, and the first one's is kept"),
                         "choose one value for the new manager",
                     );
-                    report.push(lost.also(kept.place(), "kept"));
+                    context.report.push(lost.also(kept.place(), "kept"));
                     *value = kept.clone();
                 }
             }
         }
     }
     for dsn in sets.iter_mut().filter_map(|set| set.spec.remove("global.sentry_dsn")) {
-        report.push(
+        context.report.push(
             Diagnostic::new(
                 Id::NotCarriedOver,
                 dsn.key_place(),
@@ -157,7 +157,7 @@ fn tidy(node: &Node, shape: &Shape) -> Node {
             let fields = shape
                 .fields()
                 .filter_map(|field| Some((field.name.into(), tidy(node.entry(field.name)?, &field.shape))));
-            let says_something = |(name, value): &(crate::node::Text, Node)| {
+            let says_something = |(name, value): &(crate::base::node::Text, Node)| {
                 !(value.is_map()
                     && value.is_empty()
                     && matches!(&**name, "config" | "global" | "defaults" | "gitlab" | "jobs" | "manager"))

@@ -1,11 +1,13 @@
 //! An old release of the chart as a set: its runners as they ran, each with its own token.
 
-use crate::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
-use crate::config::{Kind, Set};
-use crate::diagnostic::{Diagnostic, Id, Report};
-use crate::node::{Node, table};
-use crate::plan::{Input, Options, Plan, Runner, Store, Stored, Token, merge};
-use crate::schema::{flags::parse_bool, keys};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::{Node, table};
+use crate::catalog::flags::parse_bool;
+use crate::catalog::keys;
+use crate::input::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::input::config::{Kind, Set};
+use crate::resolve::{Input, Options, Plan, Runner, Store, Stored, Token, merge};
 
 /// The values that become part of a runner, or of `global`.
 const CARRIED: [&str; 16] = [
@@ -55,16 +57,20 @@ fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
 }
 
 /// The release's runners, merged as they ran.
-pub fn set(mut input: Input, file: Option<String>, report: &mut Report) -> Option<Set> {
+pub fn set(mut input: Input, context: &mut Context) -> Option<Set> {
+    let file = input.values_name.take();
     input.sets.retain(|set| matches!(set.kind, Kind::Toml(_)));
-    let plan = Plan::build(input, &Options::default(), report);
+    let plan = Plan::build(input, &Options::default(), context);
     let release = plan.release()?;
     let mut global = plan.global.clone().placed(release.span);
     // The chart works the address out anew for the release that it is part of.
     global.take("session_server");
-    let runners: Vec<Node> =
-        plan.runners.iter().map(|each| runner(each, &plan, release, file.as_deref(), report)).collect();
-    release.values.iter().for_each(|values| report_the_rest(values, &runners, report));
+    let runners: Vec<Node> = plan
+        .runners
+        .iter()
+        .map(|each| runner(each, &plan, release, file.as_deref(), &mut context.report))
+        .collect();
+    release.values.iter().for_each(|values| report_the_rest(values, &runners, &mut context.report));
     Some(Set {
         kind: Kind::Release,
         spec: table! { "global" => global, "runners" => runners },
@@ -122,7 +128,9 @@ fn runner(runner: &Runner, plan: &Plan, release: &Release, file: Option<&str>, r
 
     match &runner.token {
         Token::Chart => chart_token(release, &mut fields, report),
-        Token::Supplied(stored) if crate::units::is_dns_name(&stored.name) || stored.literal.is_some() => {
+        Token::Supplied(stored)
+            if crate::base::units::is_dns_name(&stored.name) || stored.literal.is_some() =>
+        {
             fields.set("token", reference(stored))
         }
         Token::Supplied(stored) => fields.set("token.key", stored.key.clone()),
@@ -160,8 +168,10 @@ fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
     }
     let (field, key) =
         if is_legacy { ("registrationToken", REGISTRATION_TOKEN_KEY) } else { ("token", TOKEN_KEY) };
-    let secret =
-        release.token_secret.as_ref().filter(|name| name.as_str().is_some_and(crate::units::is_dns_name));
+    let secret = release
+        .token_secret
+        .as_ref()
+        .filter(|name| name.as_str().is_some_and(crate::base::units::is_dns_name));
     match (secret, value("runnerToken").or(value("runnerRegistrationToken"))) {
         (Some(secret), _) => fields.set(field, table! { "secret" => secret.clone(), "key" => key }),
         (None, Some(literal)) => fields.set(&format!("{field}.value"), literal.clone()),

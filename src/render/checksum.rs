@@ -4,8 +4,8 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use crate::node::{Node, Text};
-use crate::toml::scan::{self, Context};
+use crate::base::node::{Node, Text};
+use crate::syntax::toml::scan::{self, Within};
 
 /// A digest of what the pod reads, whatever the order of its keys.
 pub fn of(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String {
@@ -17,7 +17,7 @@ pub fn of(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String
     ] {
         add(&mut digest, "", part.unwrap_or(&Node::default()));
     }
-    crate::units::hex(&digest.finalize())
+    crate::base::units::hex(&digest.finalize())
 }
 
 fn add(digest: &mut Sha256, key: &str, node: &Node) {
@@ -46,14 +46,14 @@ fn without_comments(toml: &str) -> Cow<'_, str> {
     }
     let mut kept: Vec<u8> = Vec::with_capacity(toml.len());
     let (mut from, mut is_own_line): (usize, bool) = (0, false);
-    scan::walk(toml, |at, context| {
-        match (context, toml.as_bytes()[at]) {
-            (Context::Code, b'#') => {
+    scan::walk(toml, |at, within| {
+        match (within, toml.as_bytes()[at]) {
+            (Within::Code, b'#') => {
                 kept.extend(toml[from..at].trim_end_matches(' ').bytes());
                 is_own_line = kept.last().is_none_or(|last| *last == b'\n');
                 from = toml.len();
             }
-            (Context::Comment, b'\n') => from = at + usize::from(is_own_line),
+            (Within::Comment, b'\n') => from = at + usize::from(is_own_line),
             _ => {}
         }
         None

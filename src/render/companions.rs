@@ -6,12 +6,12 @@ use base64::Engine;
 use serde_json::json;
 
 use super::deployment::literal_variable_key;
-use crate::diagnostic::{Id, Report};
-use crate::manifest;
-use crate::node::{Map, Node, table};
-use crate::plan::{Plan, Runner, generated_secret};
-use crate::schema::flags;
-use crate::units::Version;
+use crate::base::diagnostic::{Id, Report};
+use crate::base::node::{Map, Node, table};
+use crate::base::units::Version;
+use crate::catalog::flags;
+use crate::input::manifest;
+use crate::resolve::{Plan, Runner, generated_secret};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.

@@ -4,13 +4,14 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::scripts::SCRIPTS;
 use super::settings;
-use crate::chart::Release;
-use crate::diagnostic::{Diagnostic, Id, Report, Severity};
-use crate::limits;
-use crate::manifest;
-use crate::node::{Node, table};
-use crate::plan::{Destination, Plan, Runner};
-use crate::toml;
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Report, Severity};
+use crate::base::limits;
+use crate::base::node::{Node, table};
+use crate::input::chart::Release;
+use crate::input::manifest;
+use crate::resolve::{Destination, Plan, Runner};
+use crate::syntax::toml;
 
 const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
 /// The scripts put each job variable that comes from a Secret in place of this comment.
@@ -38,9 +39,9 @@ fn template(runner: &Runner, plan: &Plan) -> String {
         section.set("name", runner.name.clone());
     }
     if runner.secrets.iter().any(|secret| matches!(secret.destination, Destination::JobVariable(_))) {
-        let mut comment = Node::default();
-        comment.extra_mut().raw = Some(SECRET_VARIABLES.into());
-        section.child("environment").list_mut().push(comment);
+        let environment = section.child("environment");
+        environment.list_mut();
+        environment.extra_mut().script_comment = Some(SECRET_VARIABLES);
     }
     toml::write(&table! { "runners" => vec![section] })
 }
@@ -60,12 +61,7 @@ pub fn check_size(object: &Node, report: &mut Report) {
     let values = || object.entries_at("data").filter_map(|(key, value)| Some((key, value.as_str()?)));
     let stored: usize = values().map(|(_, text)| text.len()).sum();
     let stored = if object.str_at("kind") == Some("Secret") { stored / 4 * 3 } else { stored };
-    let escapes = |text: &str| {
-        [b'"', b'\\', b'\n']
-            .map(|byte| memchr::memchr_iter(byte, text.as_bytes()).count())
-            .iter()
-            .sum::<usize>()
-    };
+    let escapes = |text: &str| text.matches(['"', '\\', '\n']).count();
     let as_json: usize = values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum();
     let name = manifest::describe(object);
     if stored > limits::CONFIG_MAP_BYTES {
@@ -86,10 +82,10 @@ pub fn check_size(object: &Node, report: &mut Report) {
 
 /// Helm hides a post-renderer's stderr, so the warnings travel on the ConfigMap.
 /// They name no file or line there: moving a setting must not change the output.
-pub fn annotate_warnings(config_map: &mut Node, manager: u16, report: &Report) {
+pub fn annotate_warnings(config_map: &mut Node, manager: u16, context: &Context) {
     let mut groups: BTreeMap<Id, BTreeSet<String>> = BTreeMap::new();
-    for finding in report
-        .sorted(Severity::Warning)
+    for finding in context
+        .findings(Severity::Warning)
         .iter()
         .filter(|finding| finding.diagnostic.manager.is_none_or(|own| own == manager))
     {

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde_json::json;
 
-use crate::chart::{Objects, StopHook};
-use crate::node::{Node, table};
-use crate::plan::{Plan, Store, Stored, generated_secret};
+use crate::base::node::{Node, table};
+use crate::input::chart::{Objects, StopHook};
+use crate::resolve::{Plan, Store, Stored, generated_secret};
 
 const SECRETS_VOLUME: &str = "runnermux-secrets";
 const STATE_VOLUME: &str = "runnermux-state";

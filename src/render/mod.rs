@@ -5,16 +5,18 @@ mod checksum;
 pub mod companions;
 mod config_map;
 pub mod deployment;
+mod patches;
 mod readiness;
 mod scripts;
 mod settings;
 
-use crate::chart::{CHECKSUM_ANNOTATION, Objects, Release};
-use crate::diagnostic::{Report, Result};
-use crate::manifest::{ObjectId, Stream};
-use crate::node::Node;
-use crate::patch::manifests::{self as patches, Evaluate};
-use crate::plan::Plan;
+use crate::base::context::Context;
+use crate::base::diagnostic::Result;
+use crate::base::node::Node;
+use crate::input::chart::{CHECKSUM_ANNOTATION, Objects, Release};
+use crate::input::manifest::{ObjectId, Stream};
+use crate::resolve::Plan;
+pub use patches::Evaluate;
 
 /// A plan for a release whose objects are in the stream.
 struct Manager<'a> {
@@ -24,7 +26,7 @@ struct Manager<'a> {
     secret: Option<ObjectId>,
 }
 
-pub fn render(plans: &[Plan], stream: &mut Stream, evaluate: &mut Evaluate<'_>, report: &mut Report) {
+pub fn render(plans: &[Plan], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
     let mut managers: Vec<Manager<'_>> = Vec::new();
     for (plan, index) in plans.iter().zip(0..) {
         let Some((release, objects)) =
@@ -32,24 +34,24 @@ pub fn render(plans: &[Plan], stream: &mut Stream, evaluate: &mut Evaluate<'_>, 
         else {
             continue;
         };
-        report.manager = Some(index);
+        context.report.manager = Some(index);
         managers.push(Manager {
             index,
             plan,
             objects,
-            secret: write(plan, release, objects, stream, report),
+            secret: write(plan, release, objects, stream, context),
         });
     }
     for manager in &managers {
-        report.manager = Some(manager.index);
-        patches::apply(manager.plan.spec.items_at("patches"), stream, evaluate, report);
+        context.report.manager = Some(manager.index);
+        patches::apply(manager.plan.spec.items_at("patches"), stream, evaluate, context);
     }
     for manager in &managers {
-        report.manager = Some(manager.index);
-        let sealed = seal(manager, plans, stream, report);
-        report.keep(sealed);
+        context.report.manager = Some(manager.index);
+        let sealed = seal(manager, plans, stream, context);
+        context.report.keep(sealed);
     }
-    report.manager = None;
+    context.report.manager = None;
 }
 
 /// Whether a ConfigMap's entry is one of the scripts that we put there.
@@ -63,22 +65,22 @@ fn write(
     release: &Release,
     objects: &Objects,
     stream: &mut Stream,
-    report: &mut Report,
+    context: &mut Context,
 ) -> Option<ObjectId> {
     stream.replace(objects.config_map.0, config_map::patched(&objects.config_map.1, plan, release));
     stream.replace(objects.deployment.0, deployment::patched(objects, plan));
     let secret = companions::secret(plan).map(|secret| stream.add(secret));
-    for object in companions::in_job_namespaces(plan, report) {
+    for object in companions::in_job_namespaces(plan, &mut context.report) {
         stream.add(object);
     }
     secret
 }
 
 /// What depends on the finished objects: the checksum, the limits on size, and the warnings.
-fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, report: &mut Report) -> Result<()> {
+fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, context: &mut Context) -> Result<()> {
     let (deployment_id, config_map_id) = (manager.objects.deployment.0, manager.objects.config_map.0);
     let mut get = |id: Option<ObjectId>| -> Result<Option<Node>> {
-        Ok(id.map(|id| stream.get(id, report)).transpose()?.flatten())
+        Ok(id.map(|id| stream.get(id, context)).transpose()?.flatten())
     };
     let (deployment, config_map, secret) =
         (get(Some(deployment_id))?, get(Some(config_map_id))?, get(manager.secret)?);
@@ -90,9 +92,11 @@ fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, report: &mut
     *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM_ANNOTATION) = checksum.into();
     stream.replace(deployment_id, deployment);
 
-    std::iter::once(&config_map).chain(&secret).for_each(|object| config_map::check_size(object, report));
-    crate::plan::silence(plans, report);
-    config_map::annotate_warnings(&mut config_map, manager.index, report);
+    std::iter::once(&config_map)
+        .chain(&secret)
+        .for_each(|object| config_map::check_size(object, &mut context.report));
+    crate::resolve::silence(plans, &mut context.report);
+    config_map::annotate_warnings(&mut config_map, manager.index, context);
     stream.replace(config_map_id, config_map);
     Ok(())
 }

@@ -3,8 +3,8 @@
 //! The chart waits a minute before it first asks, and until then the old pod takes jobs with the old
 //! settings. Our probe takes about 10 ms, so it can ask at once and often.
 
-use crate::node::Node;
-use crate::units::Version;
+use crate::base::node::Node;
+use crate::base::units::Version;
 
 #[derive(Clone, Copy, PartialEq)]
 struct Schedule {

@@ -4,11 +4,11 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::chart::{Release, StopHook};
-use crate::node::Node;
-use crate::plan::{Destination, Plan, Runner, Token};
-use crate::schema::keys;
-use crate::units::{self, Version};
+use crate::base::node::Node;
+use crate::base::units::{self, Version};
+use crate::catalog::keys;
+use crate::input::chart::{Release, StopHook};
+use crate::resolve::{Destination, Plan, Runner, Token};
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_PARALLEL: i64 = 4;

@@ -20,7 +20,6 @@ fn encodings(text: &str) -> Vec<(&'static str, Vec<u8>)> {
         ("CRLF", windows.clone().into()),
         ("UTF-16 from PowerShell", utf16(&format!("\u{feff}{windows}"), u16::to_le_bytes)),
         ("UTF-16, big-endian", utf16(&format!("\u{feff}{text}"), u16::to_be_bytes)),
-        ("UTF-16 without a mark", utf16(text, u16::to_le_bytes)),
         ("no final newline", text.trim_end().into()),
         ("blank lines around", format!("\n\n{text}\n  \n").into()),
     ]
@@ -137,12 +136,13 @@ fn what_is_ambiguous_is_read_as_meant_or_named() {
         ["name 1.10", "registration-token /runnermux/secrets/runner-gitlab-runner-tokens/007"]
     );
     assert!(rendered.settings("1-10").contains(&"server RUNNER_TAG_LIST 1.10,no,0400"));
-    let cases: [(&[u8], &str); 5] = [
+    let cases: [(&[u8], &str); 6] = [
         (b"spec:\xc2\xa0{}\nmetadata: {}\n", "a no-break space"),
         (b"spec:\n\trunners: []\n", "a tab is used for indentation"),
         (b"spec: {}\nspec: {}\n", "`spec` is given twice"),
         (b"spec: {defaults: {config: {kubernetes: {node_selector: {version: 1.10}}}}}", "put it in quotes"),
-        (b"spec: {}\n# caf\xe9\n", "not UTF-8 or UTF-16 text: see line 4"),
+        (b"spec: {}\n# caf\xe9\n", "not UTF-8 text: see line 4"),
+        (b"s\0p\0e\0c\0:\0", "as UTF-16 without a byte order mark does"),
     ];
     for (rest, cause) in cases {
         let sandbox = Sandbox::new();

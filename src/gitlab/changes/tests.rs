@@ -1,5 +1,5 @@
 use super::*;
-use crate::gitlab::address::Address;
+use crate::base::url::GitLabUrl;
 use crate::gitlab::fleet::Declared;
 
 const GROUP: Scope = Scope::Group(7);
@@ -28,7 +28,7 @@ impl World {
             declared: Declared::default(),
         };
         let fleet = Fleet {
-            gitlab: Address::parse("https://a.test").unwrap(),
+            gitlab: GitLabUrl::parse("https://a.test").unwrap(),
             aliases: Vec::new(),
             owner: "me".into(),
             environment: String::new(),

@@ -1,0 +1,30 @@
+//! What reading input leaves behind.
+//!
+//! Only code that reads a text, or prints a problem, takes a [`Context`]. A check takes just the
+//! [`Report`].
+
+use super::diagnostic::{Finding, Report, Result, Severity};
+use super::limits::ValueBudget;
+use super::secrets::Secrets;
+use super::source::Sources;
+
+#[derive(Default)]
+pub struct Context {
+    pub sources: Sources,
+    pub secrets: Secrets,
+    pub budget: ValueBudget,
+    pub report: Report,
+}
+
+impl Context {
+    /// The problems of at least this severity, ready to print and in file order.
+    pub fn findings(&self, least: Severity) -> Vec<Finding<'_>> {
+        self.report.findings(least, &self.sources, &self.secrets)
+    }
+
+    /// Runs a step, and keeps its problem if it fails, so that the run can go on to find others.
+    pub fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
+        let result = step(self);
+        self.report.keep(result)
+    }
+}

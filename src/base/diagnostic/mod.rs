@@ -1,0 +1,247 @@
+//! One type for every problem, and the report that collects them during a run.
+
+mod draw;
+mod ids;
+
+use std::collections::HashMap;
+
+use crate::base::limits;
+use crate::base::node::Text;
+use crate::base::secrets::Secrets;
+use crate::base::source::{Location, Sources, Span};
+
+pub use ids::{Id, Severity};
+
+pub type Result<T> = std::result::Result<T, Diagnostic>;
+
+/// Two diagnostics that agree in this are one.
+type Sameness = (Id, Span, Box<str>, Option<u16>);
+
+#[derive(Clone, Debug)]
+pub struct Diagnostic {
+    pub id: Id,
+    message: Box<str>,
+    help: Box<str>,
+    /// The place of the problem, then related places; each with a few words.
+    labels: Vec<(Span, String)>,
+    /// The runners that it concerns.
+    runners: Vec<Text>,
+    /// Whether the quoted lines may hold a secret that we could not recognise.
+    discreet: bool,
+    /// The manager that it concerns, by its place among those of the run.
+    pub manager: Option<u16>,
+}
+
+impl Diagnostic {
+    pub fn new(id: Id, span: Span, message: impl Into<Box<str>>, help: impl Into<Box<str>>) -> Self {
+        let labels = vec![(span, String::new())];
+        Self {
+            id,
+            message: message.into(),
+            help: help.into(),
+            labels,
+            runners: Vec::new(),
+            discreet: false,
+            manager: None,
+        }
+    }
+
+    /// A problem that has no place in any file.
+    pub fn general(id: Id, message: impl Into<Box<str>>, help: impl Into<Box<str>>) -> Self {
+        Self::new(id, Span::NONE, message, help)
+    }
+
+    /// Says a few words at the place of the problem.
+    pub fn label(mut self, words: impl Into<String>) -> Self {
+        self.labels[0].1 = words.into();
+        self
+    }
+
+    /// Shows a second place.
+    pub fn also(mut self, span: Span, words: impl Into<String>) -> Self {
+        if !span.is_none() && span != self.span() {
+            self.labels.push((span, words.into()));
+        }
+        self
+    }
+
+    /// Masks every value on the quoted lines.
+    pub fn discreet(mut self) -> Self {
+        self.discreet = true;
+        self
+    }
+
+    pub fn span(&self) -> Span {
+        self.labels[0].0
+    }
+
+    pub fn into_message(self) -> String {
+        self.message.into()
+    }
+
+    fn sameness(&self) -> Sameness {
+        (self.id, self.span(), self.message.clone(), self.manager)
+    }
+
+    pub fn severity(&self) -> Severity {
+        self.id.severity()
+    }
+}
+
+/// The problems of one run.
+#[derive(Default)]
+pub struct Report {
+    /// The runner that new diagnostics are about.
+    pub runner: Option<Text>,
+    /// The manager that new diagnostics are about.
+    pub manager: Option<u16>,
+    diagnostics: Vec<Diagnostic>,
+    index: HashMap<Sameness, usize>,
+    errors: usize,
+}
+
+impl Report {
+    /// Adds a problem. The same one met again through another runner only gains that runner's name.
+    pub fn push(&mut self, mut diagnostic: Diagnostic) {
+        self.errors += usize::from(diagnostic.severity() == Severity::Error);
+        diagnostic.manager = self.manager;
+        let key = diagnostic.sameness();
+        if let Some(&index) = self.index.get(&key) {
+            let runners = &mut self.diagnostics[index].runners;
+            if let Some(runner) = &self.runner
+                && runners.last() != Some(runner)
+            {
+                runners.push(runner.clone());
+            }
+            return;
+        }
+        if self.diagnostics.len() == limits::DIAGNOSTICS {
+            let message = format!("there are more than {} problems", limits::DIAGNOSTICS);
+            diagnostic = Diagnostic::general(Id::TooLarge, message, "fix these first");
+            self.errors += 1;
+        }
+        if self.diagnostics.len() <= limits::DIAGNOSTICS {
+            diagnostic.runners.extend(self.runner.clone());
+            self.index.insert(key, self.diagnostics.len());
+            self.diagnostics.push(diagnostic);
+        }
+    }
+
+    pub fn add(&mut self, id: Id, span: Span, message: impl Into<Box<str>>, help: impl Into<Box<str>>) {
+        self.push(Diagnostic::new(id, span, message, help));
+    }
+
+    /// Keeps the problem of a failed step, so that the run can go on to find others.
+    pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
+        result.map_err(|diagnostic| self.push(diagnostic)).ok()
+    }
+
+    /// Counts each time an error is met, so that a step can tell whether it met one.
+    pub fn errors(&self) -> usize {
+        self.errors
+    }
+
+    pub fn has(&self, severity: Severity) -> bool {
+        self.diagnostics.iter().any(|diagnostic| diagnostic.severity() >= severity)
+    }
+
+    /// Drops the warnings and notes for which `ignored` holds.
+    pub fn silence(&mut self, ignored: impl Fn(&Diagnostic) -> bool) {
+        self.diagnostics
+            .retain(|diagnostic| diagnostic.severity() == Severity::Error || !ignored(diagnostic));
+        self.index = self.diagnostics.iter().map(Diagnostic::sameness).zip(0..).collect();
+    }
+
+    /// The problems of at least this severity, in file order.
+    pub(super) fn findings<'a>(
+        &'a self,
+        least: Severity,
+        sources: &'a Sources,
+        secrets: &'a Secrets,
+    ) -> Vec<Finding<'a>> {
+        let mut findings: Vec<Finding<'_>> = (self.diagnostics.iter())
+            .filter(|diagnostic| diagnostic.severity() >= least)
+            .map(|diagnostic| Finding {
+                sources,
+                secrets,
+                diagnostic,
+                location: sources.locate(diagnostic.span()),
+            })
+            .collect();
+        findings
+            .sort_by(|a, b| (a.location.is_none(), &a.location).cmp(&(b.location.is_none(), &b.location)));
+        findings
+    }
+}
+
+/// A diagnostic ready to print: located, and with no secret in its words.
+pub struct Finding<'a> {
+    sources: &'a Sources,
+    secrets: &'a Secrets,
+    pub diagnostic: &'a Diagnostic,
+    pub location: Option<Location>,
+}
+
+impl Finding<'_> {
+    fn safe(&self, text: &str) -> String {
+        self.secrets.mask(text).replace(|letter: char| letter.is_control() && letter != '\n', "\u{fffd}")
+    }
+
+    pub fn message(&self) -> String {
+        self.safe(&self.diagnostic.message)
+    }
+
+    pub fn help(&self) -> String {
+        self.safe(&self.diagnostic.help)
+    }
+
+    pub fn runners(&self) -> Vec<String> {
+        let mut runners: Vec<String> = self.diagnostic.runners.iter().map(|name| self.safe(name)).collect();
+        runners.sort();
+        runners.dedup();
+        runners
+    }
+
+    /// The message, led by the runners that it concerns.
+    pub fn title(&self) -> String {
+        let subject = match self.runners().as_slice() {
+            [] => String::new(),
+            [one] => format!("runner `{one}`: "),
+            [one, two] => format!("runners `{one}` and `{two}`: "),
+            [one, two, rest @ ..] => format!("runners `{one}`, `{two}` and {} more: ", rest.len()),
+        };
+        subject + &self.message()
+    }
+}
+
+/// The candidate most like `word`, if one is near enough to be what was meant.
+pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {
+    let plain = |text: &str| text.to_lowercase().replace(['_', '-'], "");
+    let word = Some(plain(word)).filter(|word| word.len() < 100)?;
+    let distance = |candidate: &'a str| {
+        let other = plain(candidate);
+        let allowed = (word.len().max(other.len()) / 3).clamp(1, 4);
+        let distance =
+            (word.len().abs_diff(other.len()) <= allowed).then(|| strsim::osa_distance(&word, &other))?;
+        (distance <= allowed).then_some((distance, candidate))
+    };
+    candidates
+        .into_iter()
+        .filter_map(distance)
+        .min_by_key(|(distance, _)| *distance)
+        .map(|(_, candidate)| candidate)
+}
+
+/// Help for a word that is none of `choices`: the nearest one, or all of them if they are few.
+pub fn suggest<'a>(word: &str, choices: impl IntoIterator<Item = &'a str>, otherwise: &str) -> String {
+    let choices: Vec<&str> = choices.into_iter().collect();
+    match nearest(word, choices.iter().copied()) {
+        Some(near) => format!("did you mean `{near}`?"),
+        None if (1..=12).contains(&choices.len()) => format!("use one of {}", quoted_list(&choices)),
+        None => otherwise.to_owned(),
+    }
+}
+
+pub fn quoted_list(words: &[impl AsRef<str>]) -> String {
+    words.iter().map(|word| format!("`{}`", word.as_ref())).collect::<Vec<String>>().join(", ")
+}

@@ -1,0 +1,57 @@
+//! The interface for files. `cli` implements it for the disk.
+
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::diagnostic::{Diagnostic, Id, Result};
+use super::source::Span;
+use super::{limits, text};
+
+pub trait Files {
+    /// The first `most` bytes of a file. The path `-` is standard input, and `./-` is a file.
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>>;
+
+    fn is_directory(&self, path: &Path) -> bool;
+
+    /// The files at any depth below a directory, in sorted order. Links are followed, and hidden
+    /// names are left out.
+    fn list(&self, directory: &Path) -> Result<Vec<PathBuf>>;
+
+    /// The absolute path with every link resolved, if there is such a file.
+    fn real_path(&self, path: &Path) -> Option<PathBuf>;
+}
+
+pub fn is_stdin(path: &Path) -> bool {
+    path == Path::new("-")
+}
+
+/// The same path, spelt so that a file called `-` is not taken for standard input.
+pub fn never_stdin(path: &Path) -> PathBuf {
+    Path::new(".").join(path)
+}
+
+/// What messages call a path.
+pub fn name_of(path: &Path) -> String {
+    if is_stdin(path) {
+        "<stdin>".to_owned()
+    } else {
+        path.strip_prefix(".").unwrap_or(path).display().to_string()
+    }
+}
+
+pub fn unreadable(path: &Path, error: &io::Error, named_at: Span) -> Diagnostic {
+    let message = format!("cannot read {}: {error}", name_of(path));
+    Diagnostic::new(Id::Io, named_at, message, "check the path and its permissions")
+}
+
+/// The text of a file, if it is no longer than `limit`.
+pub fn read_text(files: &dyn Files, path: &Path, limit: usize, named_at: Span) -> Result<String> {
+    let bytes = files.read(path, limit + 1).map_err(|error| unreadable(path, &error, named_at))?;
+    text::decode(&bytes, &name_of(path), limit)
+}
+
+/// A configuration file's text. Its line ends become `\n`, in its strings too.
+pub fn read_configuration(files: &dyn Files, path: &Path, named_at: Span) -> Result<String> {
+    let text = read_text(files, path, limits::FILE_BYTES, named_at)?;
+    Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}

@@ -1,0 +1,36 @@
+//! What may be written: our own documents, gitlab-runner's keys and flags, and Kubernetes' types.
+
+pub mod field_checks;
+pub mod flags;
+pub mod foreign;
+pub mod json;
+pub mod keys;
+pub mod kubernetes;
+pub mod runner_set;
+mod shape;
+
+use std::collections::HashSet;
+use std::sync::LazyLock;
+
+pub use shape::{Field, Shape};
+
+/// The cells of each row of a tab-separated table, less its heading.
+fn rows<const N: usize>(table: &'static str) -> impl Iterator<Item = [&'static str; N]> {
+    table.lines().skip(1).map(|row| {
+        let mut cells = row.split('\t');
+        std::array::from_fn(|_| cells.next().unwrap_or(""))
+    })
+}
+
+/// Whether a word is the name of any key or field, and so no secret.
+pub fn is_known_word(word: &str) -> bool {
+    static WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| {
+        let mut words: Vec<&str> = vec!["runnermux", "true", "false", "null", "data", "env"];
+        keys::root().each(&mut |key| words.extend([key.name, key.variable]));
+        for shape in [&runner_set::DOCUMENT, &foreign::CLAIM, &foreign::RUNNER, &foreign::MULTI_RUNNER] {
+            shape.each_field(&mut |field| words.push(field.name));
+        }
+        words.into_iter().map(str::to_lowercase).collect()
+    });
+    WORDS.contains(&word.to_lowercase())
+}

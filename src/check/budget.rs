@@ -1,0 +1,102 @@
+//! `concurrent` is one pool of workers, and a request for a job holds a worker just as a job does.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::resolve::{Plan, Runner};
+
+pub fn fleet(plan: &Plan, report: &mut Report) {
+    let Some((node, concurrent)) = plan.global.get("concurrent").zip(plan.concurrent()) else {
+        if let Some(removal) = plan.spec.entry_at("global.concurrent").filter(|value| value.is_null()) {
+            report.add(
+                Id::NoWorkers,
+                removal.place(),
+                "`concurrent` is removed",
+                "set it to 1 or more, or leave it to the chart",
+            );
+        }
+        return;
+    };
+    let place = node.place();
+    let runners = plan.runners.len() as i64;
+    let open = |runner: &Runner| runner.requests().min(runner.limit().unwrap_or(i64::MAX));
+    let requests = plan.runners.iter().map(open).fold(0, i64::saturating_add);
+    let usable = plan.jobs_per_pod().unwrap_or(concurrent);
+
+    if concurrent < 1 {
+        return report.add(
+            Id::NoWorkers,
+            place,
+            format!("`concurrent` is {concurrent}"),
+            "set it to 1 or more",
+        );
+    } else if concurrent < runners {
+        report.add(
+            Id::TooFewWorkers,
+            place,
+            format!("`concurrent` is {concurrent}, fewer than the {runners} runners"),
+            format!("raise it to {requests} or more, and cap each runner with `limit`"),
+        );
+    } else if concurrent < requests && runners > 1 {
+        let message = format!("the runners keep {requests} requests open, and `concurrent` is {concurrent}");
+        report.add(
+            Id::Starvation,
+            place,
+            message,
+            format!("raise it to {requests} or more, or lower `request_concurrency`"),
+        );
+    } else if usable < concurrent && runners > 0 {
+        report.add(
+            Id::IdleSlots,
+            place,
+            format!("`concurrent` is {concurrent}, but the runners' limits add up to {usable}"),
+            format!("raise a `limit`, or lower `concurrent` to {usable}"),
+        );
+    }
+
+    let Some(release) = plan.release() else { return };
+    if let Some(replicas) = release.replicas.as_ref().filter(|_| plan.replicas() > 1) {
+        let message = format!(
+            "with {} manager pods, up to {} jobs can run",
+            plan.replicas(),
+            usable.saturating_mul(plan.replicas())
+        );
+        report.add(
+            Id::Replicas,
+            replicas.place(),
+            message,
+            "divide `concurrent` and each `limit` by the number of pods",
+        );
+    }
+    if concurrent > requests
+        && plan
+            .runners
+            .iter()
+            .all(|runner| runner.config.get("request_concurrency").is_none() && runner.limit() != Some(1))
+    {
+        report.add(
+            Id::SingleRequest,
+            place,
+            "no runner sets `request_concurrency`, so each keeps one request open",
+            "set it to between 2 and 4 for a busy runner",
+        );
+    }
+}
+
+pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+    let concurrent =
+        plan.concurrent().filter(|concurrent| *concurrent > 0).zip(plan.global.get("concurrent"));
+    let limit = runner.limit().zip(runner.config.get("limit"));
+    let requests = Some(runner.requests()).zip(runner.config.get("request_concurrency"));
+    for (name, own, cap_name, cap) in
+        [("limit", limit, "concurrent", concurrent), ("request_concurrency", requests, "limit", limit)]
+    {
+        if let Some(((own, node), (cap, cap_node))) = own.zip(cap).filter(|((own, _), (cap, _))| own > cap) {
+            let above = Diagnostic::new(
+                Id::UnreachableLimit,
+                node.place(),
+                format!("`{name}` is {own}, but `{cap_name}` is {cap}"),
+                format!("lower `{name}`, or raise `{cap_name}`"),
+            );
+            report.push(above.also(cap_node.place(), "the cap"));
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! Where jobs may run, and whether the manager may put them there.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::Node;
+use crate::base::source::Span;
+use crate::resolve::{Destination, Plan, Runner};
+
+pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+    let nothing = Node::default();
+    let Some(kubernetes) =
+        runner.kubernetes().or(Some(&nothing).filter(|_| runner.executor() == "kubernetes"))
+    else {
+        return;
+    };
+    let allowed = plan.spec.get("allowedNamespaces");
+    let rbac = plan.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
+
+    let hidden = plan
+        .hidden_settings()
+        .filter(|(key, _)| key.name.starts_with("namespace") && !runner.unset.contains(key.variable));
+    let hidden = hidden.map(|(key, variable)| (variable.span, format!("the pod's {}", key.variable)));
+    for (place, what) in chosen_at_run_time(runner, kubernetes).into_iter().chain(hidden) {
+        if let Some(allowed) = allowed {
+            let open = Diagnostic::new(
+                Id::NamespaceNotAllowed,
+                place,
+                format!("{what} lets the namespace be chosen at run time"),
+                "remove it, and give each namespace a runner of its own",
+            );
+            report.push(open.also(allowed.place(), "only these are allowed"));
+        } else if rbac.map_or(!plan.is_standalone(), |rbac| rbac.is_created() && !rbac.is_cluster_wide()) {
+            let help = "give each namespace a runner of its own, or grant the access yourself, such as with the chart's `rbac.clusterWideAccess`";
+            report.add(
+                Id::DynamicNamespace,
+                place,
+                format!("{what} lets the namespace be chosen at run time"),
+                help,
+            );
+        }
+    }
+
+    let fixed = runner
+        .namespace()
+        .and_then(|node| Some((node, node.as_str().filter(|name| !crate::base::units::is_opaque(name))?)));
+    if let Some(((node, name), allowed)) = fixed.zip(allowed)
+        && plan.namespace.as_deref() != Some(name)
+        && !allowed.items().iter().any(|item| item.as_str() == Some(name))
+    {
+        let help = if plan.namespace.is_some() {
+            "add it to `allowedNamespaces`, or use one of those"
+        } else {
+            "add it to `allowedNamespaces`; if it is the manager's own, say so in `spec.target.namespace`"
+        };
+        let outside = Diagnostic::new(
+            Id::NamespaceNotAllowed,
+            node.place(),
+            format!("the namespace `{name}` is not allowed"),
+            help,
+        );
+        report.push(outside.also(allowed.place(), "only these are allowed"));
+    }
+
+    let Some((rbac, namespace)) = rbac.filter(|rbac| rbac.is_created()).zip(runner.local_namespace()) else {
+        return;
+    };
+    let needs = [
+        ("pod_disruption_budget", "policy", "poddisruptionbudgets"),
+        ("autoscaler", "apps", "deployments"),
+        ("autoscaler", "scheduling.k8s.io", "priorityclasses"),
+    ];
+    for (key, group, resource) in needs {
+        let Some(setting) =
+            kubernetes.get(key).filter(|setting| !setting.is_empty() && setting.as_bool() != Some(false))
+        else {
+            continue;
+        };
+        let is_granted = match resource {
+            "priorityclasses" => {
+                kubernetes.at("autoscaler.pause_pod_priority_class_name").is_some()
+                    || rbac.is_cluster_wide() && rbac.may_create(namespace, group, resource)
+            }
+            _ => !rbac.covers(namespace) || rbac.may_create(namespace, group, resource),
+        };
+        if !is_granted {
+            report.add(
+                Id::RbacGap,
+                setting.key_place(),
+                format!("`{key}` needs access to `{resource}`, which the chart does not grant"),
+                format!("add `{resource}` of the API group `{group}` to the chart's `rbac.rules`"),
+            );
+        }
+    }
+}
+
+fn chosen_at_run_time(runner: &Runner, kubernetes: &Node) -> Vec<(Span, String)> {
+    const KEYS: [&str; 2] = ["namespace_overwrite_allowed", "namespace_per_job"];
+    let is_on =
+        |value: &&Node| value.as_bool() == Some(true) || value.as_str().is_some_and(|text| !text.is_empty());
+    let keys = KEYS
+        .iter()
+        .filter_map(|key| Some((kubernetes.get(key).filter(is_on)?.key_place(), format!("`{key}`"))));
+    let variable = runner
+        .namespace()
+        .filter(|name| name.as_str().is_some_and(|name| name.contains('$') && !name.contains("{{")));
+    let secrets = runner.secrets.iter().filter(
+        |secret| matches!(secret.destination, Destination::Key(key) if key.name.starts_with("namespace")),
+    );
+    keys.chain(variable.map(|name| (name.place(), "a variable in `namespace`".to_owned())))
+        .chain(secrets.map(|secret| (secret.stored.span, format!("a secret `{}`", secret.destination))))
+        .collect()
+}

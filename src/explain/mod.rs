@@ -1,0 +1,237 @@
+//! `runnermux explain`: each final setting with its origin, or the pod that a job would get.
+
+use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
+use crate::base::node::{Node, table};
+use crate::base::secrets::{self, MASK};
+use crate::base::source::Sources;
+use crate::base::source::Span;
+use crate::base::table::columns;
+use crate::base::units;
+use crate::catalog::{flags, keys};
+use crate::resolve::{PatchOrigin, Plan, Runner, Token, job_pod};
+use crate::syntax::{toml, yaml};
+
+const WIDEST_SETTING: usize = 72;
+
+pub struct Question<'a> {
+    /// A runner's name or slug. `None` asks about every runner.
+    pub runner: Option<&'a str>,
+    /// Whether to show the pod that a job would get, in place of the settings.
+    pub pod: bool,
+}
+
+pub fn explain(question: &Question<'_>, plans: &[Plan], sources: &Sources) -> Result<String> {
+    let wanted = question.runner;
+    let is_wanted = |runner: &&Runner| wanted.is_none_or(|name| units::slug(name) == runner.slug);
+    let mut out = String::new();
+    for plan in plans.iter().filter(|plan| plan.runners.iter().any(|runner| is_wanted(&runner))) {
+        if !question.pod {
+            let mut page = Page { sources, rows: Vec::new() };
+            page.settings("", &plan.global);
+            for field in ["manager", "registration", "storage", "rbac", "allowedNamespaces"] {
+                plan.spec.get(field).into_iter().for_each(|value| page.settings(field, value));
+            }
+            out += &page.finish(&format!("manager {}", plan.describe()));
+        }
+        for runner in plan.runners.iter().filter(is_wanted) {
+            match question.pod {
+                true if wanted.is_none() && runner.executor() != "kubernetes" => {}
+                true => out += &pod(runner)?,
+                false => out += &settings(runner, plan, sources),
+            }
+        }
+    }
+    if !out.is_empty() {
+        return Ok(out.trim_end().to_owned() + "\n");
+    }
+    let names = plans.iter().flat_map(|plan| &plan.runners).map(|runner| &*runner.name);
+    let message = wanted.map_or("there is no runner to explain".to_owned(), |name| {
+        format!("no enabled runner is called `{name}`")
+    });
+    Err(Diagnostic::general(
+        Id::NoRunners,
+        message,
+        suggest(wanted.unwrap_or(""), names, "`runnermux check` lists the runners"),
+    ))
+}
+
+struct Page<'a> {
+    sources: &'a Sources,
+    rows: Vec<[String; 2]>,
+}
+
+impl Page<'_> {
+    fn place(&self, span: Span) -> String {
+        self.sources.locate(span).map_or("default".to_owned(), |location| location.without_column())
+    }
+
+    fn origin(&self, node: &Node) -> String {
+        let through = node.field_name("");
+        let through = if keys::by_variable(through).is_some() {
+            format!(" (the pod's {through})")
+        } else if through.is_empty() {
+            String::new()
+        } else {
+            format!(" ({through})")
+        };
+        self.place(node.key_place()) + &through
+    }
+
+    fn row(&mut self, setting: String, origin: String) {
+        self.rows.push([format!("  {setting}"), format!("# {origin}")]);
+    }
+
+    /// A row for each value, and for each item of a list that merges.
+    fn settings(&mut self, path: &str, node: &Node) {
+        self.masked(path, "", node, &secrets::mask_tree(node, ""));
+    }
+
+    fn masked(&mut self, path: &str, key: &str, node: &Node, shown: &Node) {
+        if node.is_map() {
+            let mut entries: Vec<_> = node.entries().zip(shown.entries()).collect();
+            entries.sort_by_key(|((name, _), _)| crate::base::node::key_order(name));
+            for ((name, child), (_, shown)) in entries {
+                self.masked(
+                    &format!("{path}{}{}", if path.is_empty() { "" } else { "." }, toml::key(name)),
+                    name,
+                    child,
+                    shown,
+                );
+            }
+        } else if key == "environment" && node.is_list() || node.items().iter().any(Node::is_map) {
+            for (index, (item, shown)) in node.items().iter().zip(shown.items()).enumerate() {
+                self.masked(&format!("{path}[{index}]"), key, item, shown);
+            }
+        } else if !node.is_null() {
+            let weaker =
+                std::iter::successors(Some(node), |node| node.extra.as_ref()?.overrode.as_ref()).skip(1);
+            let hides = shown.as_str() == Some(MASK);
+            let overrode = |old: &Node| {
+                format!(
+                    "; overrides {} from {}",
+                    if hides { MASK.to_owned() } else { toml::inline(&secrets::mask_tree(old, key)) },
+                    self.origin(old)
+                )
+            };
+            let origin = self.origin(node) + &weaker.map(overrode).collect::<String>();
+            self.row(format!("{path} = {}", toml::inline(shown)), origin);
+        }
+    }
+
+    fn finish(self, title: &str) -> String {
+        format!(
+            "{}\n{}\n",
+            title.trim_end().replace(char::is_control, " "),
+            columns(&self.rows, WIDEST_SETTING)
+        )
+    }
+}
+
+fn settings(runner: &Runner, plan: &Plan, sources: &Sources) -> String {
+    let mut page = Page { sources, rows: Vec::new() };
+    page.row(
+        format!("token: {}", runner.token),
+        page.place(runner.token.stored().map_or(runner.span, |stored| stored.span)),
+    );
+    let call = plan.release().map(|release| &release.register);
+    if plan.is_stock {
+        let name = plan
+            .registered_name(runner)
+            .map_or("the pod's RUNNER_NAME, or else its host name".to_owned(), |name| {
+                toml::inline(&name.into())
+            });
+        page.row(
+            format!("name: {name}"),
+            page.place(call.and_then(|call| call.name.as_ref()).map_or(runner.span, Node::place)),
+        );
+    }
+    for (variable, value) in call
+        .iter()
+        .flat_map(|call| &call.server)
+        .filter(|_| matches!(runner.token, Token::Chart | Token::Registration(_)))
+    {
+        page.row(format!("{variable}={value}"), "the chart's script, for a registration token".to_owned());
+    }
+    page.settings("", &runner.config);
+    for (key, variable) in plan.hidden_settings().filter(|(key, _)| !runner.unset.contains(key.variable)) {
+        page.row(format!("{}: from the pod's {}", key.short_path(), key.variable), page.place(variable.span));
+    }
+    for secret in &runner.secrets {
+        page.row(
+            format!("{}: from the Secret {}", secret.destination, secret.stored),
+            page.place(secret.stored.span),
+        );
+    }
+    for field in ["gitlab", "jobs"] {
+        runner.fields.get(field).into_iter().for_each(|value| page.settings(field, value));
+    }
+    page.finish(&format!("runner {}", runner.name))
+}
+
+fn pod(runner: &Runner) -> Result<String> {
+    if runner.executor() != "kubernetes" {
+        return Err(Diagnostic::new(
+            Id::InvalidField,
+            runner.span,
+            format!("the `{}` executor makes no pod", runner.executor()),
+            "leave `--pod` out",
+        ));
+    }
+    let kubernetes = runner.kubernetes().cloned().unwrap_or_default();
+    let patches = if runner.flag(flags::POD_SPEC) { &runner.patches[..] } else { &[] };
+    let failed = |(span, message)| {
+        Diagnostic::new(
+            Id::BadPodPatch,
+            span,
+            message,
+            "the patch may need something that only a job's pod has; prefer a strategic patch",
+        )
+    };
+    let body = job_pod::patched(&with_stand_ins(&kubernetes, ""), patches, 0).map_err(failed)?;
+
+    let mut pod = table! { "apiVersion" => "v1", "kind" => "Pod", "metadata" => table! { "generateName" => "runner-" } };
+    pod.child("metadata")
+        .map_mut()
+        .extend(body.entries_at("metadata").map(|(key, value)| (key.clone(), value.clone())));
+    pod.set("spec", body.get("spec").cloned().unwrap_or_default());
+
+    let mut notes = vec![
+        "the pod's name, its own labels, and each container's command and variables".to_owned(),
+        "the build container's image, if the job names one, and any service containers".to_owned(),
+        "each value shown as `job-variable`, and the images `job-image` and `gitlab-runner-helper`"
+            .to_owned(),
+    ];
+    let overwrites = kubernetes.entries().filter(|(key, value)| {
+        key.contains("_overwrite_") && !value.is_empty() && value.as_bool() != Some(false)
+    });
+    notes.extend(
+        overwrites
+            .map(|(key, _)| format!("`{}`, within `{key}`", key.split("_overwrite_").next().unwrap_or(""))),
+    );
+    notes.extend(
+        patches
+            .iter()
+            .filter(|patch| patch.body.is_none() && patch.origin == PatchOrigin::HandWritten)
+            .map(|_| "a patch from `patch_path`, which is not applied here".to_owned()),
+    );
+    let notes: String =
+        notes.iter().map(|note| format!("#   - {}\n", note.replace(char::is_control, " "))).collect();
+    Ok(format!(
+        "---\n# The pod of a job on the runner `{}`. Only a job decides:\n{notes}{}",
+        runner.slug,
+        yaml::to_string(&secrets::mask_tree(&pod, ""))
+    ))
+}
+
+/// The keys with a word in place of each job variable, so that the pod is valid as it stands.
+fn with_stand_ins(node: &Node, key: &str) -> Node {
+    let mut shown = node.clone();
+    if let Some(text) = node.as_str().filter(|text| units::is_opaque(text) && key != "command") {
+        shown = if text.starts_with('/') { "/job-variable" } else { "job-variable" }.into();
+    } else if node.is_map() {
+        shown.map_mut().iter_mut().for_each(|(key, value)| *value = with_stand_ins(value, key));
+    } else if node.is_list() {
+        shown.list_mut().iter_mut().for_each(|item| *item = with_stand_ins(item, key));
+    }
+    shown
+}

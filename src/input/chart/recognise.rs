@@ -1,0 +1,175 @@
+//! Finds releases in a stream by their structure. Names, labels and images can all be overridden.
+
+use super::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY, rbac, script};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::node::Node;
+use crate::base::units::Version;
+use crate::input::manifest::{self, ObjectId, Stream};
+use crate::syntax::toml;
+
+/// On the pod template of a release that runnermux has rendered.
+pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
+
+/// Every release in the stream. Having none is an error.
+pub fn releases(stream: &mut Stream, context: &mut Context) -> Result<Vec<Release>> {
+    let mut found: Vec<Objects> = Vec::new();
+    for deployment in stream.select("Deployment", "/entrypoint", context)? {
+        found.extend(follow(deployment, stream, context)?);
+    }
+    if found.is_empty() {
+        let (message, help) = match stream.is_empty() {
+            true => (
+                "the input holds no objects",
+                "pipe in the output of `helm template`, and check that Helm succeeded; Helm 3 sends nothing under `--output-dir`",
+            ),
+            false => (
+                "the input holds no release of the GitLab Runner chart",
+                "pass the chart's Deployment and its ConfigMap; the chart renders no Deployment until `gitlabUrl` is set",
+            ),
+        };
+        return Err(Diagnostic::general(Id::NoRelease, message, help));
+    }
+    let several = found.len() > 1;
+    found.into_iter().map(|objects| read(objects, several, stream, context)).collect()
+}
+
+/// Follows a container that runs `<dir>/entrypoint` to the ConfigMap mounted at `<dir>`.
+fn follow(
+    deployment: (ObjectId, Node),
+    stream: &mut Stream,
+    context: &mut Context,
+) -> Result<Option<Objects>> {
+    let Some(pod) = deployment.1.at("spec.template.spec") else { return Ok(None) };
+    for (index, container) in pod.items_at("containers").iter().enumerate() {
+        let Some(name) = script_config_map(pod, container) else { continue };
+        let Some(config_map) = stream.find("ConfigMap", name, manifest::namespace(&deployment.1), context)?
+        else {
+            continue;
+        };
+        let has_key = |key: &&str| config_map.1.get("data").is_some_and(|data| data.entry(key).is_some());
+        if ["entrypoint", "config.toml", "check-live"].iter().all(has_key) {
+            let token_source = token_source(pod);
+            return Ok(Some(Objects { deployment, config_map, container: index, token_source }));
+        }
+    }
+    Ok(None)
+}
+
+fn script_config_map<'a>(pod: &'a Node, container: &Node) -> Option<&'a str> {
+    let directory = container.items_at("command").last()?.as_str()?.strip_suffix("/entrypoint")?;
+    let is_there =
+        |mount: &&Node| mount.str_at("mountPath").map(|path| path.trim_end_matches('/')) == Some(directory);
+    let mount = container.items_at("volumeMounts").iter().find(is_there)?;
+    pod.items_at("volumes")
+        .iter()
+        .find(|volume| volume.get("name") == mount.get("name"))?
+        .str_at("configMap.name")
+}
+
+fn token_source(pod: &Node) -> Option<(usize, usize)> {
+    let has_token = |source: &Node| {
+        source.items_at("secret.items").iter().any(|item| item.str_at("path") == Some(TOKEN_KEY))
+    };
+    let mut volumes = pod.items_at("volumes").iter().enumerate();
+    volumes.find_map(|(index, volume)| {
+        Some((index, volume.items_at("projected.sources").iter().position(has_token)?))
+    })
+}
+
+fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Context) -> Result<Release> {
+    let (deployment, config_map) = (objects.deployment.1.clone(), objects.config_map.1.clone());
+    let data = |key: &str| {
+        config_map.get("data").and_then(|data| data.get(key)).filter(|text| text.as_str().is_some())
+    };
+    let span = deployment.at("metadata.name").map_or(deployment.span, Node::place);
+    if data("runnermux.settings").is_some() {
+        let help = "run runnermux once, on the chart's own output";
+        return Err(Diagnostic::new(
+            Id::AlreadyRendered,
+            span,
+            "runnermux has already rendered this release",
+            help,
+        ));
+    }
+    let pod = deployment.at("spec.template.spec").cloned().unwrap_or_default();
+    let container = pod.items_at("containers")[objects.container].clone();
+    context.secrets.learn(&container);
+
+    let mut release = Release {
+        name: Some(manifest::name(&deployment).into()),
+        written_name: Some(manifest::written_name(&deployment).into()),
+        namespace: manifest::namespace(&deployment).or(manifest::namespace(&config_map)).map(Into::into),
+        span,
+        version: deployment.str_at("metadata.labels.chart").and_then(Version::of_chart_label),
+        // Kubernetes' own default.
+        grace_period: Some(
+            pod.get("terminationGracePeriodSeconds").cloned().unwrap_or(Node::from(30).placed(span)),
+        ),
+        replicas: autoscaled_replicas(&deployment, stream, context)?
+            .or_else(|| deployment.at("spec.replicas").cloned()),
+        token_secret: objects.token_source.and_then(|(volume, source)| {
+            pod.items_at("volumes")[volume].items_at("projected.sources")[source].at("secret.name").cloned()
+        }),
+        pre_entrypoint_script: data("pre-entrypoint-script").cloned(),
+        stop_hook: stop_hook(container.at("lifecycle.preStop")),
+        container,
+        ..Release::default()
+    };
+    release.rbac = rbac::read(&pod, &mut release.namespace, stream, context)?;
+
+    if let Some(name) = release.token_secret.as_ref().and_then(Node::as_str) {
+        let secret = stream
+            .find("Secret", name, release.namespace.as_deref(), context)?
+            .map(|(_, secret)| secret)
+            .unwrap_or_default();
+        let has = |key: &&str| {
+            secret.get("data").and_then(|data| data.get(key)).is_some_and(|value| !value.is_empty())
+        };
+        release.own_token_key = [TOKEN_KEY, REGISTRATION_TOKEN_KEY].into_iter().find(has);
+    }
+
+    let owner = if several { format!(" of {}", release.describe()) } else { String::new() };
+    let add = |name: &str, text: &Node, context: &mut Context| {
+        context.sources.add(&format!("{name}{owner}"), text.as_str().unwrap_or("").replace("\r\n", "\n"))
+    };
+    let config = data("config.toml").cloned().unwrap_or_default();
+    if let Some(script) = data("register-the-runner") {
+        let source = context.sources.add_embedded(script.span, script.as_str().unwrap_or(""));
+        release.register = script::read(source, context);
+        release.template = data("config.template.toml").map(|text| add("runners.config", text, context));
+        let global = toml::read(add("the chart's config.toml", &config, context), context);
+        release.global = context.report.keep(global).unwrap_or_default();
+    } else {
+        release.config_override = Some(add("runners.configOverride", &config, context));
+    }
+    release.objects = Some(objects);
+    Ok(release)
+}
+
+pub(super) fn stop_hook(hook: Option<&Node>) -> StopHook {
+    let Some(hook) = hook else { return StopHook::None };
+    let words: Vec<&str> = hook.items_at("exec.command").iter().filter_map(Node::as_str).collect();
+    match words.as_slice() {
+        ["/entrypoint" | "gitlab-runner", "unregister", "--all-runners"] => StopHook::Chart,
+        _ => StopHook::Own(hook.clone()),
+    }
+}
+
+fn autoscaled_replicas(
+    deployment: &Node,
+    stream: &mut Stream,
+    context: &mut Context,
+) -> Result<Option<Node>> {
+    let scalers = stream.select("HorizontalPodAutoscaler", manifest::written_name(deployment), context)?;
+    let scales_it = |scaler: &Node| {
+        let target = scaler.str_at("spec.scaleTargetRef.name").unwrap_or("");
+        manifest::answers_to(deployment, target)
+            && manifest::namespace(scaler)
+                .is_none_or(|namespace| manifest::namespace(deployment).is_none_or(|own| own == namespace))
+    };
+    Ok(scalers
+        .iter()
+        .find(|(_, scaler)| scales_it(scaler))
+        .and_then(|(_, scaler)| scaler.at("spec.maxReplicas").cloned()))
+}

@@ -1,0 +1,76 @@
+//! Reads a `GitLabRunnerClaim` as one runner.
+
+use serde_json::json;
+
+use super::conform::conform;
+use super::{carry, scope};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::node::{Node, table};
+use crate::catalog::foreign;
+
+const SCOPE: [&str; 3] = ["gitlab.runnerType", "gitlab.groupId", "gitlab.projectId"];
+const FIELDS: [(&str, &str); 10] = [
+    ("gitlab.token", "token.value"),
+    ("gitlab.tags", "gitlab.tags"),
+    ("gitlab.protected", "gitlab.protected"),
+    ("gitlab.runUntaggedJobs", "gitlab.runUntagged"),
+    ("pipelines.ultimateJobTimeout", "jobs.timeout"),
+    ("pipelines.delayOnStartForJobsWithServices", "jobs.serviceDelay"),
+    ("pipelines.enableInteractiveWebTerminal", "jobs.webTerminal"),
+    ("pipelines.resources.dropContainerResourceLimits", "jobs.dropLimits"),
+    ("pipelines.sharedMountPoints", "jobs.sharedDirs"),
+    ("pipelines.sharedPersistentMountPoints", "jobs.persistentDirs"),
+];
+
+pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
+    let errors = context.report.errors();
+    let claim = conform(document, &foreign::CLAIM, foreign::CLAIM_KIND, context)?;
+    let (metadata, spec) = (claim.get("metadata")?, claim.get("spec")?);
+    let name = super::in_any_case(metadata, "name").filter(|name| !name.is_null());
+    if name.is_none() {
+        context.report.add(
+            Id::InvalidField,
+            metadata.place(),
+            "a claim needs `metadata.name`",
+            "add it; it becomes the runner's name",
+        );
+    }
+    let name = name.and_then(|name| conform(name, &foreign::CLAIM_NAME, "metadata.name", context));
+
+    let defaults =
+        Node::from(json!({"serviceDelay": 30, "dropLimits": true, "sharedDirs": ["/certs", "/var/run"]}));
+    let mut runner =
+        table! { "name" => name.clone().unwrap_or_default(), "jobs" => defaults.placed(spec.key) };
+    carry(spec, &mut runner, &FIELDS);
+    let scope_field = SCOPE.into_iter().find_map(|field| Some((field, spec.at(field)?)));
+    match (spec.at("gitlab.token"), scope_field) {
+        (Some(token), Some((field, value))) => {
+            let help = "keep the token for a runner that exists, or the type and id to have one created";
+            context.report.push(
+                Diagnostic::new(
+                    Id::InvalidField,
+                    value.key,
+                    format!("`gitlab.token` and `{field}` cannot both be given"),
+                    help,
+                )
+                .also(token.key, "the token"),
+            );
+        }
+        (None, None) if context.report.errors() == errors => {
+            let help = "add `token`, `groupId`, `projectId`, or `runnerType: instance_type`";
+            context.report.add(
+                Id::InvalidField,
+                spec.get("gitlab")?.place(),
+                "the claim neither brings a token nor says where to create a runner",
+                help,
+            );
+        }
+        _ => scope(spec, SCOPE, &mut runner, context),
+    }
+    // With no token and no scope, the other settings would only be blamed for that.
+    if context.report.errors() > errors {
+        runner.take("gitlab");
+    }
+    Some(table! { "runners" => vec![runner.placed(name?.span)] })
+}

@@ -1,0 +1,221 @@
+//! Holds a document to its shape. What does not fit is reported and left out, so that the rest
+//! can still be checked in the same run.
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, suggest};
+use crate::base::node::{Map, Node, Text};
+use crate::base::secrets;
+use crate::catalog::keys::{self, Key};
+use crate::catalog::kubernetes::Type;
+use crate::catalog::{Shape, runner_set};
+
+/// `node` with its field names in their proper case, unless it is of the wrong shape altogether.
+/// `name` is what messages call it.
+pub fn conform(node: &Node, shape: &Shape, name: &str, context: &mut Context) -> Option<Node> {
+    if node.is_null() {
+        return Some(node.clone());
+    }
+    let mut refuse = |message: String, help: String| {
+        context.report.add(Id::InvalidField, node.place(), message, help);
+        None
+    };
+    if !fits(node, shape) {
+        let help = match shape.fields().any(|field| field.name == "secret") {
+            true => "write `{secret: NAME, key: KEY}`".to_owned(),
+            false if node.is_map() && matches!(shape, Shape::List(_)) => {
+                "begin each item with `- `".to_owned()
+            }
+            false if matches!(shape, Shape::List(_)) => {
+                "put it in brackets, with commas between the items".to_owned()
+            }
+            false if node.as_str().is_some() && matches!(shape, Shape::Int(_) | Shape::Bool) => {
+                format!("write {}, without quotes or a unit", shape.describe())
+            }
+            false => format!("write {}", shape.describe()),
+        };
+        return refuse(format!("`{name}` must be {}, not {}", shape.describe(), node.type_name()), help);
+    }
+    let text = node.scalar_text().unwrap_or_default();
+    Some(match shape {
+        Shape::Checked(..) if secrets::is_token(&text) && text.len() > 20 => {
+            return refuse(
+                format!("`{name}` holds a token, and should only name where one is kept"),
+                "store the token in a Secret, and name that".to_owned(),
+            );
+        }
+        Shape::Checked(is_valid, words) if !is_valid(&text) => {
+            let refused = refuse(format!("`{name}` is not valid"), format!("it must be {words}"));
+            // What is no name of a Secret may be the secret.
+            if name.ends_with("secret") {
+                context.secrets.add(node);
+            }
+            return refused;
+        }
+        Shape::Int(least) if node.as_int() < Some(*least) => {
+            return refuse(
+                format!("`{name}` must be at least {least}"),
+                "raise it, or leave it out".to_owned(),
+            );
+        }
+        Shape::Choice(choices) => match choices.iter().find(|choice| choice.eq_ignore_ascii_case(&text)) {
+            Some(choice) => node.derive(*choice),
+            None => {
+                return refuse(
+                    format!("`{text}` is not a choice for `{name}`"),
+                    suggest(&text, choices.iter().copied(), ""),
+                );
+            }
+        },
+        Shape::Text | Shape::Checked(..) if node.as_str().is_none() => node.derive(&*text),
+        Shape::Either(first, second) => {
+            return conform(node, if fits(node, first) { first } else { second }, name, context);
+        }
+        Shape::List(item) => {
+            let items = node.items().iter().filter(|item| !item.is_null());
+            node.derive(items.filter_map(|each| conform(each, item, name, context)).collect::<Vec<Node>>())
+        }
+        Shape::Map(value) => {
+            let entry =
+                |(key, child): (&Text, &Node)| Some((key.clone(), conform(child, value, key, context)?));
+            node.derive(node.entries().filter_map(entry).collect::<Map>())
+        }
+        Shape::Table(_) => return table(node, shape, name, context),
+        Shape::Keys(root) => proper_case(node, root(), context),
+        Shape::Kubernetes(name) => Type(name).proper_case(node),
+        _ => node.clone(),
+    })
+}
+
+fn fits(node: &Node, shape: &Shape) -> bool {
+    match shape {
+        Shape::Any => true,
+        Shape::Text | Shape::Checked(..) | Shape::Choice(_) => !node.is_map() && !node.is_list(),
+        Shape::Int(_) => node.as_int().is_some(),
+        Shape::Bool => node.as_bool().is_some(),
+        Shape::Either(first, second) => fits(node, first) || fits(node, second),
+        Shape::List(_) => node.is_list(),
+        Shape::Map(_) | Shape::Table(_) | Shape::Keys(_) | Shape::Kubernetes(_) => node.is_map(),
+    }
+}
+
+fn table(node: &Node, shape: &Shape, name: &str, context: &mut Context) -> Option<Node> {
+    let errors = context.report.errors();
+    let mut fields = Map::with_capacity_and_hasher(node.entries().count(), Default::default());
+    for (written, child) in node.entries() {
+        match shape.fields().find(|field| field.name.eq_ignore_ascii_case(written)) {
+            Some(field) => {
+                let proper = if field.name == &**written { written.clone() } else { field.name.into() };
+                let Some(value) = conform(child, &field.shape, field.name, context) else { continue };
+                fields
+                    .insert(proper, value)
+                    .into_iter()
+                    .for_each(|first| twice(field.name, &first, child, context));
+            }
+            // As in Compose and GitLab CI, such a field is a place for anchors. `$schema` is for editors.
+            None if written.starts_with("x-") || written.starts_with('.') || &**written == "$schema" => {}
+            None => {
+                // In `token: {abc}`, the key is the token.
+                if child.is_null() && shape.fields().any(|field| field.name == "value") {
+                    context.secrets.add(&Node { span: child.key, ..written.clone().into() });
+                }
+                let message = format!("`{written}` is not a field of `{name}`");
+                context.report.push(
+                    Diagnostic::new(
+                        Id::UnknownField,
+                        child.key_place(),
+                        message,
+                        unknown_field_help(written, shape),
+                    )
+                    .discreet(),
+                );
+            }
+        }
+    }
+    let missing =
+        shape.fields().find(|field| field.required && fields.get(field.name).is_none_or(Node::is_null));
+    let Some(missing) = missing else { return Some(node.derive(fields)) };
+    // A misspelt or mistyped field has been reported as such.
+    if context.report.errors() == errors {
+        context.report.add(
+            Id::InvalidField,
+            node.place(),
+            format!("`{name}` needs `{}`", missing.name),
+            format!("add `{}`", missing.name),
+        );
+    }
+    None
+}
+
+fn unknown_field_help(written: &str, shape: &Shape) -> String {
+    let has = |name: &str| shape.fields().any(|field| field.name == name);
+    let in_layer = runner_set::LAYER.fields().any(|field| field.name == written);
+    if has("config") && keys::runner().child(written).is_some() {
+        "it is one of gitlab-runner's keys: move it under `config`".to_owned()
+    } else if has("config") && keys::kubernetes().child(written).is_some() {
+        "it is one of gitlab-runner's keys: move it under `config.kubernetes`".to_owned()
+    } else if has("config") && written == "tags" {
+        "move it under `gitlab`".to_owned()
+    } else if has("global") && keys::root().child(written).is_some() {
+        "it is one of gitlab-runner's top-level keys: move it under `global`".to_owned()
+    } else if has("defaults") && in_layer {
+        "move it under `defaults`, or into a runner".to_owned()
+    } else if has("spec") && matches!(written, "runners" | "defaults" | "global") {
+        "move it under `spec`".to_owned()
+    } else {
+        suggest(
+            written,
+            shape.fields().map(|field| field.name),
+            "remove it; `runnermux schema` lists the fields",
+        )
+    }
+}
+
+fn twice(name: &str, first: &Node, second: &Node, context: &mut Context) {
+    let message = format!("`{name}` is given twice, in different letter case");
+    context.report.push(
+        Diagnostic::new(Id::DuplicateKey, second.key_place(), message, "keep one of them")
+            .also(first.key_place(), "first given here")
+            .discreet(),
+    );
+}
+
+/// `node`, a value for `key`, with gitlab-runner's keys spelt as gitlab-runner writes them.
+pub fn proper_case(node: &Node, key: &'static Key, context: &mut Context) -> Node {
+    if is_proper(node, key) {
+        return node.clone();
+    }
+    let mut proper = node.clone();
+    if node.is_list() {
+        proper.list_mut().iter_mut().for_each(|item| *item = proper_case(item, key, context));
+        return proper;
+    }
+    for (written, child) in std::mem::take(proper.map_mut()) {
+        let known = key.child(&written);
+        let name = known.map_or(&*written, |known| known.name);
+        let mut child = known.map_or(child.clone(), |known| proper_case(&child, known, context));
+        if let Some(first) = proper.entry(name) {
+            // `[runners.cache]` and `[runners.Cache.s3]` are one table to gitlab-runner.
+            if first.is_map()
+                && child.is_map()
+                && child.entries().all(|(inner, _)| first.entry(inner).is_none())
+            {
+                child.map_mut().extend(first.entries().map(|(inner, value)| (inner.clone(), value.clone())));
+            } else {
+                twice(name, first, &child, context);
+            }
+        }
+        if known.is_none() && secrets::is_stray_credential(name, &child) {
+            context.secrets.add(&child);
+        }
+        *proper.child(name) = child;
+    }
+    proper
+}
+
+fn is_proper(node: &Node, key: &Key) -> bool {
+    let is_proper_entry = |(name, child): (&Text, &Node)| {
+        key.child(name).is_some_and(|known| known.name == &**name && is_proper(child, known))
+    };
+    !key.is_table()
+        || (node.entries().all(is_proper_entry) && node.items().iter().all(|item| is_proper(item, key)))
+}

@@ -1,0 +1,144 @@
+//! Reads a RunnerSet, and the runner fields that other formats share with it.
+
+use super::conform::conform;
+use super::{Origin, template};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, suggest};
+use crate::base::node::Node;
+use crate::catalog::runner_set;
+
+pub fn read(document: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Option<Node> {
+    let mut spec = conform(document, &runner_set::DOCUMENT, runner_set::KIND, context)?
+        .get("spec")
+        .cloned()
+        .unwrap_or_else(Node::map);
+    finish_spec(&mut spec, origin, context);
+    if let Some(environments) = spec.at_mut("environments") {
+        environments.map_mut().values_mut().for_each(|overlay| finish_spec(overlay, origin, context));
+    }
+    Some(spec)
+}
+
+/// Every layer of runner fields in a spec, those of its environments included.
+pub fn layers(spec: &Node) -> impl Iterator<Item = &Node> {
+    let specs = std::iter::once(spec).chain(spec.entries_at("environments").map(|(_, overlay)| overlay));
+    specs.flat_map(|spec| {
+        spec.get("defaults").into_iter().chain(spec.items_at("runners")).chain(spec.get("enforced"))
+    })
+}
+
+fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
+    for name in ["defaults", "enforced"] {
+        spec.at_mut(name).into_iter().for_each(|layer| finish_layer(layer, origin, context));
+    }
+    if let Some(runners) = spec.at_mut("runners") {
+        runners.list_mut().iter_mut().for_each(|runner| finish_layer(runner, origin, context));
+    }
+    if let Some(patches) = spec.at_mut("patches") {
+        patches.list_mut().retain_mut(|patch| finish_patch(patch, origin, context));
+    }
+    if let Some(runners) = spec.remove("global.runners") {
+        context.report.add(
+            Id::InvalidField,
+            runners.key_place(),
+            "`global` cannot hold runners",
+            "list them under `spec.runners`",
+        );
+    }
+    exclusive(spec, &["storage.claimName", "storage.size"], context);
+    exclusive(spec, &["storage.claimName", "storage.storageClass"], context);
+    for id in spec.items_at("ignore") {
+        check_ignored(id, context);
+    }
+}
+
+fn check_ignored(id: &Node, context: &mut Context) {
+    use crate::base::diagnostic::Severity;
+    let name = id.as_str().unwrap_or("");
+    let silenceable =
+        Id::ALL.iter().filter(|known| known.severity() < Severity::Error).map(|known| known.name());
+    match Id::ALL.iter().find(|known| known.name() == name) {
+        Some(known) if known.severity() < Severity::Error => {}
+        Some(_) => context.report.add(
+            Id::InvalidField,
+            id.span,
+            format!("`{name}` is an error, which cannot be ignored"),
+            "remove it from `ignore`, and fix the error",
+        ),
+        None => context.report.add(
+            Id::InvalidField,
+            id.span,
+            format!("no check is called `{name}`"),
+            suggest(name, silenceable, "use the id that a warning shows in brackets"),
+        ),
+    }
+}
+
+fn finish_patch(patch: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> bool {
+    if let Some(file) = patch.get("jsonnet") {
+        let path = origin.directory.join(file.as_str().unwrap_or(""));
+        origin.loader.reserve(&path);
+        let resolved = file.derive(&*path.to_string_lossy());
+        patch.set("jsonnet", resolved);
+        return ["patch", "target", "type"]
+            .iter()
+            .all(|other| exclusive(patch, &["jsonnet", other], context));
+    }
+    let missing = ["target", "patch"].into_iter().find(|field| patch.get(field).is_none());
+    if let Some(field) = missing {
+        context.report.add(
+            Id::InvalidField,
+            patch.span,
+            format!("a patch needs `{field}`"),
+            "give `target` and `patch`, or `jsonnet`",
+        );
+    }
+    missing.is_none()
+}
+
+/// Whether at most one of the fields is given. If not, says so.
+fn exclusive(node: &Node, fields: &[&str], context: &mut Context) -> bool {
+    let mut given = fields
+        .iter()
+        .filter_map(|field| Some((field, node.at(field).filter(|value| value.as_bool() != Some(false))?)));
+    let (Some((first, one)), Some((second, other))) = (given.next(), given.next()) else { return true };
+    let message = format!("`{first}` and `{second}` cannot both be given");
+    context.report.push(
+        Diagnostic::new(Id::InvalidField, other.key_place(), message, "keep one of them")
+            .also(one.key_place(), "the other"),
+    );
+    false
+}
+
+/// Checks that a layer gives each token and secret in one way only.
+pub fn check_ways(layer: &Node, context: &mut Context) {
+    exclusive(
+        layer,
+        &["token", "registrationToken", "gitlab.group", "gitlab.project", "gitlab.instance"],
+        context,
+    );
+    let stored = ["token", "registrationToken", "ca"].into_iter().filter_map(|field| layer.get(field));
+    for reference in stored.chain(layer.entries_at("secrets").map(|(_, reference)| reference)) {
+        _ = exclusive(reference, &["secret", "configMap", "value"], context)
+            && exclusive(reference, &["key", "value"], context);
+    }
+}
+
+/// Checks the fields of a layer against each other, and parses its template.
+pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
+    check_ways(layer, context);
+    exclusive(layer, &["template", "templateFile"], context);
+
+    let (written, source) = if let Some(file) = layer.take("templateFile") {
+        let Some(path) = file.as_str() else { return layer.set("template", file) };
+        let source = origin.loader.template(&origin.directory.join(path), file.span, context);
+        (file, context.report.keep(source))
+    } else if let Some(text) = layer.get("template").cloned() {
+        let source = context.sources.add_embedded(text.span, text.as_str().unwrap_or(""));
+        (text, Some(source))
+    } else {
+        return;
+    };
+    let parsed = source.and_then(|source| template::parse(source, context));
+    layer.set("template", Node { key: written.key, ..parsed.unwrap_or_else(template::unreadable) });
+}

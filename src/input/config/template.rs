@@ -1,0 +1,240 @@
+//! TOML templates with `%(key)s` and `%(key)d`.
+//!
+//! A template is parsed first and filled afterwards, value by value. So a parameter cannot end its
+//! string or add a key, whatever it holds.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, nearest};
+use crate::base::limits;
+use crate::base::node::{Map, Node, Text, Value};
+use crate::base::source::{SourceId, Span};
+use crate::syntax::toml::{self, scan};
+
+struct Placeholder<'a> {
+    key: &'a str,
+    is_integer: bool,
+    length: usize,
+}
+
+/// The placeholder at the start of `text`.
+fn placeholder(text: &str) -> Option<Placeholder<'_>> {
+    let rest = text.strip_prefix("%(")?;
+    let end = rest
+        .find(|letter: char| !letter.is_alphanumeric() && !"_-.".contains(letter))
+        .filter(|end| *end > 0)?;
+    let is_integer = rest[end..].starts_with(")d");
+    (is_integer || rest[end..].starts_with(")s")).then_some(Placeholder {
+        key: &rest[..end],
+        is_integer,
+        length: end + 4,
+    })
+}
+
+/// The runner's table in a template, with the template's text as its raw form.
+/// The text may be one `[[runners]]` section, or only what stands in one.
+pub fn parse(source: SourceId, context: &mut Context) -> Option<Node> {
+    let text = context.sources.text(source);
+    let mut quoted = text.as_bytes().to_vec();
+    scan::walk(&text, |at, within| {
+        let length = placeholder(text.get(at..).filter(|_| within == scan::Within::Code)?)?.length;
+        // A string of the same length keeps every place true. `fill` looks at the text again.
+        (quoted[at], quoted[at + length - 1]) = (b'\'', b'\'');
+        Some(length)
+    });
+    let parsed = toml::read_as(&String::from_utf8_lossy(&quoted), source, context);
+    let mut root = context.report.keep(parsed)?;
+    let wrapper = root.entries().map(|(key, _)| key.clone()).find(|key| key.eq_ignore_ascii_case("runners"));
+    let mut runner = match wrapper.and_then(|key| root.take(&key)) {
+        None => root,
+        Some(runners) => {
+            for (key, value) in root.entries() {
+                let help = "set a top-level key in `spec.global`, and a runner's key below `[[runners]]`";
+                context.report.push(
+                    Diagnostic::new(
+                        Id::MisplacedKey,
+                        value.key,
+                        format!("`{key}` stands outside the template's `[[runners]]`"),
+                        help,
+                    )
+                    .discreet(),
+                );
+            }
+            match runners.items() {
+                [] if runners.is_map() => runners,
+                [only] if only.is_map() => only.clone(),
+                sections => {
+                    let place = sections.get(1).map_or(runners.place(), |second| second.span);
+                    context.report.add(
+                        Id::InvalidField,
+                        place,
+                        "a template must hold exactly one `[[runners]]`",
+                        "give each runner a template of its own, or pass the file with `-f`",
+                    );
+                    return None;
+                }
+            }
+        }
+    };
+    runner.extra_mut().raw = Some(text.as_str().into());
+    Some(runner)
+}
+
+/// Stands for a template that could not be parsed.
+pub fn unreadable() -> Node {
+    Node::map()
+}
+
+pub fn is_unreadable(template: &Node) -> bool {
+    template.is_map() && template.raw().is_none()
+}
+
+/// Fills templates for one runner, and notes which parameters they use.
+pub struct Filler<'a> {
+    pub params: &'a Node,
+    pub used: HashSet<Text>,
+    /// How many bytes of parameters have been put in.
+    pub size: usize,
+}
+
+impl Filler<'_> {
+    /// `None` if the value is a parameter that is missing, which has been reported.
+    pub fn fill(&mut self, node: &Node, context: &mut Context) -> Option<Node> {
+        let mut filled = node.clone();
+        match &node.value {
+            Value::Str(text) => {
+                let source = context.sources.text(node.span.source);
+                match source.get(node.span.range()).and_then(placeholder) {
+                    Some(bare) => {
+                        filled.value = self.param(&bare, node.span, context)?.placed(node.span).value
+                    }
+                    None if text.contains("%(") => {
+                        filled.value = Value::Str(self.text(text, node.span, context)?.into())
+                    }
+                    None => {}
+                }
+            }
+            Value::List(items) => {
+                *filled.list_mut() = items.iter().filter_map(|item| self.fill(item, context)).collect()
+            }
+            Value::Map(entries) => {
+                let mut map = Map::default();
+                for (key, child) in entries.iter() {
+                    let Some((key, child)) = self.key(key, child.key, context).zip(self.fill(child, context))
+                    else {
+                        continue;
+                    };
+                    let place = child.key;
+                    if let Some(first) = map.insert(key, child) {
+                        let twice = Diagnostic::new(
+                            Id::DuplicateKey,
+                            place,
+                            "two keys are the same once the template is filled",
+                            "change a parameter or a key",
+                        );
+                        context.report.push(twice.also(first.key, "the other"));
+                    }
+                }
+                filled.value = Node::from(map).value;
+            }
+            _ => {}
+        }
+        Some(filled)
+    }
+
+    fn key(&mut self, key: &Text, span: Span, context: &mut Context) -> Option<Text> {
+        let source = context.sources.text(span.source);
+        let key_text = source.get(span.range()).filter(|written| written.starts_with("%(")).unwrap_or(key);
+        if key_text.contains("%(") {
+            self.text(key_text, span, context).map(Into::into)
+        } else {
+            Some(key.clone())
+        }
+    }
+
+    fn text(&mut self, text: &str, span: Span, context: &mut Context) -> Option<String> {
+        let source = context.sources.text(span.source);
+        let mut unsearched: Range<usize> = span.range();
+        let mut filled = Some(String::new());
+        let mut rest = text;
+        while let Some(at) = rest.find("%(") {
+            let found = placeholder(&rest[at..]);
+            let end = at + found.as_ref().map_or(2, |found| found.length);
+            let mut piece = Some(rest[at..end].to_owned());
+            if let Some(found) = found {
+                let start = source
+                    .get(unsearched.clone())
+                    .and_then(|written| written.find(&rest[at..end]))
+                    .map(|offset| unsearched.start + offset);
+                unsearched.start = start.map_or(unsearched.end, |start| start + found.length);
+                let place = start.map_or(span, |start| Span::new(span.source, start..start + found.length));
+                piece = self
+                    .param(&found, place, context)
+                    .and_then(|param| Self::as_text(&param, found.key, place, context));
+            }
+            filled = filled.zip(piece).map(|(filled, piece)| filled + &rest[..at] + &piece);
+            rest = &rest[end..];
+        }
+        filled.map(|filled| filled + rest)
+    }
+
+    fn as_text(param: &Node, key: &str, place: Span, context: &mut Context) -> Option<String> {
+        if param.scalar_text().is_none() {
+            let message = format!("`{key}` is {}, which cannot stand inside a string", param.type_name());
+            context.report.push(
+                Diagnostic::new(
+                    Id::MissingParam,
+                    place,
+                    message,
+                    "leave the quotes out, or make the parameter a string",
+                )
+                .also(param.key, "given here"),
+            );
+        }
+        param.scalar_text().map(Into::into)
+    }
+
+    fn param(&mut self, wanted: &Placeholder<'_>, place: Span, context: &mut Context) -> Option<Node> {
+        let key = wanted.key;
+        let Some((name, value)) = self.params.as_map().and_then(|params| params.get_key_value(key)) else {
+            let near = nearest(key, self.params.entries().map(|(name, _)| &**name));
+            self.used.extend(near.map(Into::into));
+            let help = near.map_or(format!("add `{key}` to `params`"), |near| {
+                format!("did you mean `{near}`? If not, add `{key}` to `params`")
+            });
+            context.report.add(Id::MissingParam, place, format!("no parameter is called `{key}`"), help);
+            return None;
+        };
+        self.used.insert(name.clone());
+        self.size += value.size();
+        if self.size > limits::FILE_BYTES {
+            context.report.add(
+                Id::TooLarge,
+                Span::new(place.source, 0..0),
+                "the filled template is larger than a file may be",
+                "shorten its parameters",
+            );
+            return None;
+        }
+        if !wanted.is_integer {
+            return Some(value.clone());
+        }
+        let number = value.as_int().or_else(|| value.as_str()?.parse().ok());
+        if number.is_none() {
+            let message = format!("`%({key})d` needs an integer, but `{key}` is {}", value.type_name());
+            context.report.push(
+                Diagnostic::new(
+                    Id::MissingParam,
+                    place,
+                    message,
+                    format!("give an integer, or write `%({key})s`"),
+                )
+                .also(value.key, "given here")
+                .discreet(),
+            );
+        }
+        number.map(Node::from)
+    }
+}

@@ -1,0 +1,132 @@
+//! Loads the configuration files of one run: each at most once, and all within the limits.
+
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::files::{self, Files};
+use crate::base::source::{SourceId, Span};
+use crate::base::{limits, text};
+use crate::syntax::yaml;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    /// JSON too.
+    Yaml,
+    Toml,
+    Jsonnet,
+}
+
+impl Format {
+    pub fn of_path(path: &Path) -> Option<Self> {
+        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
+            "yaml" | "yml" | "json" => Some(Self::Yaml),
+            "toml" => Some(Self::Toml),
+            "jsonnet" => Some(Self::Jsonnet),
+            _ => None,
+        }
+    }
+
+    /// For a pipe, or a name that does not tell.
+    pub fn of_text(text: &str) -> Self {
+        let is_toml = |line: &str| {
+            line.starts_with("[[")
+                || line
+                    .split_once('=')
+                    .is_some_and(|(key, _)| crate::base::secrets::is_variable_name(key.trim()))
+        };
+        let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
+        if first.is_some_and(is_toml) { Self::Toml } else { Self::Yaml }
+    }
+}
+
+pub struct Loader<'a> {
+    pub files: &'a dyn Files,
+    /// If set, no file may lie outside it.
+    root: Option<PathBuf>,
+    /// The files that were read, or that a document has named, with links resolved.
+    taken: HashSet<PathBuf>,
+    /// The Jsonnet patches among them.
+    reserved: HashSet<PathBuf>,
+    templates: HashMap<PathBuf, SourceId>,
+    count: usize,
+    bytes: usize,
+}
+
+impl<'a> Loader<'a> {
+    pub fn new(files: &'a dyn Files, root: Option<PathBuf>) -> Self {
+        Self {
+            files,
+            root,
+            taken: HashSet::new(),
+            reserved: HashSet::new(),
+            templates: HashMap::new(),
+            count: 0,
+            bytes: 0,
+        }
+    }
+
+    fn identity(&self, path: &Path) -> PathBuf {
+        self.files.real_path(path).unwrap_or_else(|| path.to_owned())
+    }
+
+    /// Refuses a path that leaves the root, through `..` or a link.
+    pub fn confine(&self, path: &Path, named_at: Span) -> Result<()> {
+        let Some(root) = &self.root else { return Ok(()) };
+        if self.files.real_path(path).is_some_and(|real| real.starts_with(root)) {
+            return Ok(());
+        }
+        Err(Diagnostic::new(
+            Id::Io,
+            named_at,
+            format!("{} is missing, or outside the repository", files::name_of(path)),
+            "name a file of the repository, relative to the app",
+        ))
+    }
+
+    /// Whether the file is met for the first time, by this or any other name.
+    pub fn take(&mut self, path: &Path) -> bool {
+        self.taken.insert(self.identity(path))
+    }
+
+    /// Notes a file that is read later, so that it is not taken for configuration.
+    pub fn reserve(&mut self, path: &Path) {
+        self.take(path);
+        self.reserved.insert(self.identity(path));
+    }
+
+    pub fn is_reserved(&self, path: &Path) -> bool {
+        self.reserved.contains(&self.identity(path))
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.count > limits::FILES || self.bytes > limits::TOTAL_FILE_BYTES
+    }
+
+    pub fn load(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
+        self.confine(path, named_at)?;
+        let text = yaml::without_document_marks(&files::read_configuration(self.files, path, named_at)?);
+        self.count += 1;
+        self.bytes += text.len();
+        if self.is_spent() {
+            return Err(text::too_large(format!(
+                "the configuration is more than {} files or {} MiB",
+                limits::FILES,
+                limits::TOTAL_FILE_BYTES >> 20
+            )));
+        }
+        Ok(context.sources.add(&files::name_of(path), text))
+    }
+
+    /// A file that a document names. Many runners may share it.
+    pub fn template(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
+        self.take(path);
+        if let Some(source) = self.templates.get(path) {
+            return Ok(*source);
+        }
+        let source = self.load(&files::never_stdin(path), named_at, context)?;
+        self.templates.insert(path.to_owned(), source);
+        Ok(source)
+    }
+}

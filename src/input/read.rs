@@ -1,0 +1,188 @@
+//! Reads all that a command was given: the stream, the files, and the releases in either.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Result, nearest};
+use crate::base::node::Node;
+use crate::base::source::SourceId;
+use crate::catalog::runner_set;
+use crate::syntax::jsonnet::Evaluator;
+
+use super::chart::{self, Release};
+use super::config::sections::{self, Sections};
+use super::config::{self, Class, Origin, Set};
+use super::gather::{Gathered, Gatherer, Values};
+use super::loader::Loader;
+use super::manifest::Stream;
+
+/// Where the input is.
+#[derive(Default)]
+pub struct Request {
+    /// The paths of `-f`.
+    pub files: Vec<PathBuf>,
+    /// The paths of `--claims`.
+    pub claims: Vec<PathBuf>,
+    /// The rendered chart, if it could be read.
+    pub manifests: Option<SourceId>,
+    /// Whether a rendered chart was named, so that no file may stand for one.
+    pub has_chart: bool,
+    /// Kustomize's temporary copy of a legacy plugin's configuration.
+    pub copied_file: Option<PathBuf>,
+    /// Whether each values file is a release of its own, even in a directory beside other configuration.
+    pub keeps_all_values: bool,
+}
+
+/// Everything that is said about one manager.
+#[derive(Default)]
+pub struct Input {
+    /// `None` if we were given neither manifests nor values.
+    pub release: Option<Release>,
+    /// The release's `runners.config`.
+    pub sections: Sections,
+    pub sets: Vec<Set>,
+    /// What to call a release that is known by its values.
+    pub values_name: Option<String>,
+}
+
+/// What was read, before any of it is merged.
+pub struct Read {
+    pub stream: Option<Stream>,
+    /// One for each release.
+    pub managers: Vec<Input>,
+    /// The sets that have yet to be given to a manager.
+    pub sets: Vec<Set>,
+    /// The directories of `--claims` that held no claim.
+    pub empty_directories: Vec<PathBuf>,
+    /// The directories that Jsonnet's imports may reach.
+    pub import_directories: Vec<PathBuf>,
+}
+
+pub fn read(
+    request: &Request,
+    loader: &mut Loader<'_>,
+    evaluator: &dyn Evaluator,
+    context: &mut Context,
+) -> Read {
+    let (mut stream, mut sets) = read_stream(request.manifests, loader, context);
+
+    let mut import_directories: Vec<PathBuf> =
+        request.files.iter().map(|path| directory_of(path, loader)).collect();
+    if !sets.is_empty() || request.copied_file.is_some() {
+        import_directories.push(PathBuf::new());
+    }
+    let mut gatherer = Gatherer {
+        loader,
+        evaluator,
+        directories: &import_directories,
+        copied_file: request.copied_file.as_deref(),
+        takes_charts: !request.has_chart,
+        found: Gathered::default(),
+    };
+    for path in &request.files {
+        gatherer.path(path, false, context);
+    }
+    for path in &request.claims {
+        gatherer.path(path, true, context);
+    }
+    let Gathered { sets: from_files, mut values, manifests, empty_directories } = gatherer.found;
+
+    if !request.keeps_all_values {
+        values.retain(|values| values.is_named || from_files.is_empty());
+        values.dedup_by(|later, earlier| chart::values::overlay(&mut earlier.node, &later.node));
+    }
+    if manifests.is_some() {
+        (stream, sets) = read_stream(manifests, loader, context);
+    }
+    sets.extend(from_files);
+
+    let mut origin = Origin { directory: PathBuf::new(), loader };
+    let mut managers = Vec::new();
+    if let Some(stream) = &mut stream {
+        for release in context.attempt(|context| chart::releases(stream, context)).unwrap_or_default() {
+            managers.push(manager(release, &mut origin, context));
+        }
+    }
+    for values in values {
+        managers.push(manager_of_values(values, &mut origin, context));
+    }
+    Read { stream, managers, sets, empty_directories, import_directories }
+}
+
+fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {
+    if loader.files.is_directory(path) {
+        path.to_owned()
+    } else {
+        path.parent().map(Path::to_owned).unwrap_or_default()
+    }
+}
+
+/// The stream, and the RunnerSets that were in it.
+fn read_stream(
+    source: Option<SourceId>,
+    loader: &mut Loader<'_>,
+    context: &mut Context,
+) -> (Option<Stream>, Vec<Set>) {
+    let Some(mut stream) = source.and_then(|source| context.attempt(|context| Stream::read(source, context)))
+    else {
+        return (None, Vec::new());
+    };
+    // Paths in a document that has no file of its own are relative to the working directory.
+    let sets = take_sets(&mut stream, &mut Origin { directory: PathBuf::new(), loader }, context);
+    (Some(stream), sets)
+}
+
+fn manager_of_values(values: Values, origin: &mut Origin<'_, '_>, context: &mut Context) -> Input {
+    let mut input = manager(chart::values::release(&values.node, context), origin, context);
+    for object in values.node.items_at("extraObjects") {
+        if config::classify(object) == Class::RunnerSet {
+            input.sets.extend(config::read(object, Class::RunnerSet, origin, context));
+        }
+    }
+    Input { values_name: Some(values.name), ..input }
+}
+
+/// A release with its sections read.
+fn manager(release: Release, origin: &mut Origin<'_, '_>, context: &mut Context) -> Input {
+    let mut read = |source: SourceId| {
+        let sections = sections::read(source, release.values.is_some(), origin, context);
+        context.report.keep(sections)
+    };
+    let mut input = Input::default();
+    match release.config_override {
+        Some(source) => input.sets.extend(read(source).map(|sections| sections::file(source, sections))),
+        None => input.sections = release.template.and_then(read).unwrap_or_default(),
+    }
+    Input { release: Some(release), ..input }
+}
+
+/// Takes the RunnerSets out of the stream. They are configuration, not objects for the cluster.
+fn take_sets(stream: &mut Stream, origin: &mut Origin<'_, '_>, context: &mut Context) -> Vec<Set> {
+    let mut documents: Vec<Node> = function_config(stream).into_iter().collect();
+    let mut kinds = stream.kinds();
+    kinds.retain(|kind| nearest(kind, [runner_set::KIND]).is_some());
+    let mut consume = |kind: &str, context: &mut Context| -> Result<()> {
+        let needle = if kind.eq_ignore_ascii_case(runner_set::KIND) { "" } else { "runnermux" };
+        for (id, object) in stream.select(kind, needle, context)? {
+            if config::classify(&object) == Class::RunnerSet
+                || object.str_at("apiVersion").is_some_and(|version| version.starts_with("runnermux"))
+            {
+                stream.remove(id);
+                documents.push(object);
+            }
+        }
+        Ok(())
+    };
+    for kind in kinds {
+        let consumed = consume(&kind, context);
+        context.report.keep(consumed);
+    }
+    documents
+        .iter()
+        .filter_map(|document| config::read(document, config::classify(document), origin, context))
+        .collect()
+}
+
+fn function_config(stream: &Stream) -> Option<Node> {
+    stream.resource_list()?.get("functionConfig").filter(|config| !config.is_empty()).cloned()
+}

@@ -1,0 +1,89 @@
+//! From paths to checked fleets, and from those to manifests. Every command but `setup` starts here.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::files;
+use crate::base::node::Node;
+use crate::input::loader::Loader;
+use crate::input::manifest::Stream;
+use crate::input::{self, Input, Read, Request};
+use crate::resolve::{self, Options, Plan};
+use crate::syntax::jsonnet::Evaluator;
+use crate::{check, render};
+
+/// How the pipeline reaches the world outside.
+pub struct Outside<'a> {
+    pub loader: Loader<'a>,
+    pub jsonnet: Box<dyn Evaluator>,
+}
+
+pub struct Loaded<'a> {
+    pub stream: Option<Stream>,
+    /// One for each manager.
+    pub plans: Vec<Plan>,
+    /// The directories of `--claims` that held no claim.
+    pub empty_directories: Vec<PathBuf>,
+    import_directories: Vec<PathBuf>,
+    outside: Outside<'a>,
+}
+
+/// Reads, resolves and checks. What is wrong is in the report, and the fleets hold what could be made out.
+pub fn load<'a>(
+    request: &Request,
+    options: &Options,
+    mut outside: Outside<'a>,
+    context: &mut Context,
+) -> Loaded<'a> {
+    let Read { stream, managers, sets, empty_directories, import_directories } =
+        input::read(request, &mut outside.loader, &*outside.jsonnet, context);
+    refuse_config_override(&managers, &mut context.report);
+
+    let mut plans = Vec::new();
+    if !managers.is_empty() || !sets.is_empty() {
+        for (input, index) in
+            resolve::assign(managers, sets, options, &mut context.report).into_iter().zip(0..)
+        {
+            context.report.manager = Some(index);
+            let plan = Plan::build(input, options, context);
+            check::run(&plan, &context.sources, &mut context.report);
+            plans.push(plan);
+        }
+        context.report.manager = None;
+    } else if context.report.errors() == 0 && empty_directories.is_empty() {
+        let help = "name it with `-f`, or the rendered chart with `--manifests`";
+        context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
+    }
+    resolve::silence(&plans, &mut context.report);
+    Loaded { stream, plans, empty_directories, import_directories, outside }
+}
+
+fn refuse_config_override(managers: &[Input], report: &mut Report) {
+    for release in managers.iter().filter_map(|manager| manager.release.as_ref()) {
+        if release.objects.is_some() && release.config_override.is_some() {
+            let help = "move its `[[runners]]` to `runners.config` or a RunnerSet, which `runnermux import` writes for you, and unset it";
+            report.add(Id::ConfigOverride, release.span, "the release uses `runners.configOverride`", help);
+        }
+    }
+}
+
+impl Loaded<'_> {
+    /// Renders into the stream, if there is one and nothing is wrong so far.
+    pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
+        let Self { stream, plans, outside, import_directories, .. } = self;
+        if context.report.errors() > 0 {
+            return None;
+        }
+        let stream = stream.as_mut()?;
+        let mut evaluate = |file: &Node, objects: serde_json::Value, context: &mut Context| {
+            let path = Path::new(file.as_str().unwrap_or(""));
+            outside.loader.confine(path, file.span)?;
+            // Read here too, so that a missing file is reported at the line that names it.
+            files::read_configuration(outside.loader.files, &files::never_stdin(path), file.span)?;
+            outside.jsonnet.run(path, import_directories, Some(objects), context)
+        };
+        render::render(plans, stream, &mut evaluate, context);
+        Some(stream)
+    }
+}

@@ -1,0 +1,164 @@
+//! `spec.patches`: the user's changes to the rendered objects.
+
+use std::collections::HashMap;
+
+use serde_json::{Map, Value as Json};
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
+use crate::base::node::Node;
+use crate::catalog::field_checks::check_fields;
+use crate::catalog::kubernetes::PatchKind;
+use crate::catalog::kubernetes::Type;
+use crate::input::manifest::{self, ObjectId, Stream};
+use crate::syntax::patch;
+
+/// Runs the `function(objects)` in the file that the node names.
+pub type Evaluate<'a> = dyn FnMut(&Node, Json, &mut Context) -> Result<Json> + 'a;
+
+pub fn apply(patches: &[Node], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
+    for patch in patches {
+        let applied = match patch.get("jsonnet") {
+            Some(file) => apply_jsonnet(file, stream, evaluate, context),
+            None => apply_one(patch, stream, context),
+        };
+        context.report.keep(applied);
+    }
+}
+
+fn apply_one(patch: &Node, stream: &mut Stream, context: &mut Context) -> Result<()> {
+    let (Some(target), Some(written)) = (patch.get("target"), patch.get("patch")) else { return Ok(()) };
+    let Some(body) =
+        (if written.as_str().is_some() { patch::parse(written, context) } else { Some(written.clone()) })
+    else {
+        return Ok(());
+    };
+    let (kind, name, namespace) =
+        (target.str_at("kind").unwrap_or(""), target.str_at("name"), target.str_at("namespace"));
+    let mut objects = stream.select(kind, name.unwrap_or(""), context)?;
+    objects.retain(|(_, object)| {
+        name.is_none_or(|name| manifest::answers_to(object, name))
+            && namespace.zip(manifest::namespace(object)).is_none_or(|(wanted, own)| wanted == own)
+    });
+    if objects.is_empty() {
+        let others = stream.select(kind, "", context)?;
+        let help = match others.is_empty() {
+            true => {
+                suggest(kind, stream.kinds().iter().map(|kind| &**kind), "name a kind that the chart renders")
+            }
+            false
+                if others
+                    .iter()
+                    .any(|(_, other)| name.is_none_or(|name| manifest::answers_to(other, name))) =>
+            {
+                "correct the namespace, or leave it out".to_owned()
+            }
+            false => suggest(
+                name.unwrap_or(""),
+                others.iter().map(|(_, other)| manifest::name(other)),
+                "correct the name, or leave it out",
+            ),
+        };
+        return Err(Diagnostic::new(Id::Patch, target.place(), "the patch matches no object", help));
+    }
+
+    let patch_kind = PatchKind::named(patch.str_at("type"));
+    for (id, object) in objects {
+        if patch_kind == PatchKind::Strategic && body.str_at("$patch") == Some("delete") {
+            stream.remove(id);
+            continue;
+        }
+        let of = Type::of_object(object.str_at("apiVersion").unwrap_or(""), kind);
+        let failed = |(span, message)| {
+            Diagnostic::new(
+                Id::Patch,
+                span,
+                message,
+                format!(
+                    "compare the patch with {} in the output of `runnermux diff`",
+                    manifest::describe(&object)
+                ),
+            )
+        };
+        let patched = patch::apply(&object, &body, patch_kind, of).map_err(failed)?;
+        check_object(&patched, written)?;
+        if patch_kind != PatchKind::Json {
+            check_fields(&body, of, Id::Patch, &mut context.report);
+        }
+        stream.replace(id, patched);
+    }
+    Ok(())
+}
+
+fn check_object(object: &Node, cause: &Node) -> Result<()> {
+    let missing =
+        ["apiVersion", "kind", "metadata.name"].into_iter().find(|field| object.str_at(field).is_none());
+    let refuse = |field: &str| {
+        Diagnostic::new(
+            Id::Patch,
+            cause.place(),
+            format!("the patch leaves an object without `{field}`"),
+            "give every object an `apiVersion`, a `kind` and a name",
+        )
+    };
+    missing.map_or(Ok(()), |field| Err(refuse(field)))
+}
+
+fn apply_jsonnet(
+    file: &Node,
+    stream: &mut Stream,
+    evaluate: &mut Evaluate<'_>,
+    context: &mut Context,
+) -> Result<()> {
+    let mut objects = stream.all(context)?;
+    objects.retain(|(_, object)| object.str_at("kind").is_some() && !manifest::name(object).is_empty());
+    // An `error` in the program could quote one of them.
+    let secrets = objects.iter().filter(|(_, object)| object.str_at("kind") == Some("Secret"));
+    secrets
+        .flat_map(|(_, secret)| secret.entries_at("data").chain(secret.entries_at("stringData")))
+        .for_each(|(_, value)| context.secrets.add(value));
+    let kind_of = |object: &Node| object.str_at("kind").unwrap_or("").to_owned();
+    let mut namesakes: HashMap<(String, &str), usize> = HashMap::new();
+    objects.iter().for_each(|(_, object)| {
+        *namesakes.entry((kind_of(object), manifest::name(object))).or_default() += 1
+    });
+
+    let mut tree = Json::Object(Map::new());
+    let mut before: HashMap<(String, String), (ObjectId, &Node)> = HashMap::new();
+    for (id, object) in &objects {
+        let (kind, name) = (kind_of(object), manifest::name(object));
+        let key = match namesakes[&(kind.clone(), name)] {
+            1 => name.to_owned(),
+            _ => format!("{}/{name}", manifest::namespace(object).unwrap_or("")),
+        };
+        tree[&kind][&key] = object.to_json();
+        // Of an object that the stream holds twice, the first passes by unseen.
+        before.insert((kind, key), (*id, object));
+    }
+
+    let result = evaluate(file, tree, context)?;
+    let malformed = || {
+        Diagnostic::new(
+            Id::Patch,
+            file.place(),
+            "the function did not return a tree of objects by kind and name",
+            "return `objects + { ... }`",
+        )
+    };
+    for (kind, named) in result.as_object().filter(|kinds| !kinds.is_empty()).ok_or_else(malformed)? {
+        for (key, json) in named.as_object().ok_or_else(malformed)?.iter().filter(|(_, json)| !json.is_null())
+        {
+            let old = before.remove(&(kind.clone(), key.clone()));
+            let object = old.map_or_else(|| Node::from(json), |(_, old)| old.updated(json));
+            if old.is_none_or(|(_, old)| *old != object) {
+                check_object(&object, file)?;
+            }
+            match old {
+                Some((id, _)) => stream.replace(id, object),
+                None => _ = stream.add(object),
+            }
+        }
+    }
+    before.into_values().for_each(|(id, _)| stream.remove(id));
+    Ok(())
+}

@@ -1,0 +1,164 @@
+//! The weakest layer: what the pod's variables and the chart's `register` flags say.
+
+use std::collections::BTreeSet;
+
+use super::merge::{self, Rule};
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::{Map, Node};
+use crate::base::secrets;
+use crate::catalog::flags::parse_bool;
+use crate::catalog::keys::{self, Key, Kind, Scalar};
+use crate::input::chart::Release;
+
+/// Marks a value that came from a flag; one from a variable has the variable's name instead.
+const FROM_FLAG: &str = "a flag in the chart's script";
+
+#[derive(Default)]
+pub struct Inherited {
+    pub config: Node,
+    settings: Vec<&'static Key>,
+    /// The variables of the keys that flags set. The script is gone, so the template must say them.
+    pub from_flags: BTreeSet<&'static str>,
+}
+
+fn scalar(kind: Scalar, text: &str) -> Node {
+    let typed = match kind {
+        Scalar::Integer => text.parse::<i64>().ok().map(Node::from),
+        Scalar::Boolean => parse_bool(text).map(Node::from),
+        _ => None,
+    };
+    typed.unwrap_or_else(|| text.into())
+}
+
+/// The value of a key whose items or entries are given as text.
+fn collection<'a>(key: &Key, parts: impl Iterator<Item = &'a str>) -> Node {
+    match key.kind {
+        Kind::Map(kind) => {
+            let entry =
+                |part: &str| part.split_once(':').map(|(name, value)| (name.into(), scalar(kind, value)));
+            parts.filter_map(entry).collect::<Map>().into()
+        }
+        Kind::List(kind) => parts.map(|part| scalar(kind, part)).collect::<Vec<Node>>().into(),
+        _ => parts.map(Node::from).collect::<Vec<Node>>().into(),
+    }
+}
+
+/// The key that a variable of the pod sets for every runner. Each has its own name and token.
+pub fn setting_of(variable: &Node) -> Option<&'static Key> {
+    keys::by_variable(variable.str_at("name")?).filter(|key| !matches!(key.short_path(), "name" | "token"))
+}
+
+impl Inherited {
+    pub fn of(release: &Release) -> Self {
+        let mut inherited = Self { config: Node::map(), ..Self::default() };
+        for variable in release.container.items_at("env") {
+            let Some(key) = setting_of(variable) else { continue };
+            // Of a repeated name the last counts.
+            inherited.config.prune(key.short_path());
+            let own_namespace =
+                variable.str_at("valueFrom.fieldRef.fieldPath").filter(|path| *path == "metadata.namespace");
+            let literal = variable.get("value").and_then(Node::scalar_text);
+            let text = own_namespace.and(release.namespace.as_deref()).or(literal.as_deref()).unwrap_or("");
+            let value = match key.kind {
+                _ if variable.get("valueFrom").is_some() && text.is_empty() => continue,
+                Kind::One(Scalar::Boolean) if text.is_empty() => true.into(),
+                // Kubernetes fills in `$(NAME)`.
+                _ if text.is_empty() || text.contains("$(") && key.kind != Kind::One(Scalar::String) => {
+                    continue;
+                }
+                Kind::One(kind) => scalar(kind, text),
+                Kind::Map(_) if text.starts_with('{') => {
+                    serde_json::from_str(text).map_or(Node::map(), |json: serde_json::Value| json.into())
+                }
+                _ => collection(key, text.split(',').map(str::trim)),
+            };
+            inherited.add(key, value, variable.get("value").unwrap_or(variable), key.variable);
+        }
+        for (key, flag) in &release.register.config {
+            let mut value = collection(key, flag.as_str().into_iter());
+            if let Some(earlier) = inherited.config.at(key.short_path()).filter(|earlier| earlier.is_list()) {
+                value.list_mut().splice(..0, earlier.items().iter().cloned());
+            }
+            inherited.add(key, value, flag, FROM_FLAG);
+            inherited.from_flags.extend(Some(key.variable).filter(|variable| !variable.is_empty()));
+        }
+        inherited
+    }
+
+    fn add(&mut self, key: &'static Key, value: Node, written: &Node, origin: &'static str) {
+        let mut value = value.placed(written.span);
+        value.extra_mut().field = Some(origin);
+        let slot = self.config.slot(key.short_path());
+        if value.is_map() {
+            merge::merge(slot, &value, Rule::Data)
+        } else {
+            *slot = value
+        }
+        if !self.settings.iter().any(|known| known.path == key.path) {
+            self.settings.push(key);
+        }
+    }
+
+    /// Lets the pod beat a section, as it does when the chart runs alone: a map key by key, and any
+    /// other value whole.
+    pub fn beat(&self, section: &mut Node, report: &mut Report) {
+        for key in &self.settings {
+            let Some((winner, loser)) =
+                self.config.at(key.short_path()).zip(section.at_mut(key.short_path()))
+            else {
+                continue;
+            };
+            let rule = if winner.is_map() { Rule::Key(key) } else { Rule::Data };
+            merge::merge_watched(loser, winner, rule, &mut |old, new| {
+                if old != new && !(old.as_str().is_some() && new.items() == std::slice::from_ref(old)) {
+                    let message = format!("{} beats `{}`", winner.field_name(key.variable), key.short_path());
+                    let beaten = Diagnostic::new(
+                        Id::PodVariableWins,
+                        old.place(),
+                        message,
+                        "remove one of the two from the chart's values",
+                    );
+                    report.push(beaten.label("never used").also(new.place(), "used instead"));
+                }
+            });
+        }
+    }
+}
+
+/// Adds the variables that would beat what `config` sets or removes.
+pub fn variables_of(config: &Node, key: &'static Key, variables: &mut BTreeSet<&'static str>) {
+    let mut add =
+        |key: &'static Key| variables.extend(Some(key.variable).filter(|variable| !variable.is_empty()));
+    if config.is_null() {
+        return key.each(&mut add);
+    }
+    add(key);
+    if key.is_table() {
+        for (name, value) in config.entries() {
+            key.child(name).into_iter().for_each(|child| variables_of(value, child, variables));
+        }
+    }
+}
+
+/// `table` without the keys that only the pod's variables give, unless there are none.
+/// A misspelt credential goes too: gitlab-runner would ignore it, and the ConfigMap would show it.
+pub fn for_template(table: &Node, parent: &Key, written: &BTreeSet<&'static str>) -> Option<Node> {
+    let mut kept: Option<Node> = None;
+    for (name, value) in table.entries() {
+        let inner = match parent.child(name) {
+            Some(key) if !key.variable.is_empty() && !written.contains(key.variable) => None,
+            Some(key) if key.kind != Kind::Table => continue,
+            None if secrets::is_stray_credential(name, value) => None,
+            known => match for_template(value, known.unwrap_or(keys::unknown()), written) {
+                None => continue,
+                inner => inner.filter(|inner| !inner.is_empty()),
+            },
+        };
+        let kept = kept.get_or_insert_with(|| table.clone());
+        match inner {
+            Some(inner) => *kept.child(name) = inner,
+            None => _ = kept.take(name),
+        }
+    }
+    kept
+}

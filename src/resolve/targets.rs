@@ -1,0 +1,134 @@
+//! Decides which manager each set is for.
+
+use super::{Input, Options, merge};
+use crate::base::diagnostic::{Id, Report, quoted_list, suggest};
+use crate::base::limits;
+use crate::base::node::Node;
+use crate::base::source::Span;
+use crate::input::config::{Kind, Set};
+
+/// Hands the sets out to `managers`, which hold the releases. With no release, each distinct
+/// target is a manager.
+pub fn assign(
+    mut managers: Vec<Input>,
+    sets: Vec<Set>,
+    options: &Options,
+    report: &mut Report,
+) -> Vec<Input> {
+    let environment = options.environment.as_deref();
+    // A file that could not be read may be the one that has the environment.
+    if report.errors() == 0 {
+        check_environment(
+            sets.iter().chain(managers.iter().flat_map(|manager| &manager.sets)).collect(),
+            environment,
+            report,
+        );
+    }
+    let targets: Vec<Option<Node>> = sets.iter().map(|set| target(set, environment)).collect();
+    let mut identities: Vec<[Vec<String>; 2]> = managers.iter().map(identity).collect();
+    if managers.is_empty() {
+        identities = distinct(targets.iter().flatten());
+        managers.resize_with(identities.len().max(1), Input::default);
+    }
+    if managers.len() > limits::RELEASES {
+        report.add(
+            Id::TooLarge,
+            Span::NONE,
+            format!("there are more than {} releases", limits::RELEASES),
+            "pass fewer at a time",
+        );
+        return Vec::new();
+    }
+    let names: Vec<String> = identities
+        .iter()
+        .map(|[name, namespace]| [&namespace[..], &name[..name.len().min(1)]].concat().join("/"))
+        .collect();
+    let matching = |target: &Node| {
+        (0..identities.len()).filter(|&index| matches(&identities[index], target)).collect::<Vec<usize>>()
+    };
+
+    // Claims and the like cannot name a target, so they follow the RunnerSets beside them.
+    let mut chosen: Vec<usize> = targets.iter().flatten().flat_map(matching).collect();
+    chosen.dedup();
+    for (set, target) in sets.into_iter().zip(&targets) {
+        let candidates = match target {
+            Some(target) => matching(target),
+            None if managers.len() > 1 && set.kind != Kind::RunnerSet => chosen.clone(),
+            None => (0..managers.len()).collect(),
+        };
+        let message = match (candidates.as_slice(), target) {
+            ([only], _) => {
+                managers[*only].sets.push(set);
+                continue;
+            }
+            ([], Some(_)) => "`target` matches no release",
+            (_, Some(_)) => "`target` matches more than one release",
+            (_, None) => "there are several releases, and this configuration does not say which it is for",
+        };
+        let help = format!(
+            "give a RunnerSet's `spec.target` the `namespace` and `name` of one of {}",
+            quoted_list(&names)
+        );
+        report.add(Id::Target, target.as_ref().map_or(set.span, Node::place), message, help);
+    }
+    managers
+}
+
+fn check_environment(sets: Vec<&Set>, environment: Option<&str>, report: &mut Report) {
+    let Some(wanted) = environment else { return };
+    let mut known: Vec<&str> =
+        sets.iter().flat_map(|set| set.spec.entries_at("environments")).map(|(name, _)| &**name).collect();
+    known.sort_unstable();
+    known.dedup();
+    if !known.contains(&wanted) {
+        let place =
+            sets.iter().find_map(|set| set.spec.get("environments")).map(Node::place).unwrap_or_default();
+        let help = suggest(
+            wanted,
+            known,
+            "add it under `spec.environments`, or leave `--env` and RUNNERMUX_ENV out",
+        );
+        report.add(Id::UnknownEnvironment, place, format!("no environment is called `{wanted}`"), help);
+    }
+}
+
+fn target(set: &Set, environment: Option<&str>) -> Option<Node> {
+    let overlay = environment.and_then(|name| set.spec.get("environments")?.get(name)?.entry("target"));
+    let mut target = Node::default();
+    set.spec
+        .get("target")
+        .into_iter()
+        .chain(overlay)
+        .for_each(|layer| merge::merge(&mut target, layer, merge::Rule::Fields));
+    Some(target).filter(|target| !target.is_empty())
+}
+
+/// The names and the namespace that a manager answers to. Where there is none, any will do.
+fn identity(manager: &Input) -> [Vec<String>; 2] {
+    let Some(release) = &manager.release else { return Default::default() };
+    let names = release.name.iter().chain(&release.written_name).map(ToString::to_string).collect();
+    [names, release.namespace.iter().map(ToString::to_string).collect()]
+}
+
+fn matches(identity: &[Vec<String>; 2], target: &Node) -> bool {
+    let agrees = |(field, known): (&str, &Vec<String>)| {
+        target.str_at(field).is_none_or(|wanted| known.is_empty() || known.iter().any(|name| name == wanted))
+    };
+    ["name", "namespace"].into_iter().zip(identity).all(agrees)
+}
+
+fn distinct<'a>(targets: impl Iterator<Item = &'a Node>) -> Vec<[Vec<String>; 2]> {
+    let mut identities: Vec<[Vec<String>; 2]> = Vec::new();
+    for target in targets {
+        if identities.len() > limits::RELEASES {
+            break;
+        }
+        let index =
+            identities.iter().position(|identity| matches(identity, target)).unwrap_or(identities.len());
+        identities.resize_with(identities.len().max(index + 1), Default::default);
+        for (field, known) in ["name", "namespace"].into_iter().zip(&mut identities[index]) {
+            target.str_at(field).into_iter().for_each(|name| *known = vec![name.to_owned()]);
+        }
+    }
+    identities
+}

@@ -1,0 +1,133 @@
+//! The one door to Jsonnet.
+//!
+//! A program can loop for ever or take all memory, and the engine cannot be interrupted. So it runs
+//! in a child process, which gets a [`Request`] and answers with a [`Reply`].
+
+mod engine;
+mod errors;
+
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value as Json;
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::limits;
+use crate::base::node::{Map, Node};
+use crate::base::source::{SourceId, Span};
+
+pub use engine::evaluate;
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Request {
+    pub file: PathBuf,
+    /// The `-J` directories. The last is searched first.
+    pub search: Vec<PathBuf>,
+    /// The directories, links resolved, that imports may reach.
+    pub roots: Vec<PathBuf>,
+    pub variables: Vec<Argument>,
+    pub arguments: Vec<Argument>,
+    /// For a patch: what its function is called with.
+    pub objects: Option<Json>,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Argument {
+    pub name: String,
+    pub text: String,
+    pub is_code: bool,
+}
+
+pub type Reply = Result<Json, Failure>;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Failure {
+    pub message: String,
+    /// Innermost first.
+    pub frames: Vec<Frame>,
+    /// The name and text of each file that a frame is in.
+    pub files: Vec<(String, String)>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct Frame {
+    file: usize,
+    start: usize,
+    end: usize,
+}
+
+impl Failure {
+    pub fn diagnostic(self, program: &str, context: &mut Context) -> Diagnostic {
+        let files: Vec<SourceId> =
+            self.files.into_iter().map(|(name, text)| context.sources.add(&name, text)).collect();
+        let mut spans = self
+            .frames
+            .iter()
+            .filter_map(|frame| Some(Span::new(*files.get(frame.file)?, frame.start..frame.end)));
+        let place =
+            spans.next().unwrap_or_else(|| Span::new(context.sources.add_paths(program, Vec::new()), 0..0));
+        let trace = spans
+            .filter_map(|span| context.sources.locate(span))
+            .map(|location| format!("\nreached from {location}"));
+        Diagnostic::new(
+            Id::Jsonnet,
+            place,
+            self.message,
+            format!("correct the program{}", trace.collect::<String>()),
+        )
+    }
+}
+
+/// A program's result as a tree. It has no lines, so each value's place is its key path.
+pub fn to_node(json: &Json, program: &str, context: &mut Context) -> Result<Node, Diagnostic> {
+    fn convert(json: &Json, source: SourceId, steps: &mut Vec<(usize, String)>) -> Node {
+        let index = steps.len() - 1;
+        let mut child = |step: String, json: &Json| {
+            steps.push((index, step));
+            convert(json, source, steps)
+        };
+        let node: Node = match json {
+            Json::Array(items) => items
+                .iter()
+                .enumerate()
+                .map(|(at, item)| child(format!("[{at}]"), item))
+                .collect::<Vec<Node>>()
+                .into(),
+            Json::Object(map) => map
+                .iter()
+                .map(|(key, value)| (key.as_str().into(), child(format!(".{key}"), value)))
+                .collect::<Map>()
+                .into(),
+            scalar => scalar.into(),
+        };
+        let span = Span::new(source, index..index);
+        Node { span, key: span, ..node }
+    }
+    let mut steps: Vec<(usize, String)> = vec![(0, String::new())];
+    let node = convert(json, context.sources.next_id(), &mut steps);
+    context.budget.spend(steps.len());
+    context.sources.add_paths(program, steps);
+    match context.budget.is_exceeded() {
+        true => Err(Diagnostic::new(
+            Id::TooLarge,
+            node.span,
+            format!("the input holds more than {} values", limits::VALUES),
+            "put shared settings in `defaults`",
+        )),
+        false => Ok(node),
+    }
+}
+
+/// Runs programs. `cli` implements it with a child process.
+pub trait Evaluator {
+    /// The value of the program in `file`, whose imports may reach `directories`. With `objects` it is
+    /// a patch, and is called with them.
+    fn run(
+        &self,
+        file: &Path,
+        directories: &[PathBuf],
+        objects: Option<Json>,
+        context: &mut Context,
+    ) -> Result<Json, Diagnostic>;
+}

@@ -1,0 +1,100 @@
+//! Patches of the three kinds that Kubernetes knows, on a job's pod or on the rendered objects.
+
+pub mod strategic;
+
+use crate::base::context::Context;
+use crate::base::diagnostic::Id;
+use crate::base::node::{Map, Node};
+use crate::catalog::kubernetes::PatchKind;
+use crate::catalog::kubernetes::Type;
+use crate::syntax::yaml::{self, Dialect};
+use strategic::Failure;
+
+/// Parses a patch that was given as text.
+pub fn parse(text: &Node, context: &mut Context) -> Option<Node> {
+    let source = context.sources.add_embedded(text.span, text.as_str()?);
+    let documents = yaml::read(source, Dialect::Authored, context);
+    let documents = context.report.keep(documents)?;
+    documents.iter().for_each(|document| context.secrets.learn(document));
+    match <[Node; 1]>::try_from(documents) {
+        Ok([patch]) => Some(patch),
+        Err(_) => {
+            context.report.add(
+                Id::Syntax,
+                text.place(),
+                "a patch must be exactly one YAML document",
+                "write the patch here, or remove the entry",
+            );
+            None
+        }
+    }
+}
+
+/// `target`, which is of the type `of`, with the patch applied.
+pub fn apply(target: &Node, patch: &Node, kind: PatchKind, of: Type) -> Result<Node, Failure> {
+    match kind {
+        PatchKind::Strategic => strategic::merge(target, patch, of),
+        PatchKind::Merge if patch.is_map() => Ok(merge(target, patch)),
+        PatchKind::Merge => {
+            Err((patch.place(), format!("a merge patch is a table, not {}", patch.type_name())))
+        }
+        PatchKind::Json => {
+            let mut json = target.to_json();
+            for (operation, written) in operations(patch)?.iter().zip(patch.items()) {
+                let failed = |error: json_patch::PatchError| {
+                    (written.span, format!("the operation on `{}` fails: {}", error.path, error.kind))
+                };
+                json_patch::patch(&mut json, std::slice::from_ref(operation)).map_err(failed)?;
+                // Each `copy` can double the object.
+                if matches!(operation, json_patch::PatchOperation::Copy(_))
+                    && json.to_string().len() > crate::base::limits::FILE_BYTES
+                {
+                    return Err((
+                        written.span,
+                        "the patch makes the object larger than a file may be".to_owned(),
+                    ));
+                }
+            }
+            Ok(target.updated(&json))
+        }
+    }
+}
+
+/// The operations of an RFC 6902 patch.
+pub fn operations(patch: &Node) -> Result<Vec<json_patch::PatchOperation>, Failure> {
+    if !patch.is_list() {
+        return Err((
+            patch.place(),
+            format!("a JSON patch is a list of operations, not {}", patch.type_name()),
+        ));
+    }
+    let malformed = |written: &Node| {
+        (
+            written.span,
+            "an operation needs a known `op`, a `path` that starts with `/`, and its `value` or `from`"
+                .to_owned(),
+        )
+    };
+    patch
+        .items()
+        .iter()
+        .map(|written| serde_json::from_value(written.to_json()).map_err(|_| malformed(written)))
+        .collect()
+}
+
+/// RFC 7386, on our own tree so that places and key order survive.
+pub fn merge(target: &Node, patch: &Node) -> Node {
+    if !patch.is_map() {
+        return patch.clone();
+    }
+    let mut merged = if target.is_map() { target.clone() } else { patch.derive(Map::default()) };
+    for (key, change) in patch.entries() {
+        if change.is_null() {
+            merged.take(key);
+        } else {
+            let slot = merged.child(key);
+            *slot = merge(slot, change);
+        }
+    }
+    merged
+}

@@ -1,0 +1,162 @@
+//! A tree as TOML 1.0, laid out as gitlab-runner lays out its own file.
+
+use std::fmt::Write;
+
+use toml_writer::{ToTomlKey, ToTomlValue, TomlKeyBuilder, TomlStringBuilder};
+
+use crate::base::node::{Node, Text, Value, key_order};
+use crate::base::secrets;
+
+/// Starts a comment that the pod's scripts look for. No user's text may start a line with it.
+const OUR_COMMENT: &str = "# runnermux:";
+
+/// The document whose top-level table is `root`. Nulls are left out, and keys are sorted, so
+/// that the order in which they were written changes no byte.
+pub fn write(root: &Node) -> String {
+    let mut out = String::new();
+    table(&mut out, root, &mut String::new(), 0);
+    out
+}
+
+fn is_table_list(node: &Node) -> bool {
+    !node.items().is_empty() && node.items().iter().all(Node::is_map)
+}
+
+fn is_plain_value(node: &Node) -> bool {
+    !node.is_null() && !node.is_map() && !is_table_list(node)
+}
+
+fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
+    let mut entries: Vec<(&Text, &Node)> = node.entries().collect();
+    entries.sort_unstable_by_key(|(name, _)| key_order(name));
+    for (name, child) in entries.iter().filter(|(_, child)| is_plain_value(child)) {
+        line(out, child, depth, |out| {
+            out.push_str(&key(name));
+            out.push_str(" = ");
+            block(out, child, depth);
+        });
+    }
+    for (name, child) in entries.into_iter().filter(|(_, child)| child.is_map() || is_table_list(child)) {
+        let outer = path.len();
+        if outer > 0 {
+            path.push('.');
+        }
+        path.push_str(&key(name));
+        let (tables, open, close) = if child.is_map() {
+            (std::slice::from_ref(child), "[", "]")
+        } else {
+            (child.items(), "[[", "]]")
+        };
+        for member in tables {
+            if depth == 0 && !out.is_empty() {
+                out.push('\n');
+            }
+            line(out, member, depth, |out| out.extend([open, path, close]));
+            table(out, member, path, depth + 1);
+        }
+        path.truncate(outer);
+    }
+}
+
+fn pad(out: &mut String, depth: usize) {
+    out.extend(std::iter::repeat_n("  ", depth));
+}
+
+/// Writes one line, with the comments that `node` had around it.
+fn line(out: &mut String, node: &Node, depth: usize, body: impl FnOnce(&mut String)) {
+    // A commented-out token is a token still.
+    let safe = |comment: &Text| secrets::mask_document(comment).replace(OUR_COMMENT, "#  runnermux:");
+    let extra = node.extra.as_deref();
+    for comment in extra.and_then(|extra| extra.above.as_ref()).map(safe).iter().flat_map(|text| text.lines())
+    {
+        pad(out, depth);
+        out.extend([if comment.starts_with('#') { "" } else { "# " }, comment, "\n"]);
+    }
+    pad(out, depth);
+    body(out);
+    for comment in
+        extra.and_then(|extra| extra.beside.as_ref()).map(safe).iter().flat_map(|text| text.lines())
+    {
+        out.extend([if comment.starts_with('#') { " " } else { " # " }, comment]);
+    }
+    out.push('\n');
+}
+
+/// Writes a value that may take several lines.
+fn block(out: &mut String, node: &Node, depth: usize) {
+    match &node.value {
+        Value::Str(text) if fits_lines(text) => out.extend(["'''\n", text, "'''"]),
+        Value::List(items) if script_comment(node).is_some() || items.iter().any(has_comment) => {
+            out.push_str("[\n");
+            for item in items.iter().filter(|item| !item.is_null()) {
+                line(out, item, depth + 1, |out| out.extend([inline(item).as_str(), ","]));
+            }
+            if let Some(comment) = script_comment(node) {
+                pad(out, depth + 1);
+                out.extend([OUR_COMMENT, " ", comment, "\n"]);
+            }
+            pad(out, depth);
+            out.push(']');
+        }
+        _ => push_inline(out, node),
+    }
+}
+
+fn has_comment(node: &Node) -> bool {
+    node.extra.as_ref().is_some_and(|extra| extra.above.is_some() || extra.beside.is_some())
+}
+
+fn script_comment(list: &Node) -> Option<&'static str> {
+    list.extra.as_ref()?.script_comment
+}
+
+/// Whether a string can stand between `'''`. Text that looks like a table's header stays on one
+/// line, for the sake of tools that read config.toml line by line.
+fn fits_lines(text: &str) -> bool {
+    text.trim_end().contains('\n')
+        && !text.ends_with('\'')
+        && !["'''", "[runners", OUR_COMMENT].iter().any(|part| text.contains(part))
+        && !text.chars().any(|letter| letter.is_control() && letter != '\n')
+}
+
+/// A value on one line.
+pub fn inline(node: &Node) -> String {
+    let mut out = String::new();
+    push_inline(&mut out, node);
+    out
+}
+
+fn push_inline(out: &mut String, node: &Node) {
+    match &node.value {
+        Value::Null => out.push_str("null"),
+        Value::Bool(flag) => _ = write!(out, "{flag}"),
+        Value::Int(number) => _ = write!(out, "{number}"),
+        Value::Float(number) => out.push_str(&format!("{number:?}").to_lowercase()),
+        Value::Datetime(text) => out.push_str(text),
+        Value::Str(text) => out.push_str(&TomlStringBuilder::new(text).as_basic().to_toml_value()),
+        Value::List(items) => {
+            out.push('[');
+            for (index, item) in items.iter().filter(|item| !item.is_null()).enumerate() {
+                out.push_str(if index == 0 { "" } else { ", " });
+                push_inline(out, item);
+            }
+            out.push(']');
+        }
+        Value::Map(map) => {
+            out.push('{');
+            for (index, (name, child)) in map.iter().filter(|(_, child)| !child.is_null()).enumerate() {
+                out.push_str(if index == 0 { "" } else { ", " });
+                out.push_str(&key(name));
+                out.push_str(" = ");
+                push_inline(out, child);
+            }
+            out.push('}');
+        }
+    }
+}
+
+/// One step of a dotted key, quoted if it must be.
+pub fn key(name: &str) -> String {
+    let builder = TomlKeyBuilder::new(name);
+    builder.as_unquoted().unwrap_or_else(|| builder.as_basic()).to_toml_key()
+}
