@@ -5,11 +5,12 @@ use std::path::{Path, PathBuf};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::files;
-use crate::base::node::Node;
+use crate::base::node::Text;
 use crate::input::loader::Loader;
 use crate::input::manifest::Stream;
 use crate::input::{self, Input, Read, Request};
-use crate::resolve::{self, Options, Plan};
+use crate::model::{self, Fleet, Sourced};
+use crate::resolve::{self, Options};
 use crate::syntax::jsonnet::Evaluator;
 use crate::{check, render};
 
@@ -22,7 +23,7 @@ pub struct Outside<'a> {
 pub struct Loaded<'a> {
     pub stream: Option<Stream>,
     /// One for each manager.
-    pub plans: Vec<Plan>,
+    pub fleets: Vec<Fleet>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
     import_directories: Vec<PathBuf>,
@@ -40,23 +41,23 @@ pub fn load<'a>(
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
 
-    let mut plans = Vec::new();
+    let mut fleets = Vec::new();
     if !managers.is_empty() || !sets.is_empty() {
         for (input, index) in
             resolve::assign(managers, sets, options, &mut context.report).into_iter().zip(0..)
         {
             context.report.manager = Some(index);
-            let plan = Plan::build(input, options, context);
-            check::run(&plan, &context.sources, &mut context.report);
-            plans.push(plan);
+            let fleet = resolve::fleet(&input, options, context);
+            check::run(&fleet, &input, &context.sources, &mut context.report);
+            fleets.push(fleet);
         }
         context.report.manager = None;
     } else if context.report.errors() == 0 && empty_directories.is_empty() {
         let help = "name it with `-f`, or the rendered chart with `--manifests`";
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
     }
-    resolve::silence(&plans, &mut context.report);
-    Loaded { stream, plans, empty_directories, import_directories, outside }
+    model::silence(&fleets, &mut context.report);
+    Loaded { stream, fleets, empty_directories, import_directories, outside }
 }
 
 fn refuse_config_override(managers: &[Input], report: &mut Report) {
@@ -71,19 +72,19 @@ fn refuse_config_override(managers: &[Input], report: &mut Report) {
 impl Loaded<'_> {
     /// Renders into the stream, if there is one and nothing is wrong so far.
     pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
-        let Self { stream, plans, outside, import_directories, .. } = self;
+        let Self { stream, fleets, outside, import_directories, .. } = self;
         if context.report.errors() > 0 {
             return None;
         }
         let stream = stream.as_mut()?;
-        let mut evaluate = |file: &Node, objects: serde_json::Value, context: &mut Context| {
-            let path = Path::new(file.as_str().unwrap_or(""));
+        let mut evaluate = |file: &Sourced<Text>, objects: serde_json::Value, context: &mut Context| {
+            let path = Path::new(&*file.value);
             outside.loader.confine(path, file.span)?;
             // Read here too, so that a missing file is reported at the line that names it.
             files::read_configuration(outside.loader.files, &files::never_stdin(path), file.span)?;
             outside.jsonnet.run(path, import_directories, Some(objects), context)
         };
-        render::render(plans, stream, &mut evaluate, context);
+        render::render(fleets, stream, &mut evaluate, context);
         Some(stream)
     }
 }

@@ -9,6 +9,10 @@ use std::rc::Rc;
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct SourceId(u32);
 
+/// An object's place in the stream of manifests.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct ObjectId(pub usize);
+
 /// A range of bytes in one text.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {

@@ -6,7 +6,9 @@ pub mod foreign;
 pub mod json;
 pub mod keys;
 pub mod kubernetes;
+pub mod release;
 pub mod runner_set;
+pub mod server_settings;
 mod shape;
 
 use std::collections::HashSet;

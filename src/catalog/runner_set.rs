@@ -2,6 +2,7 @@
 
 use super::Shape::{self, Any, Bool, Checked, Choice, Either, Int, Keys, Kubernetes, List, Map, Table, Text};
 use super::{Field, keys};
+use crate::base::node::Node;
 use crate::base::units;
 
 pub const API_VERSION: &str = "runnermux/v1";
@@ -31,7 +32,7 @@ const LITERAL: &[Field] =
     &[Field::new("value", Text, "The value itself. It is moved into a generated Secret.")];
 const STORED: Shape = Table(&[SECRET_REFERENCE, LITERAL]);
 
-const GITLAB: Shape = Table(&[&[
+pub const GITLAB: Shape = Table(&[&[
     Field::new("group", Either(&Int(1), &Text), "Manage the runner in this group: an id or a path."),
     Field::new("project", Either(&Int(1), &Text), "Manage the runner in this project: an id or a path."),
     Field::new("instance", Bool, "Manage the runner for the whole instance."),
@@ -45,7 +46,7 @@ const GITLAB: Shape = Table(&[&[
     Field::new("note", Text, "The runner's maintenance note in GitLab."),
 ]]);
 
-const JOBS: Shape = Table(&[&[
+pub const JOBS: Shape = Table(&[&[
     Field::new("timeout", Int(1), "Seconds after which a job's pod is ended, whatever the pipeline says."),
     Field::new("serviceDelay", Int(0), "Seconds that a job with services waits before its script."),
     Field::new(
@@ -127,7 +128,7 @@ const MANAGER: Shape = Table(&[&[
     Field::new("terminationGracePeriodSeconds", Int(0), "How long a stopping manager waits for its jobs."),
 ]]);
 
-const REGISTRATION: Shape = Table(&[&[
+pub const REGISTRATION: Shape = Table(&[&[
     Field::new(
         "parallel",
         Int(1),
@@ -142,7 +143,7 @@ const REGISTRATION: Shape = Table(&[&[
     ),
 ]]);
 
-const STORAGE: Shape = Table(&[&[
+pub const STORAGE: Shape = Table(&[&[
     Field::new(
         "claimName",
         Checked(units::is_dns_label, "the name of a claim: up to 63 lower-case letters, digits and `-`"),
@@ -156,7 +157,7 @@ const STORAGE: Shape = Table(&[&[
     Field::new("storageClass", OBJECT_NAME, "The generated claim's storage class."),
 ]]);
 
-const MANIFEST_PATCH: Shape = Table(&[&[
+pub const MANIFEST_PATCH: Shape = Table(&[&[
     Field::new(
         "target",
         Table(&[&[
@@ -171,7 +172,7 @@ const MANIFEST_PATCH: Shape = Table(&[&[
     Field::new("jsonnet", Text, "A file that holds `function(objects)`, relative to this one."),
 ]]);
 
-const SPEC_FIELDS: &[Field] = &[
+pub const SPEC_FIELDS: &[Field] = &[
     Field::new(
         "target",
         Table(&[&[
@@ -242,3 +243,37 @@ pub const DOCUMENT: Shape = Table(&[
         Field::new("argsOneLiner", Text, "Further flags, for Kustomize's legacy form of plugin."),
     ],
 ]);
+
+/// The fields that say where a runner's token comes from. A layer may give only one of them.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum TokenField {
+    Token,
+    RegistrationToken,
+    Group,
+    Project,
+    Instance,
+}
+
+impl TokenField {
+    pub const ALL: [Self; 5] =
+        [Self::Token, Self::RegistrationToken, Self::Group, Self::Project, Self::Instance];
+
+    pub fn path(self) -> &'static str {
+        match self {
+            Self::Token => "token",
+            Self::RegistrationToken => "registrationToken",
+            Self::Group => "gitlab.group",
+            Self::Project => "gitlab.project",
+            Self::Instance => "gitlab.instance",
+        }
+    }
+
+    /// The one that a layer gives, with its value. `instance: false` gives none.
+    pub fn given_in(layer: &Node) -> Option<(Self, &Node)> {
+        let mut given = Self::ALL.into_iter().filter_map(|field| Some((field, layer.at(field.path())?)));
+        given.find(|(_, value)| value.as_bool() != Some(false))
+    }
+}
+
+/// The runner fields that name a key of a Secret or a ConfigMap, as each entry of `secrets` does.
+pub const REFERENCE_FIELDS: [&str; 3] = ["token", "registrationToken", "ca"];

@@ -1,11 +1,12 @@
 //! `concurrent` is one pool of workers, and a request for a job holds a worker just as a job does.
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};
-use crate::resolve::{Plan, Runner};
+use crate::model::{Fleet, Runner};
 
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    let Some((node, concurrent)) = plan.global.get("concurrent").zip(plan.concurrent()) else {
-        if let Some(removal) = plan.spec.entry_at("global.concurrent").filter(|value| value.is_null()) {
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    let Some((node, concurrent)) = fleet.global.get("concurrent").zip(fleet.concurrent()) else {
+        let written = fleet.spec.global.as_ref().and_then(|global| global.entry("concurrent"));
+        if let Some(removal) = written.filter(|value| value.is_null()) {
             report.add(
                 Id::NoWorkers,
                 removal.place(),
@@ -16,10 +17,10 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
         return;
     };
     let place = node.place();
-    let runners = plan.runners.len() as i64;
+    let runners = fleet.runners.len() as i64;
     let open = |runner: &Runner| runner.requests().min(runner.limit().unwrap_or(i64::MAX));
-    let requests = plan.runners.iter().map(open).fold(0, i64::saturating_add);
-    let usable = plan.jobs_per_pod().unwrap_or(concurrent);
+    let requests = fleet.runners.iter().map(open).fold(0, i64::saturating_add);
+    let usable = fleet.jobs_per_pod().unwrap_or(concurrent);
 
     if concurrent < 1 {
         return report.add(
@@ -52,12 +53,12 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
         );
     }
 
-    let Some(release) = plan.release() else { return };
-    if let Some(replicas) = release.replicas.as_ref().filter(|_| plan.replicas() > 1) {
+    let Some(release) = fleet.release() else { return };
+    if let Some(replicas) = release.replicas.as_ref().filter(|_| fleet.replicas() > 1) {
         let message = format!(
             "with {} manager pods, up to {} jobs can run",
-            plan.replicas(),
-            usable.saturating_mul(plan.replicas())
+            fleet.replicas(),
+            usable.saturating_mul(fleet.replicas())
         );
         report.add(
             Id::Replicas,
@@ -67,7 +68,7 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
         );
     }
     if concurrent > requests
-        && plan
+        && fleet
             .runners
             .iter()
             .all(|runner| runner.config.get("request_concurrency").is_none() && runner.limit() != Some(1))
@@ -81,9 +82,9 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
     }
 }
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let concurrent =
-        plan.concurrent().filter(|concurrent| *concurrent > 0).zip(plan.global.get("concurrent"));
+        fleet.concurrent().filter(|concurrent| *concurrent > 0).zip(fleet.global.get("concurrent"));
     let limit = runner.limit().zip(runner.config.get("limit"));
     let requests = Some(runner.requests()).zip(runner.config.get("request_concurrency"));
     for (name, own, cap_name, cap) in

@@ -5,13 +5,13 @@ use std::collections::HashMap;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::secrets;
 use crate::base::source::Span;
-use crate::input::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
-use crate::resolve::{Plan, Runner, Token};
+use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::model::{Fleet, Runner, SecretSetting, TokenSource};
 
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    duplicate_tokens(plan, report);
-    let Some(release) = plan.release() else { return };
-    for variable in plan.literal_variables() {
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    duplicate_tokens(fleet, report);
+    let Some(release) = fleet.release() else { return };
+    for variable in &fleet.literal_variables {
         let message = format!(
             "the pod's variable `{}` holds a credential; it is moved into a Secret",
             variable.str_at("name").unwrap_or("")
@@ -22,12 +22,12 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
                 .discreet(),
         );
     }
-    let Some(secret) = release.token_secret.as_ref().filter(|_| !plan.is_stock && !plan.runners.is_empty())
+    let Some(secret) = release.token_secret.as_ref().filter(|_| !fleet.is_stock && !fleet.runners.is_empty())
     else {
         return;
     };
     let name = secret.as_str().unwrap_or("");
-    let mut tokens = plan.runners.iter().filter_map(|runner| runner.token.stored());
+    let mut tokens = fleet.runners.iter().filter_map(|runner| runner.token.stored());
     if !tokens.any(|token| &*token.name == name && [TOKEN_KEY, REGISTRATION_TOKEN_KEY].contains(&&*token.key))
     {
         let help = format!(
@@ -43,77 +43,63 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
     }
 }
 
-fn duplicate_tokens(plan: &Plan, report: &mut Report) {
-    let mut seen: HashMap<(bool, String), (&Runner, Span)> = HashMap::new();
-    for runner in &plan.runners {
-        let (identity, place) = match &runner.token {
-            Token::Supplied(stored) | Token::Managed(stored) => (
-                stored
-                    .literal
-                    .as_ref()
-                    .map_or((false, stored.to_string()), |text| (true, text.trim().to_owned())),
-                stored.span,
-            ),
-            Token::Variable(name) => ((false, runner.token.to_string()), name.span),
+/// What makes two runners' tokens the same.
+#[derive(PartialEq, Eq, Hash)]
+enum TokenIdentity<'a> {
+    Literal(&'a str),
+    Key(&'a str, &'a str),
+    Variable(&'a str),
+}
+
+fn duplicate_tokens(fleet: &Fleet, report: &mut Report) {
+    let mut seen: HashMap<TokenIdentity<'_>, &Runner> = HashMap::new();
+    for runner in &fleet.runners {
+        let identity = match &*runner.token {
+            TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => match &stored.literal {
+                Some(literal) => TokenIdentity::Literal(literal.expose().trim()),
+                None => TokenIdentity::Key(&stored.name, &stored.key),
+            },
+            TokenSource::Variable(name) => TokenIdentity::Variable(name),
             // Each registration makes a runner of its own.
-            Token::Registration(_) | Token::Chart => continue,
+            TokenSource::Registration(_) | TokenSource::Chart => continue,
         };
-        let (mut first, mut second) = (*seen.entry(identity).or_insert((runner, place)), (runner, place));
-        if first.0.slug != runner.slug {
-            if second.1 < first.1 {
-                std::mem::swap(&mut first, &mut second);
-            }
-            report.runner = Some(second.0.name.clone());
-            let twice = Diagnostic::new(
-                Id::DuplicateToken,
-                second.1,
-                format!("the token is that of `{}` too", first.0.name),
-                "create a runner in GitLab for each, and give each its own key",
-            );
-            report.push(twice.also(first.1, "the same token"));
+        let other = *seen.entry(identity).or_insert(runner);
+        if other.slug == runner.slug {
+            continue;
         }
+        let (first, second) =
+            if runner.token.span < other.token.span { (runner, other) } else { (other, runner) };
+        report.runner = Some(second.name.value.clone());
+        let message = format!("the token is that of `{}` too", first.name.value);
+        let help = "create a runner in GitLab for each, and give each its own key";
+        let twice = Diagnostic::new(Id::DuplicateToken, second.token.span, message, help);
+        report.push(twice.also(first.token.span, "the same token"));
     }
     report.runner = None;
 }
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     // In a config.toml of its own, a token has nowhere else to be.
-    if plan.is_standalone() {
+    if fleet.is_standalone {
         return;
     }
-    let token = runner.token.stored().map(|stored| {
-        (
-            stored,
-            "the token".to_owned(),
-            "store it in a Secret, and write `token: {secret: NAME, key: KEY}`".to_owned(),
-        )
-    });
-    let secrets = runner.secrets.iter().map(|secret| {
-        (
-            &secret.stored,
-            format!("`{}`", secret.destination),
-            format!(
-                "store it in a Secret, and write `secrets: {{{}: {{secret: NAME, key: KEY}}}}`",
-                secret.destination
-            ),
-        )
-    });
-    for (stored, subject, help) in token
-        .filter(|(stored, ..)| stored.literal.is_some())
-        .into_iter()
-        .chain(secrets.filter(|(stored, ..)| stored.literal.is_some()))
-    {
-        report.push(
-            Diagnostic::new(
-                Id::LiteralSecret,
-                stored.span,
-                format!("{subject} is written out; it is moved into a Secret"),
-                help,
-            )
-            .discreet(),
-        );
+    let mut moved = |place: Span, subject: &str, field: &str| {
+        let message = format!("{subject} is written out; it is moved into a Secret");
+        let help = format!("store it in a Secret, and write `{field}`");
+        report.push(Diagnostic::new(Id::LiteralSecret, place, message, help).discreet());
+    };
+    if runner.token.stored().is_some_and(|stored| stored.literal.is_some()) {
+        moved(runner.token.span, "the token", "token: {secret: NAME, key: KEY}");
     }
-
+    for SecretSetting { destination, stored, .. } in &runner.secrets {
+        if stored.literal.is_some() {
+            moved(
+                stored.span,
+                &format!("`{destination}`"),
+                &format!("secrets: {{{destination}: {{secret: NAME, key: KEY}}}}"),
+            );
+        }
+    }
     let mut stays = |place: Span, name: &str| {
         let help = "in a pod, use `valueFrom.secretKeyRef`; for a job's variable, use the runner's `secrets`";
         report.push(

@@ -9,13 +9,13 @@ use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::catalog::kubernetes::PatchKind;
-use crate::resolve::{Destination, PatchOrigin, Plan, PodPatch, Runner, job_pod};
+use crate::model::{Destination, Fleet, PatchOrigin, PodPatch, Runner, job_pod};
 use crate::syntax::patch;
 
 /// A patch may address a job's services by number, so it is tried on pods with up to so many.
 const MOST_SERVICES: usize = 8;
 
-pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(kubernetes) = runner.kubernetes() else { return };
     let nothing = Node::map();
     let keys = runner.enforced.config.get("kubernetes").unwrap_or(&nothing);
@@ -237,7 +237,7 @@ fn check_pod(runner: &Runner, kubernetes: &Node, keys: &Node) -> Option<Diagnost
 
     let mut failures: Vec<Span> = Vec::new();
     for &services in &counts {
-        match job_pod::patched(kubernetes, &runner.patches, services) {
+        match patch::apply_to_pod(job_pod::complete(kubernetes, services), runner.patch_bodies()) {
             Err((span, _)) => failures.push(span),
             Ok(pod) => {
                 let others = (services != counts[0]).then(|| Pins::of(runner, kubernetes, keys, services));

@@ -5,11 +5,11 @@ use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::flags;
-use crate::resolve::{Plan, Runner};
+use crate::model::{Fleet, Runner};
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     for (name, value) in runner.config.entries_at("feature_flags") {
-        flag(name, value, plan, report);
+        flag(name, value, fleet, report);
     }
     for entry in runner.config.items_at("environment") {
         let Some(text) = entry.as_str().filter(|text| !text.is_empty() && !text.starts_with("{{")) else {
@@ -28,7 +28,7 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
                 );
             }
             Some((name, value)) if name.starts_with("FF_") => {
-                if flag(name, entry, plan, report)
+                if flag(name, entry, fleet, report)
                     && flags::parse_bool(value).is_none()
                     && !units::is_opaque(value)
                 {
@@ -46,7 +46,7 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
 }
 
 /// Returns whether the manager knows the flag.
-fn flag(name: &str, written: &Node, plan: &Plan, report: &mut Report) -> bool {
+fn flag(name: &str, written: &Node, fleet: &Fleet, report: &mut Report) -> bool {
     let Some(flag) = flags::all().iter().find(|flag| flag.name == name) else {
         let help = suggest(
             name,
@@ -56,5 +56,5 @@ fn flag(name: &str, written: &Node, plan: &Plan, report: &mut Report) -> bool {
         report.add(Id::UnknownFlag, written.key_place(), format!("no feature flag is called `{name}`"), help);
         return false;
     };
-    check_version(name, written.key_place(), (flag.since, flag.removed), None, plan.runner_version, report)
+    check_version(name, written.key_place(), (flag.since, flag.removed), None, fleet.runner_version, report)
 }

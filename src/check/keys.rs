@@ -5,55 +5,45 @@ use crate::base::node::{Node, Value};
 use crate::base::source::{Sources, Span};
 use crate::base::units::{self, Version};
 use crate::catalog::keys::{self, Key, Kind, Scalar};
-use crate::input::config;
-use crate::resolve::{Plan, Runner};
+use crate::catalog::server_settings::ServerSetting;
+use crate::input::Input;
+use crate::model::{Fleet, Runner};
 use crate::syntax::toml;
 
 const FIRST_WITH_TOML_1_1: Version = Version(18, 9);
-const GITLAB_SETTINGS: [&str; 7] =
-    ["tags", "tag_list", "tag-list", "run_untagged", "locked", "access_level", "maximum_timeout"];
 
-/// Checks the layers as they were written too, so that a mistake shows even where another layer
-/// hides it, or in an environment that was not chosen.
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    let written = Checker { version: None, is_in_use: false };
-    let specs = plan.input.sets.iter().map(|set| &set.spec);
-    let layers = specs.clone().flat_map(config::layers).chain(&plan.input.sections.runners);
-    layers
-        .filter_map(|layer| layer.get("config"))
-        .for_each(|config| written.table(config, keys::runner(), report));
-    let overlays = specs.clone().flat_map(|spec| spec.entries_at("environments").map(|(_, overlay)| overlay));
-    specs
-        .chain(overlays)
-        .filter_map(|spec| spec.get("global"))
-        .for_each(|global| written.table(global, keys::root(), report));
-
-    Checker { version: plan.runner_version, is_in_use: true }.table(&plan.global, keys::root(), report);
-    for (name, value) in plan.input.sections.global.entries() {
-        match keys::root().child(name) {
-            None => unknown(name, value, keys::root(), report),
-            Some(_) => {
-                let help = "set it with the chart's own value, or in a RunnerSet's `spec.global`";
-                report.add(
-                    Id::DroppedKey,
-                    value.key_place(),
-                    format!("the top-level key `{name}` has no effect in `runners.config`"),
-                    help,
-                );
-            }
+pub fn as_written(input: &Input, report: &mut Report) {
+    let checker = Checker { version: None, is_in_use: false };
+    for config in input.configs() {
+        checker.table(config, keys::runner(), report);
+    }
+    for global in input.globals() {
+        checker.table(global, keys::root(), report);
+    }
+    for (name, value) in input.sections.global.entries() {
+        if keys::root().child(name).is_none() {
+            unknown(name, value, keys::root(), report);
+        } else {
+            let message = format!("the top-level key `{name}` has no effect in `runners.config`");
+            let help = "set it with the chart's own value, or in a RunnerSet's `spec.global`";
+            report.add(Id::DroppedKey, value.key_place(), message, help);
         }
     }
 }
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
-    Checker { version: plan.runner_version, is_in_use: true }.table(&runner.config, keys::runner(), report);
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    Checker { version: fleet.runner_version, is_in_use: true }.table(&fleet.global, keys::root(), report);
 }
 
-pub fn toml_versions(plan: &Plan, sources: &Sources, report: &mut Report) {
-    for source in plan
-        .toml_sources()
-        .filter(|_| plan.runner_version.is_some_and(|version| version < FIRST_WITH_TOML_1_1))
-    {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
+    Checker { version: fleet.runner_version, is_in_use: true }.table(&runner.config, keys::runner(), report);
+}
+
+pub fn toml_versions(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
+    if fleet.runner_version.is_none_or(|version| version >= FIRST_WITH_TOML_1_1) {
+        return;
+    }
+    for source in input.toml_sources() {
         for (range, what) in toml::scan::newer_syntax(&sources.text(source)) {
             let help =
                 "keep an inline table on one line with no comma at its end, and write escapes as `\\uXXXX`";
@@ -307,7 +297,7 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
     let proper = elsewhere(name, parent).filter(|_| !near.is_some_and(is_same_word));
     let (id, help) = if name.contains('.') && parent.at(name).is_some() {
         (Id::MisplacedKey, "a dot in a YAML or quoted key is part of its name: nest the tables".to_owned())
-    } else if parent.path == "runners" && GITLAB_SETTINGS.contains(&name) {
+    } else if parent.path == "runners" && is_server_setting(name) {
         (
             Id::UnknownKey,
             "this setting lives in GitLab: set it there, or in the runner's `gitlab` field".to_owned(),
@@ -342,4 +332,10 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
         )
         .discreet(),
     );
+}
+
+/// Whether a key is called like a setting that lives in GitLab, such as `tags` or `run_untagged`.
+fn is_server_setting(name: &str) -> bool {
+    let names = ServerSetting::ALL.map(ServerSetting::names);
+    names.iter().any(|names| name == names.field || name.replace('_', "-") == names.flag)
 }

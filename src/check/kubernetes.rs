@@ -6,17 +6,17 @@ use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::field_checks::quantity;
-use crate::resolve::job_pod::{self, RESOURCES};
-use crate::resolve::{Plan, Runner};
+use crate::model::job_pod::{self, RESOURCES};
+use crate::model::{Fleet, Runner};
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
 const LABEL_RULE: &str = "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
 pub(super) const DNS_LABEL_RULE: &str =
     "use up to 63 lower-case letters, digits and `-`, with no `-` at either end";
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     runner_labels(&runner.config, report);
-    label_count(runner, plan, report);
+    label_count(runner, fleet, report);
     let Some(kubernetes) = runner.kubernetes() else { return };
     resources(kubernetes, report);
     names(kubernetes, report);
@@ -238,9 +238,9 @@ pub(super) fn runner_labels(owner: &Node, report: &mut Report) {
 }
 
 /// `register` never sees the two together, and the manager would refuse the whole file.
-fn label_count(runner: &Runner, plan: &Plan, report: &mut Report) {
+fn label_count(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     const MOST_LABELS: usize = 32;
-    let (own, global) = (runner.config.get("labels"), plan.global.get("labels"));
+    let (own, global) = (runner.config.get("labels"), fleet.global.get("labels"));
     let Some(place) = own.or(global).map(Node::place) else { return };
     let names: HashSet<_> =
         own.into_iter().chain(global).flat_map(Node::entries).map(|(name, _)| name).collect();

@@ -3,56 +3,57 @@
 use super::kubernetes::{requests_over_limits, runner_labels};
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
+use crate::base::source::Span;
 use crate::catalog::field_checks::check_fields;
 use crate::catalog::kubernetes::Type;
-use crate::input::chart::StopHook;
-use crate::resolve::Plan;
+use crate::catalog::release::{Release, StopHook};
+use crate::model::{Fleet, MinReady, Runner, Sourced};
 
 /// GitLab's default timeout for a project's jobs.
 const DEFAULT_JOB_SECONDS: i64 = 3600;
 
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    runner_labels(&plan.global, report);
-    for (field, of) in
-        [("manager.resources", "ResourceRequirements"), ("manager.securityContext", "SecurityContext")]
-    {
-        plan.spec
-            .at(field)
-            .into_iter()
-            .for_each(|value| check_fields(value, Type(of), Id::InvalidField, report));
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    runner_labels(&fleet.global, report);
+    container(fleet, report);
+    min_ready(fleet, report);
+    grace_period(fleet, report);
+    if let Some(release) = fleet.release() {
+        scripts(release, report);
+        web_terminals(fleet, report);
     }
-    if plan.spec.at("manager.resources").is_some() {
-        plan.manager_container()
-            .get("resources")
-            .into_iter()
-            .for_each(|resources| requests_over_limits(resources, report));
-    }
-    if let Some(wanted) = plan
-        .spec
-        .at("registration.minReady")
-        .filter(|wanted| wanted.as_int() > Some(plan.runners.len() as i64) && !plan.runners.is_empty())
-    {
-        report.add(
-            Id::InvalidField,
-            wanted.place(),
-            format!(
-                "`minReady` is more than the {} runners, so the pod would never be ready",
-                plan.runners.len()
-            ),
-            "lower it, or write `all`",
-        );
-    }
-    grace_period(plan, report);
+}
 
-    let Some(release) = plan.release() else { return };
-    if let Some(script) =
-        release.pre_entrypoint_script.as_ref().filter(|script| edits_config(script.as_str().unwrap_or("")))
+fn container(fleet: &Fleet, report: &mut Report) {
+    if let Some(resources) = &fleet.spec.manager.resources {
+        check_fields(resources, Type("ResourceRequirements"), Id::InvalidField, report);
+        requests_over_limits(fleet.container.get("resources").unwrap_or(resources), report);
+    }
+    if let Some(context) = &fleet.spec.manager.security_context {
+        check_fields(context, Type("SecurityContext"), Id::InvalidField, report);
+    }
+}
+
+fn min_ready(fleet: &Fleet, report: &mut Report) {
+    let runners = fleet.runners.len() as i64;
+    if let Some(wanted) = &fleet.spec.registration.min_ready
+        && matches!(wanted.value, MinReady::Count(count) if count > runners && runners > 0)
     {
+        let message =
+            format!("`minReady` is more than the {runners} runners, so the pod would never be ready");
+        report.add(Id::InvalidField, wanted.span, message, "lower it, or write `all`");
+    }
+}
+
+fn scripts(release: &Release, report: &mut Report) {
+    if let Some(script) = &release.pre_entrypoint_script
+        && edits_config(script.as_str().unwrap_or(""))
+    {
+        let help = "say the same in `defaults` or `global`, and a credential in `secrets`";
         report.add(
             Id::ScriptEditsConfig,
             script.key_place(),
             "`pre-entrypoint-script` edits config.toml",
-            "say the same in `defaults` or `global`, and a credential in `secrets`",
+            help,
         );
     }
     if let StopHook::Own(hook) = &release.stop_hook
@@ -62,47 +63,49 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
             .filter_map(Node::as_str)
             .any(|word| word.contains("unregister"))
     {
-        report.add(Id::HookUnregisters, hook.key_place(), "your `preStop` hook unregisters runners", "remove the chart's `deploymentLifecycle.preStop`; runnermux's hook deletes only the runners that the pod registered");
+        let help = "remove the chart's `deploymentLifecycle.preStop`; runnermux's hook deletes only the runners that the pod registered";
+        report.add(Id::HookUnregisters, hook.key_place(), "your `preStop` hook unregisters runners", help);
     }
-    for runner in plan.runners.iter().filter(|runner| {
-        runner.fields.is_true("jobs.webTerminal") && plan.global.at("session_server.listen_address").is_none()
-    }) {
-        let Some(wanted) = runner.fields.at("jobs.webTerminal") else { continue };
-        report.runner = Some(runner.name.clone());
+}
+
+fn web_terminals(fleet: &Fleet, report: &mut Report) {
+    if fleet.global.at("session_server.listen_address").is_some() {
+        return;
+    }
+    for runner in &fleet.runners {
+        let Some(wanted) = runner.jobs.web_terminal.as_ref().filter(|wanted| wanted.value) else { continue };
+        report.runner = Some(runner.name.value.clone());
+        let message =
+            format!("`{}` needs the session server, which is off", wanted.field_name("jobs.webTerminal"));
         let help = "set the chart's `sessionServer.enabled`, with one replica; it holds for all of the manager's runners";
-        report.add(
-            Id::WebTerminal,
-            wanted.place(),
-            format!("`{}` needs the session server, which is off", wanted.field_name("jobs.webTerminal")),
-            help,
-        );
+        report.add(Id::WebTerminal, wanted.span, message, help);
     }
     report.runner = None;
 }
 
-fn grace_period(plan: &Plan, report: &mut Report) {
-    let grace = plan
-        .spec
-        .at("manager.terminationGracePeriodSeconds")
-        .or_else(|| plan.release()?.grace_period.as_ref());
-    let Some((node, seconds)) = grace.and_then(|node| Some((node, node.as_int()?))) else { return };
-    let longest = plan.runners.iter().map(|runner| {
-        let timeouts =
-            ["jobs.timeout", "gitlab.maximumTimeout"].into_iter().filter_map(|field| runner.fields.at(field));
-        let shortest = timeouts
-            .filter_map(|timeout| Some((timeout.as_int().filter(|seconds| *seconds > 0)?, timeout.place())))
-            .min();
-        shortest.unwrap_or((DEFAULT_JOB_SECONDS, Default::default()))
-    });
-    if let Some((longest, place)) = longest.max().filter(|(longest, _)| *longest > seconds) {
-        let message = format!("a stopping manager waits {seconds} s, and a job may run for {longest} s");
+fn grace_period(fleet: &Fleet, report: &mut Report) {
+    let of_chart = fleet.release().and_then(|release| release.grace_period.as_ref());
+    let of_chart = of_chart.and_then(|node| Some(Sourced::from_node(node.as_int()?, node)));
+    let Some(grace) = fleet.spec.manager.grace_period.clone().or(of_chart) else { return };
+    let Some((longest, place)) = fleet.runners.iter().map(longest_job).max() else { return };
+    if longest > grace.value {
+        let message =
+            format!("a stopping manager waits {} s, and a job may run for {longest} s", grace.value);
         let help = format!(
             "raise `terminationGracePeriodSeconds` to {longest}, or give the runners a shorter `jobs.timeout`"
         );
         report.push(
-            Diagnostic::new(Id::ShortGracePeriod, node.place(), message, help).also(place, "the longest job"),
+            Diagnostic::new(Id::ShortGracePeriod, grace.span, message, help).also(place, "the longest job"),
         );
     }
+}
+
+/// The seconds after which a runner's job is ended, and the place that says so.
+fn longest_job(runner: &Runner) -> (i64, Span) {
+    let timeouts = runner.jobs.timeout.iter().chain(&runner.gitlab.maximum_timeout);
+    let shortest =
+        timeouts.filter(|timeout| timeout.value > 0).map(|timeout| (timeout.value, timeout.span)).min();
+    shortest.unwrap_or((DEFAULT_JOB_SECONDS, Span::NONE))
 }
 
 /// Whether a line of the script writes to config.toml, named outright or through a variable.

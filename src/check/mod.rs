@@ -8,6 +8,7 @@ mod credentials;
 mod enforced;
 
 mod flags;
+mod gitlab;
 mod keys;
 mod kubernetes;
 mod manager;
@@ -18,12 +19,13 @@ mod registration;
 
 use crate::base::diagnostic::Report;
 use crate::base::source::Sources;
-use crate::resolve::{Plan, Runner};
+use crate::input::Input;
+use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Plan, &mut Report); 6] =
-    [keys::fleet, pods::fleet, budget::fleet, credentials::fleet, registration::fleet, manager::fleet];
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 5] =
+    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Plan, &mut Report); 10] = [
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
@@ -33,15 +35,23 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Plan, &mut Report); 10] = [
     budget::runner,
     credentials::runner,
     registration::runner,
+    gitlab::runner,
     namespaces::runner,
 ];
 
-pub fn run(plan: &Plan, sources: &Sources, report: &mut Report) {
-    for runner in &plan.runners {
-        report.runner = Some(runner.name.clone());
-        FOR_EACH_RUNNER.iter().for_each(|check| check(runner, plan, report));
+pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
+    for runner in &fleet.runners {
+        report.runner = Some(runner.name.value.clone());
+        for check in FOR_EACH_RUNNER {
+            check(runner, fleet, report);
+        }
     }
     report.runner = None;
-    FOR_THE_FLEET.iter().for_each(|check| check(plan, report));
-    keys::toml_versions(plan, sources, report);
+    // So that a mistake shows even where another layer hides it, or in an environment that was not chosen.
+    keys::as_written(input, report);
+    pods::as_written(input, report);
+    for check in FOR_THE_FLEET {
+        check(fleet, report);
+    }
+    keys::toml_versions(fleet, input, sources, report);
 }

@@ -3,22 +3,19 @@
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::source::Span;
-use crate::resolve::{Destination, Plan, Runner};
+use crate::model::{Destination, Fleet, Runner};
 
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
-    let nothing = Node::default();
-    let Some(kubernetes) =
-        runner.kubernetes().or(Some(&nothing).filter(|_| runner.executor() == "kubernetes"))
-    else {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
+    if runner.executor() != "kubernetes" {
         return;
-    };
-    let allowed = plan.spec.get("allowedNamespaces");
-    let rbac = plan.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
+    }
+    let no_keys = Node::map();
+    let kubernetes = runner.kubernetes().unwrap_or(&no_keys);
+    let allowed = fleet.spec.allowed_namespaces.as_ref();
+    let rbac = fleet.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
 
-    let hidden = plan
-        .hidden_settings()
-        .filter(|(key, _)| key.name.starts_with("namespace") && !runner.unset.contains(key.variable));
-    let hidden = hidden.map(|(key, variable)| (variable.span, format!("the pod's {}", key.variable)));
+    let hidden = fleet.hidden_settings_of(runner).filter(|hidden| hidden.key.name.starts_with("namespace"));
+    let hidden = hidden.map(|hidden| (hidden.span, format!("the pod's {}", hidden.key.variable)));
     for (place, what) in chosen_at_run_time(runner, kubernetes).into_iter().chain(hidden) {
         if let Some(allowed) = allowed {
             let open = Diagnostic::new(
@@ -27,8 +24,8 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
                 format!("{what} lets the namespace be chosen at run time"),
                 "remove it, and give each namespace a runner of its own",
             );
-            report.push(open.also(allowed.place(), "only these are allowed"));
-        } else if rbac.map_or(!plan.is_standalone(), |rbac| rbac.is_created() && !rbac.is_cluster_wide()) {
+            report.push(open.also(allowed.span, "only these are allowed"));
+        } else if rbac.map_or(!fleet.is_standalone, |rbac| rbac.is_created() && !rbac.is_cluster_wide()) {
             let help = "give each namespace a runner of its own, or grant the access yourself, such as with the chart's `rbac.clusterWideAccess`";
             report.add(
                 Id::DynamicNamespace,
@@ -43,10 +40,10 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
         .namespace()
         .and_then(|node| Some((node, node.as_str().filter(|name| !crate::base::units::is_opaque(name))?)));
     if let Some(((node, name), allowed)) = fixed.zip(allowed)
-        && plan.namespace.as_deref() != Some(name)
-        && !allowed.items().iter().any(|item| item.as_str() == Some(name))
+        && fleet.namespace.as_deref() != Some(name)
+        && !allowed.iter().any(|item| &**item == name)
     {
-        let help = if plan.namespace.is_some() {
+        let help = if fleet.namespace.is_some() {
             "add it to `allowedNamespaces`, or use one of those"
         } else {
             "add it to `allowedNamespaces`; if it is the manager's own, say so in `spec.target.namespace`"
@@ -57,7 +54,7 @@ pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
             format!("the namespace `{name}` is not allowed"),
             help,
         );
-        report.push(outside.also(allowed.place(), "only these are allowed"));
+        report.push(outside.also(allowed.span, "only these are allowed"));
     }
 
     let Some((rbac, namespace)) = rbac.filter(|rbac| rbac.is_created()).zip(runner.local_namespace()) else {

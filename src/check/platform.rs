@@ -2,7 +2,7 @@
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
-use crate::resolve::{Plan, Runner};
+use crate::model::{Fleet, Runner};
 
 const OTHER_PLATFORMS: [(&str, &str); 6] = [
     ("arm64", "arch"),
@@ -13,7 +13,7 @@ const OTHER_PLATFORMS: [(&str, &str); 6] = [
     ("windows", "os"),
 ];
 
-pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(kubernetes) = runner.kubernetes() else { return };
     let selected = |field: &str| kubernetes.get("node_selector")?.get(&format!("kubernetes.io/{field}"));
     if let Some(image) = kubernetes.get("helper_image").filter(|image| !image.is_empty()) {

@@ -8,18 +8,16 @@ use crate::catalog::field_checks::{check_fields, check_required};
 use crate::catalog::flags::POD_SPEC;
 use crate::catalog::kubernetes::PatchKind;
 use crate::catalog::kubernetes::Type;
-use crate::input::config;
-use crate::resolve::job_pod::{self, OWN_CONTAINERS, OWN_INIT_CONTAINERS};
-use crate::resolve::{PatchOrigin, Plan, PodPatch, Runner};
+use crate::input::Input;
+use crate::model::job_pod::{self, OWN_CONTAINERS, OWN_INIT_CONTAINERS};
+use crate::model::{Fleet, PatchOrigin, PodPatch, Runner};
 use crate::syntax::patch;
 
 const METADATA: [&str; 3] = ["labels", "annotations", "namespace"];
 
 /// Each `pod` as it was written.
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    let layers =
-        plan.input.sets.iter().flat_map(|set| config::layers(&set.spec)).chain(&plan.input.sections.runners);
-    for pod in layers.filter_map(|layer| layer.get("pod")) {
+pub fn as_written(input: &Input, report: &mut Report) {
+    for pod in input.pods() {
         let mut unlowered = pod.clone();
         // These become plain keys, and are checked as such.
         for field in [
@@ -47,7 +45,7 @@ pub fn fleet(plan: &Plan, report: &mut Report) {
     }
 }
 
-pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(first) = runner.patches.first() else { return };
     let Some(kubernetes) = runner.kubernetes() else {
         if first.origin != PatchOrigin::HandWritten {
@@ -66,7 +64,9 @@ pub fn runner(runner: &Runner, _: &Plan, report: &mut Report) {
         patch.body.iter().for_each(|body| self::body(patch, body, kubernetes, report));
     }
     // A patch that names a job's service, or that we cannot see, leaves nothing sure to say.
-    let Ok(pod) = job_pod::patched(kubernetes, &runner.patches, 0) else { return };
+    let Ok(pod) = patch::apply_to_pod(job_pod::complete(kubernetes, 0), runner.patch_bodies()) else {
+        return;
+    };
     if report.errors() == errors && runner.patches.iter().all(|patch| patch.body.is_some()) {
         finished(&pod, report);
     }

@@ -1,10 +1,11 @@
-//! What `gitlab-runner register` needs and drops, and the settings that live in GitLab.
+//! What `gitlab-runner register` needs and drops.
 
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::Node;
 use crate::base::units;
+use crate::base::url::{GitLabUrl, UrlError};
 use crate::catalog::keys::Kind;
-use crate::resolve::{Plan, Runner, Token};
+use crate::model::{Fleet, HiddenSetting, Runner, TokenSource};
 
 /// Each executor's table, and the executors for which `register` keeps it.
 const EXECUTOR_TABLES: [(&str, &[&str]); 7] = [
@@ -31,51 +32,11 @@ const DROPPED_IF_ZERO: [&str; 3] = [
     "kubernetes.cleanup_resources_timeout",
     "unhealthy_interval",
 ];
-const MOST_TAGS: usize = 50;
-const LONGEST_TEXT: usize = 1024;
 
-pub fn fleet(plan: &Plan, report: &mut Report) {
-    let uses_them =
-        plan.runners.iter().any(|runner| matches!(runner.token, Token::Chart | Token::Registration(_)));
-    let tags = plan
-        .release()
-        .and_then(|release| release.variable("RUNNER_TAG_LIST")?.get("value"))
-        .filter(|tags| !tags.is_empty());
-    if let Some(tags) = tags.filter(|_| !uses_them) {
-        report.add(
-            Id::IgnoredGitlabSettings,
-            tags.place(),
-            "the chart's `runners.tags` reach no runner",
-            "set the tags in GitLab, or manage the runners with `sync`, and remove the value",
-        );
-    }
-}
-
-pub fn runner(runner: &Runner, plan: &Plan, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     dropped(runner, report);
-    if !plan.is_standalone() {
-        needed(runner, plan, report);
-    }
-    let Some(gitlab) = runner.fields.get("gitlab") else { return };
-    if matches!(runner.token, Token::Supplied(_) | Token::Variable(_)) {
-        let mut given = gitlab
-            .entries()
-            .filter(|(name, value)| &***name != "instance" && !(value.is_list() && value.is_empty()));
-        if let Some((name, value)) = given.next() {
-            let help = "set them in GitLab, or give a group, project or instance in place of the token, and run `runnermux sync`";
-            let more = if given.next().is_some() { " and the settings beside it" } else { "" };
-            report.add(
-                Id::IgnoredGitlabSettings,
-                value.key_place(),
-                format!(
-                    "a runner with its own token cannot carry `{}`{more}",
-                    value.field_name(&format!("gitlab.{name}"))
-                ),
-                help,
-            );
-        }
-    } else {
-        gitlab_settings(gitlab, report);
+    if !fleet.is_standalone {
+        needed(runner, fleet, report);
     }
 }
 
@@ -106,7 +67,7 @@ fn dropped(runner: &Runner, report: &mut Report) {
     };
     for (table, _) in EXECUTOR_TABLES.iter().filter(|(_, executors)| !executors.contains(&executor)) {
         for written in runner
-            .own
+            .own_keys
             .iter()
             .filter_map(|config| config.get(table))
             .filter(|written| !written.is_empty() && is_executor(executor))
@@ -125,29 +86,32 @@ fn is_executor(name: &str) -> bool {
     crate::catalog::keys::runner().child("executor").is_some_and(|key| key.choices().contains(&name))
 }
 
-fn needed(runner: &Runner, plan: &Plan, report: &mut Report) {
+fn needed(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let config = &runner.config;
-    if let Some(url) = config.get("url").filter(|url| {
-        url.as_str().is_some_and(|url| !url.is_empty() && !url.contains("://") && !units::is_opaque(url))
-    }) {
+    if let Some(url) = config.get("url")
+        && let Some(text) = url.as_str().filter(|text| !text.is_empty() && !units::is_opaque(text))
+        && GitLabUrl::parse(text) == Err(UrlError::NoScheme)
+    {
         report.add(Id::BadUrl, url.place(), "GitLab's URL has no scheme", "begin it with `https://`");
     }
-    let Some(release) = plan.release().filter(|release| release.objects.is_some()) else { return };
-    if let Token::Variable(name) = &runner.token
-        && let Some(text) = name.as_str().filter(|text| {
-            *text != "CI_SERVER_TOKEN" && release.variable(text).is_none() && !release.has_unseen_variables()
-        })
+    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else { return };
+    if let TokenSource::Variable(name) = &*runner.token
+        && &**name != "CI_SERVER_TOKEN"
+        && release.variable(name).is_none()
+        && !release.has_unseen_variables()
     {
         report.add(
             Id::MissingKey,
-            name.span,
-            format!("the pod has no variable `{text}` for the token"),
+            runner.token.span,
+            format!("the pod has no variable `{name}` for the token"),
             "write `token: {secret: NAME, key: KEY}` among the runner's fields",
         );
     }
-    for (key, variable) in plan.hidden_settings().filter(|(key, _)| {
-        runner.unset.contains(key.variable) && (key.name == "environment" || matches!(key.kind, Kind::Map(_)))
-    }) {
+    for HiddenSetting { key, span } in &fleet.hidden_settings {
+        let merges = key.name == "environment" || matches!(key.kind, Kind::Map(_));
+        if !merges || !runner.unset.contains(key.variable) {
+            continue;
+        }
         let message = format!(
             "the pod's {} cannot be read here, so `{}` replaces it instead of merging with it",
             key.variable,
@@ -155,13 +119,15 @@ fn needed(runner: &Runner, plan: &Plan, report: &mut Report) {
         );
         report.add(
             Id::NotCarriedOver,
-            variable.span,
+            *span,
             message,
             "move its entries to `defaults`, and remove the variable",
         );
     }
     let mut needs = vec![("url", "CI_SERVER_URL"), ("executor", "RUNNER_EXECUTOR")];
-    needs.extend(runner.executor().starts_with("docker").then_some(("docker.image", "DOCKER_IMAGE")));
+    if runner.executor().starts_with("docker") {
+        needs.push(("docker.image", "DOCKER_IMAGE"));
+    }
     for (key, variable) in needs.into_iter().filter(|(key, _)| config.at(key).is_none_or(Node::is_empty)) {
         let is_from_secret = runner.secrets.iter().any(|secret| secret.destination.to_string() == key);
         let may_be_in_pod = release.has_unseen_variables()
@@ -169,65 +135,10 @@ fn needed(runner: &Runner, plan: &Plan, report: &mut Report) {
         if !is_from_secret && (runner.unset.contains(variable) || !may_be_in_pod) {
             report.add(
                 Id::MissingKey,
-                runner.span,
+                runner.name.span,
                 format!("nothing gives `{key}`"),
                 format!("set `config.{key}`"),
             );
-        }
-    }
-}
-
-fn gitlab_settings(gitlab: &Node, report: &mut Report) {
-    let mut refuse = |node: &Node, field: &str, fault: &str, help: &str| {
-        report.add(
-            Id::BadGitlabSettings,
-            node.place(),
-            format!("`{}` {fault}", node.field_name(&format!("gitlab.{field}"))),
-            help,
-        );
-    };
-    if let Some(tags) = gitlab.get("tags") {
-        if tags.items().len() > MOST_TAGS {
-            refuse(tags, "tags", "holds more than 50 tags", "remove some");
-        }
-        if tags.items().iter().filter_map(Node::as_str).any(|tag| tag.contains(',') || tag.trim().is_empty())
-        {
-            refuse(
-                tags,
-                "tags",
-                "holds a tag that is empty or has a comma",
-                "make each tag an item of its own",
-            );
-        }
-    }
-    if let Some(untagged) = gitlab
-        .get("runUntagged")
-        .filter(|untagged| untagged.as_bool() == Some(false) && gitlab.items_at("tags").is_empty())
-    {
-        refuse(
-            untagged,
-            "runUntagged",
-            "is false and there are no tags, so no job matches",
-            "add a tag, or let the runner take untagged jobs",
-        );
-    }
-    if let Some(timeout) = gitlab
-        .get("maximumTimeout")
-        .filter(|timeout| timeout.as_int().is_some_and(|seconds| (1..600).contains(&seconds)))
-    {
-        refuse(
-            timeout,
-            "maximumTimeout",
-            "is below 600 seconds",
-            "raise it; `jobs.timeout` can end a job sooner",
-        );
-    }
-    for field in ["description", "note"] {
-        if let Some(text) = gitlab
-            .get(field)
-            .filter(|text| text.as_str().is_some_and(|text| text.chars().count() > LONGEST_TEXT))
-        {
-            refuse(text, field, "is longer than 1,024 characters", "shorten it");
         }
     }
 }

@@ -10,7 +10,7 @@ use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Finding, Id, Severity};
 use crate::base::table::columns;
-use crate::resolve::{Plan, Runner};
+use crate::model::{Fleet, Runner};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -33,7 +33,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut loaded = arguments.inputs.load(&mut context);
     // Patches and sizes show their faults only in a render.
     loaded.render(&mut context);
-    if loaded.plans.is_empty() && context.report.errors() == 0 {
+    if loaded.fleets.is_empty() && context.report.errors() == 0 {
         context.report.push(Diagnostic::general(
             Id::NoRunners,
             "the directory holds no configuration",
@@ -42,10 +42,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
     }
     let findings = context.findings(Severity::Note);
     let runners =
-        || loaded.plans.iter().flat_map(|plan| plan.runners.iter().map(move |runner| (plan, runner)));
+        || loaded.fleets.iter().flat_map(|fleet| fleet.runners.iter().map(move |runner| (fleet, runner)));
     let (stdout, stderr) = match arguments.format {
         Format::Text => {
-            let tables = loaded.plans.iter().map(|plan| table(plan, loaded.plans.len() > 1));
+            let tables = loaded.fleets.iter().map(|fleet| table(fleet, loaded.fleets.len() > 1));
             (
                 context.secrets.mask(&tables.collect::<String>()) + &summary(&findings),
                 terminal::draw(&context, Severity::Note),
@@ -53,8 +53,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
         }
         Format::Json => {
             let runners: Vec<Json> =
-                runners().map(|(plan, runner)| runner_json(plan, runner, &context)).collect();
-            let budgets: Vec<Json> = loaded.plans.iter().map(budget_json).collect();
+                runners().map(|(fleet, runner)| runner_json(fleet, runner, &context)).collect();
+            let budgets: Vec<Json> = loaded.fleets.iter().map(budget_json).collect();
             (
                 format!(
                     "{:#}\n",
@@ -79,7 +79,7 @@ fn summary(findings: &[Finding<'_>]) -> String {
     [Severity::Error, Severity::Warning, Severity::Note].map(count).join(", ") + "\n"
 }
 
-fn table(plan: &Plan, is_one_of_several: bool) -> String {
+fn table(fleet: &Fleet, is_one_of_several: bool) -> String {
     let or_dash = |text: Option<String>| text.unwrap_or_else(|| "-".to_owned());
     let row = |runner: &Runner| {
         let namespace = runner.namespace().and_then(|name| name.as_str()).map(str::to_owned);
@@ -94,8 +94,8 @@ fn table(plan: &Plan, is_one_of_several: bool) -> String {
         ]
     };
     let heading = ["RUNNER", "EXECUTOR", "NAMESPACE", "LIMIT", "REQUESTS", "TOKEN"].map(str::to_owned);
-    let rows: Vec<[String; 6]> = std::iter::once(heading).chain(plan.runners.iter().map(row)).collect();
-    let budget = match (plan.concurrent(), plan.jobs_per_pod(), plan.replicas()) {
+    let rows: Vec<[String; 6]> = std::iter::once(heading).chain(fleet.runners.iter().map(row)).collect();
+    let budget = match (fleet.concurrent(), fleet.jobs_per_pod(), fleet.replicas()) {
         (Some(concurrent), Some(jobs), pods @ 2..) => format!(
             "concurrent = {concurrent}; at most {jobs} jobs in each of {pods} pods, {} in all",
             jobs.saturating_mul(pods)
@@ -105,16 +105,16 @@ fn table(plan: &Plan, is_one_of_several: bool) -> String {
         }
         _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
     };
-    let title = if is_one_of_several { format!("Manager {}\n", plan.describe()) } else { String::new() };
+    let title = if is_one_of_several { format!("Manager {}\n", fleet.describe()) } else { String::new() };
     format!("{title}{}\nBudget: {budget}\n", columns(&rows, 60))
 }
 
-fn runner_json(plan: &Plan, runner: &Runner, context: &Context) -> Json {
+fn runner_json(fleet: &Fleet, runner: &Runner, context: &Context) -> Json {
     let safe = |text: &str| context.secrets.mask(text);
     json!({
-        "name": safe(&runner.name),
+        "name": safe(&runner.name.value),
         "slug": safe(&runner.slug),
-        "manager": plan.name.as_deref(),
+        "manager": fleet.name.as_deref(),
         "executor": safe(runner.executor()),
         "namespace": runner.namespace().and_then(|name| name.as_str()).map(safe),
         "limit": runner.limit(),
@@ -123,9 +123,9 @@ fn runner_json(plan: &Plan, runner: &Runner, context: &Context) -> Json {
     })
 }
 
-fn budget_json(plan: &Plan) -> Json {
-    let ceiling = plan.jobs_per_pod().map(|jobs| jobs.saturating_mul(plan.replicas()));
-    json!({"manager": plan.name.as_deref(), "namespace": plan.namespace.as_deref(), "concurrent": plan.concurrent(), "replicas": plan.replicas(), "ceiling": ceiling})
+fn budget_json(fleet: &Fleet) -> Json {
+    let ceiling = fleet.jobs_per_pod().map(|jobs| jobs.saturating_mul(fleet.replicas()));
+    json!({"manager": fleet.name.as_deref(), "namespace": fleet.namespace.as_deref(), "concurrent": fleet.concurrent(), "replicas": fleet.replicas(), "ceiling": ceiling})
 }
 
 fn finding_json(finding: &Finding<'_>) -> Json {

@@ -23,7 +23,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut output = None;
     if context.report.errors() == 0 {
         let question = Question { runner: arguments.runner.as_deref(), pod: arguments.pod };
-        output = context.report.keep(explain::explain(&question, &loaded.plans, &context.sources));
+        output = context.report.keep(explain::explain(&question, &loaded.fleets, &context.sources));
     }
     Outcome::of(&context, arguments.inputs.strict, output.map(|text| context.secrets.mask(&text)))
 }

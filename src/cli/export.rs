@@ -5,7 +5,7 @@ use super::terminal::Outcome;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::pipeline::Loaded;
-use crate::{export, resolve};
+use crate::{export, model};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -32,7 +32,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let output = (context.report.errors() == 0)
         .then(|| write(arguments.format, &mut loaded, &mut context))
         .and_then(|output| context.report.keep(output));
-    resolve::silence(&loaded.plans, &mut context.report);
+    model::silence(&loaded.fleets, &mut context.report);
     Outcome::of(&context, arguments.inputs.strict, output)
 }
 
@@ -40,19 +40,19 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
     if matches!(format, Format::Flux) {
         loaded.render(context);
     }
-    let [plan] = loaded.plans.as_slice() else {
+    let [fleet] = loaded.fleets.as_slice() else {
         return Err(Diagnostic::general(
             Id::NotExportable,
-            format!("one export is for one release, and the input has {}", loaded.plans.len()),
+            format!("one export is for one release, and the input has {}", loaded.fleets.len()),
             "pass one release and its configuration",
         ));
     };
     let text = match (format, &loaded.stream) {
-        (Format::Values, _) => export::values::write(plan, &mut context.report),
+        (Format::Values, _) => export::values::write(fleet, &mut context.report),
         (Format::Toml, _) => {
-            export::variables_comment(plan) + &export::config_toml(plan, &mut context.report)
+            export::variables_comment(fleet) + &export::config_toml(fleet, &mut context.report)
         }
-        (Format::Flux, Some(stream)) => export::flux::write(plan, stream, &mut context.report),
+        (Format::Flux, Some(stream)) => export::flux::write(fleet, stream, &mut context.report),
         (Format::Flux, None) => {
             let help = "run `helm template ... | runnermux export --format flux --manifests -`";
             return Err(Diagnostic::general(
@@ -63,7 +63,7 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
         }
     };
     // The chart's values hold the DSN already, and nothing else can.
-    let checked = plan
+    let checked = fleet
         .global
         .str_at("sentry_dsn")
         .filter(|dsn| !dsn.is_empty())

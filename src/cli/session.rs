@@ -12,7 +12,7 @@ use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::Severity;
 use crate::base::files;
-use crate::base::node::Node;
+
 use crate::base::secrets::Redacted;
 use crate::base::source::Span;
 use crate::base::url::GitLabUrl;
@@ -23,7 +23,7 @@ use crate::gitlab::observe::{self, Actual};
 use crate::gitlab::store::{Kubectl, Store};
 use crate::gitlab::transport;
 use crate::gitlab::workers::Workers;
-use crate::resolve::{self, Plan, Runner};
+use crate::model::{self, GitLabSettings, Runner, Scope, TokenSource};
 
 const TOKEN_FILE_BYTES: usize = 1 << 20;
 
@@ -85,7 +85,7 @@ impl Connection {
 
 /// One manager's configuration, ready to be compared with GitLab. Nothing has been called yet.
 pub struct Session<'a> {
-    pub plan: &'a Plan,
+    pub plan: &'a model::Fleet,
     pub empty_directories: &'a [PathBuf],
     pub fleet: Fleet,
     pub client: Client,
@@ -108,7 +108,7 @@ pub fn with(
         return Outcome::of(&context, inputs.strict, None);
     }
     terminal::warn(&terminal::draw(&context, Severity::Warning));
-    let session = choose(&loaded.plans)
+    let session = choose(&loaded.fleets)
         .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &context));
     let Outcome { stdout, stderr, failed } = session
         .and_then(|session| command(&session))
@@ -116,8 +116,8 @@ pub fn with(
     Outcome { stdout, stderr: context.secrets.mask(&stderr), failed }
 }
 
-fn choose(plans: &[Plan]) -> Result<&Plan, String> {
-    let managing = |plan: &&Plan| owner(plan).is_some() || plan.runners.iter().any(is_managed);
+fn choose(plans: &[model::Fleet]) -> Result<&model::Fleet, String> {
+    let managing = |plan: &&model::Fleet| plan.owner().is_some() || plan.runners.iter().any(is_managed);
     match (plans, plans.iter().filter(managing).collect::<Vec<_>>().as_slice()) {
         ([plan], _) | (_, &[plan]) => Ok(plan),
         ([], _) => Err("the directory holds no configuration; name the RunnerSet with `-f`".into()),
@@ -125,22 +125,13 @@ fn choose(plans: &[Plan]) -> Result<&Plan, String> {
     }
 }
 
-pub fn owner(plan: &Plan) -> Option<&str> {
-    plan.spec.str_at("managed.owner").filter(|owner| !owner.is_empty())
-}
-
 pub fn is_managed(runner: &Runner) -> bool {
-    matches!(runner.token, resolve::Token::Managed(_))
-}
-
-/// Where the runner's manager sends its token, unless only the pod can tell.
-pub fn url(runner: &Runner) -> Option<&str> {
-    runner.config.str_at("url").filter(|url| !url.is_empty() && !url.contains('$'))
+    matches!(*runner.token, TokenSource::Managed(..))
 }
 
 impl<'a> Session<'a> {
     fn new(
-        plan: &'a Plan,
+        plan: &'a model::Fleet,
         empty_directories: &'a [PathBuf],
         connection: &Connection,
         context: &'a Context,
@@ -155,7 +146,7 @@ impl<'a> Session<'a> {
         )?;
         let (managed, unmanaged): (Vec<_>, Vec<_>) =
             plan.runners.iter().partition(|runner| is_managed(runner));
-        if owner(plan).is_none() && !managed.is_empty() {
+        if plan.owner().is_none() && !managed.is_empty() {
             return Err(NO_OWNER.into());
         }
         let borrowed = unmanaged.iter().filter_map(|runner| runner.token.stored());
@@ -167,9 +158,9 @@ impl<'a> Session<'a> {
             fleet: Fleet {
                 gitlab,
                 aliases: aliases.collect::<Result<_, _>>()?,
-                owner: owner(plan).unwrap_or_default().to_owned(),
+                owner: plan.owner().unwrap_or_default().to_owned(),
                 environment: plan.environment.clone().unwrap_or_default(),
-                runners: managed.into_iter().map(wanted).collect(),
+                runners: managed.into_iter().filter_map(wanted).collect(),
                 borrowed: borrowed
                     .map(|stored| stored.key.to_string())
                     .chain(unmanaged.iter().map(|runner| runner.slug.clone()))
@@ -201,33 +192,33 @@ impl<'a> Session<'a> {
 
 pub const NO_OWNER: &str = "the RunnerSet has no `spec.managed.owner`; set it to a lasting name, which marks this fleet's runners in GitLab";
 
-fn wanted(runner: &Runner) -> Wanted {
-    let none = Node::map();
-    let gitlab = runner.fields.get("gitlab").unwrap_or(&none);
-    let text = |field: &str| Some(gitlab.get(field)?.scalar_text()?.into_owned());
-    let flag = |field: &str| gitlab.get(field)?.as_bool();
-    Wanted {
+/// `None` for a runner that is not managed.
+fn wanted(runner: &Runner) -> Option<Wanted> {
+    let TokenSource::Managed(scope, _) = &*runner.token else { return None };
+    Some(Wanted {
         name: runner.name.to_string(),
         slug: runner.slug.clone(),
-        place: text("group")
-            .map(Place::Group)
-            .or(text("project").map(Place::Project))
-            .unwrap_or(Place::Instance),
-        url: url(runner).map(str::to_owned),
-        declared: Declared {
-            tags: gitlab
-                .items_at("tags")
-                .iter()
-                .filter_map(|tag| Some(tag.scalar_text()?.into_owned()))
-                .collect(),
-            run_untagged: flag("runUntagged"),
-            protected: flag("protected"),
-            locked: flag("locked"),
-            paused: flag("paused"),
-            maximum_timeout: gitlab.int_at("maximumTimeout").and_then(|seconds| seconds.try_into().ok()),
-            description: text("description"),
-            note: text("note"),
+        place: match scope.clone() {
+            Scope::Instance => Place::Instance,
+            Scope::Group(group) => Place::Group(group),
+            Scope::Project(project) => Place::Project(project),
         },
+        url: runner.written_url().map(str::to_owned),
+        declared: declared(&runner.gitlab),
+    })
+}
+
+/// The settings without their places, so that the workers' threads can share them.
+fn declared(gitlab: &GitLabSettings) -> Declared {
+    Declared {
+        tags: gitlab.tags().iter().map(ToString::to_string).collect(),
+        run_untagged: gitlab.run_untagged.as_deref().copied(),
+        protected: gitlab.protected.as_deref().copied(),
+        locked: gitlab.locked.as_deref().copied(),
+        paused: gitlab.paused.as_deref().copied(),
+        maximum_timeout: gitlab.maximum_timeout.as_ref().and_then(|seconds| seconds.value.try_into().ok()),
+        description: gitlab.description.as_deref().map(ToString::to_string),
+        note: gitlab.note.as_deref().map(ToString::to_string),
     }
 }
 

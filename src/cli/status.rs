@@ -8,10 +8,10 @@ use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
 use super::terminal::Outcome;
 use crate::base::table::columns;
+use crate::catalog::release::TOKEN_KEY;
 use crate::gitlab::status::{self, Aspect, Phase, Status, Supplied, Truth, Unmanaged};
 use crate::gitlab::store::Store;
-use crate::input::chart::TOKEN_KEY;
-use crate::resolve::{Plan, Runner, Token};
+use crate::model::{self, Runner, TokenSource};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -68,7 +68,7 @@ fn unmanaged(session: &Session) -> Vec<Unmanaged> {
         let Some(token) = secret.contents().token(key) else {
             return Ok(Supplied::Missing(format!("{secret} has no key `{key}`")));
         };
-        match session::url(runner) {
+        match runner.written_url() {
             Some(url) if session.fleet.is_gitlab(url) => Ok(Supplied::Present(token)),
             Some(_) => {
                 Err("the token is for another `url`; if that is this GitLab, pass --gitlab-alias".into())
@@ -85,21 +85,21 @@ fn unmanaged(session: &Session) -> Vec<Unmanaged> {
 }
 
 /// The Secret and key of a runner's own token, or why there are none to read.
-fn source<'a>(plan: &'a Plan, runner: &'a Runner) -> Result<(&'a str, &'a str), &'static str> {
+fn source<'a>(plan: &'a model::Fleet, runner: &'a Runner) -> Result<(&'a str, &'a str), &'static str> {
     const UNNAMED: &str = "the token's Secret is named by the chart; pass --manifests";
-    match &runner.token {
-        Token::Registration(_) => Err("only the pod has the token of a runner that it registered"),
-        Token::Variable(_) => Err("the token is in a variable of the pod"),
-        Token::Chart => {
+    match &*runner.token {
+        TokenSource::Registration(_) => Err("only the pod has the token of a runner that it registered"),
+        TokenSource::Variable(_) => Err("the token is in a variable of the pod"),
+        TokenSource::Chart => {
             let secret = plan.release().and_then(|release| release.token_secret.as_ref()?.as_str());
             Ok((secret.ok_or(UNNAMED)?, TOKEN_KEY))
         }
-        Token::Supplied(stored) | Token::Managed(stored) => {
-            // Without the chart, a default name is a guess or a placeholder.
-            let is_named = runner.fields.at("token.secret").is_some()
-                || (stored.literal.is_some() && plan.name.is_some());
-            let is_known = is_named || plan.release().is_some_and(|release| release.name.is_some());
-            if is_known { Ok((&stored.name, &stored.key)) } else { Err(UNNAMED) }
+        TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => {
+            if stored.is_name_guessed {
+                Err(UNNAMED)
+            } else {
+                Ok((&stored.name, &stored.key))
+            }
         }
     }
 }

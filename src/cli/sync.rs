@@ -42,7 +42,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
 fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
     let Session { client, workers, fleet, .. } = session;
-    session::owner(session.plan).ok_or(session::NO_OWNER)?;
+    session.plan.owner().ok_or(session::NO_OWNER)?;
     if arguments.prune && !arguments.allow_empty {
         refuse_emptiness(session)?;
     }

@@ -8,8 +8,8 @@ use crate::base::source::Span;
 use crate::base::table::columns;
 use crate::base::units;
 use crate::catalog::{flags, keys};
-use crate::resolve::{PatchOrigin, Plan, Runner, Token, job_pod};
-use crate::syntax::{toml, yaml};
+use crate::model::{Fleet, HiddenSetting, PatchOrigin, Runner, SettingOrigin, Spec, job_pod};
+use crate::syntax::{patch, toml, yaml};
 
 const WIDEST_SETTING: usize = 72;
 
@@ -20,31 +20,29 @@ pub struct Question<'a> {
     pub pod: bool,
 }
 
-pub fn explain(question: &Question<'_>, plans: &[Plan], sources: &Sources) -> Result<String> {
+pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> Result<String> {
     let wanted = question.runner;
     let is_wanted = |runner: &&Runner| wanted.is_none_or(|name| units::slug(name) == runner.slug);
     let mut out = String::new();
-    for plan in plans.iter().filter(|plan| plan.runners.iter().any(|runner| is_wanted(&runner))) {
+    for fleet in fleets.iter().filter(|fleet| fleet.runners.iter().any(|runner| is_wanted(&runner))) {
         if !question.pod {
             let mut page = Page { sources, rows: Vec::new() };
-            page.settings("", &plan.global);
-            for field in ["manager", "registration", "storage", "rbac", "allowedNamespaces"] {
-                plan.spec.get(field).into_iter().for_each(|value| page.settings(field, value));
-            }
-            out += &page.finish(&format!("manager {}", plan.describe()));
+            page.settings("", &fleet.global);
+            page.spec(&fleet.spec);
+            out += &page.finish(&format!("manager {}", fleet.describe()));
         }
-        for runner in plan.runners.iter().filter(is_wanted) {
+        for runner in fleet.runners.iter().filter(is_wanted) {
             match question.pod {
                 true if wanted.is_none() && runner.executor() != "kubernetes" => {}
                 true => out += &pod(runner)?,
-                false => out += &settings(runner, plan, sources),
+                false => out += &settings(runner, fleet, sources),
             }
         }
     }
     if !out.is_empty() {
         return Ok(out.trim_end().to_owned() + "\n");
     }
-    let names = plans.iter().flat_map(|plan| &plan.runners).map(|runner| &*runner.name);
+    let names = fleets.iter().flat_map(|fleet| &fleet.runners).map(|runner| &*runner.name.value);
     let message = wanted.map_or("there is no runner to explain".to_owned(), |name| {
         format!("no enabled runner is called `{name}`")
     });
@@ -118,6 +116,21 @@ impl Page<'_> {
         }
     }
 
+    /// The fields of `spec` that decide how the manager runs.
+    fn spec(&mut self, spec: &Spec) {
+        self.table("manager", spec.manager.as_table());
+        self.table("registration", spec.registration.as_table());
+        self.table("storage", spec.storage.as_table());
+        self.table("rbac", spec.rbac.as_table());
+        self.table("allowedNamespaces", spec.as_table().and_then(|spec| spec.get("allowedNamespaces")));
+    }
+
+    fn table(&mut self, name: &str, table: Option<&Node>) {
+        if let Some(table) = table {
+            self.settings(name, table);
+        }
+    }
+
     fn finish(self, title: &str) -> String {
         format!(
             "{}\n{}\n",
@@ -127,34 +140,31 @@ impl Page<'_> {
     }
 }
 
-fn settings(runner: &Runner, plan: &Plan, sources: &Sources) -> String {
+fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
     let mut page = Page { sources, rows: Vec::new() };
-    page.row(
-        format!("token: {}", runner.token),
-        page.place(runner.token.stored().map_or(runner.span, |stored| stored.span)),
-    );
-    let call = plan.release().map(|release| &release.register);
-    if plan.is_stock {
-        let name = plan
-            .registered_name(runner)
+    page.row(format!("token: {}", *runner.token), page.place(runner.token.span));
+    let call = fleet.release().map(|release| &release.register);
+    if fleet.is_stock {
+        let name = runner
+            .registered_name
+            .as_deref()
             .map_or("the pod's RUNNER_NAME, or else its host name".to_owned(), |name| {
                 toml::inline(&name.into())
             });
         page.row(
             format!("name: {name}"),
-            page.place(call.and_then(|call| call.name.as_ref()).map_or(runner.span, Node::place)),
+            page.place(call.and_then(|call| call.name.as_ref()).map_or(runner.name.span, Node::place)),
         );
     }
-    for (variable, value) in call
-        .iter()
-        .flat_map(|call| &call.server)
-        .filter(|_| matches!(runner.token, Token::Chart | Token::Registration(_)))
-    {
-        page.row(format!("{variable}={value}"), "the chart's script, for a registration token".to_owned());
+    for given in runner.register_settings.iter().filter(|given| given.origin == SettingOrigin::ChartScript) {
+        page.row(
+            format!("{}={}", given.setting.names().variable, given.value),
+            "the chart's script, for a registration token".to_owned(),
+        );
     }
     page.settings("", &runner.config);
-    for (key, variable) in plan.hidden_settings().filter(|(key, _)| !runner.unset.contains(key.variable)) {
-        page.row(format!("{}: from the pod's {}", key.short_path(), key.variable), page.place(variable.span));
+    for HiddenSetting { key, span } in fleet.hidden_settings_of(runner) {
+        page.row(format!("{}: from the pod's {}", key.short_path(), key.variable), page.place(*span));
     }
     for secret in &runner.secrets {
         page.row(
@@ -162,17 +172,16 @@ fn settings(runner: &Runner, plan: &Plan, sources: &Sources) -> String {
             page.place(secret.stored.span),
         );
     }
-    for field in ["gitlab", "jobs"] {
-        runner.fields.get(field).into_iter().for_each(|value| page.settings(field, value));
-    }
-    page.finish(&format!("runner {}", runner.name))
+    page.table("gitlab", runner.gitlab.as_table());
+    page.table("jobs", runner.jobs.as_table());
+    page.finish(&format!("runner {}", runner.name.value))
 }
 
 fn pod(runner: &Runner) -> Result<String> {
     if runner.executor() != "kubernetes" {
         return Err(Diagnostic::new(
             Id::InvalidField,
-            runner.span,
+            runner.name.span,
             format!("the `{}` executor makes no pod", runner.executor()),
             "leave `--pod` out",
         ));
@@ -187,7 +196,10 @@ fn pod(runner: &Runner) -> Result<String> {
             "the patch may need something that only a job's pod has; prefer a strategic patch",
         )
     };
-    let body = job_pod::patched(&with_stand_ins(&kubernetes, ""), patches, 0).map_err(failed)?;
+    let mut body = job_pod::complete(&with_stand_ins(&kubernetes, ""), 0);
+    if !patches.is_empty() {
+        body = patch::apply_to_pod(body, runner.patch_bodies()).map_err(failed)?;
+    }
 
     let mut pod = table! { "apiVersion" => "v1", "kind" => "Pod", "metadata" => table! { "generateName" => "runner-" } };
     pod.child("metadata")

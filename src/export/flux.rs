@@ -10,7 +10,7 @@ use crate::base::secrets;
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::input::manifest::{self, Stream};
-use crate::resolve::{Plan, Runner};
+use crate::model::{Fleet, Runner};
 use crate::syntax::yaml;
 
 const FIRST_WITH_EXTRA_OBJECTS: Version = Version(0, 62);
@@ -20,14 +20,14 @@ const PREAMBLE: &str = "\
 # `extraObjects` with any that you have. Export again when the chart's version or values change.
 ";
 
-pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
-    let literal_tokens = plan
+pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
+    let literal_tokens = fleet
         .runners
         .iter()
         .flat_map(Runner::credentials)
         .filter(|stored| stored.literal.is_some())
         .map(|stored| stored.span);
-    let variables = plan.literal_variables().into_iter();
+    let variables = fleet.literal_variables.iter();
     for span in literal_tokens.chain(variables.map(Node::place)) {
         refuse(
             span,
@@ -58,7 +58,7 @@ pub fn write(plan: &Plan, stream: &Stream, report: &mut Report) -> String {
         }
     }
     if let Some((version, span)) =
-        chart_older_than(FIRST_WITH_EXTRA_OBJECTS, plan).filter(|_| !added.is_empty())
+        chart_older_than(FIRST_WITH_EXTRA_OBJECTS, fleet).filter(|_| !added.is_empty())
     {
         refuse(
             span,
@@ -120,7 +120,7 @@ fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
     operation
 }
 
-/// The chart's version, its own digest of the ConfigMap, and the variables: all that the plan was made from.
+/// The chart's version, its own digest of the ConfigMap, and the variables: all that the fleet was made from.
 fn guards(object: &Node) -> Vec<Node> {
     let digest = object
         .at("spec.template.metadata.annotations")

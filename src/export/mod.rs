@@ -1,4 +1,4 @@
-//! A plan for hosts that cannot run a program.
+//! A fleet for hosts that cannot run a program.
 
 pub mod flux;
 pub mod values;
@@ -9,8 +9,8 @@ use crate::base::secrets;
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::catalog::keys;
-use crate::input::chart::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
-use crate::resolve::{Plan, Runner, Store, Stored, Token, literal_credentials};
+use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::model::{Fleet, HiddenSetting, Runner, Stored, TokenSource, literal_credentials};
 use crate::syntax::toml;
 
 /// The first gitlab-runner that expands variables in `token`.
@@ -22,18 +22,14 @@ fn refuse(span: Span, message: String, help: &str, report: &mut Report) {
 }
 
 /// The variable that holds a runner's token, and the Secret's value behind it if we know that.
-fn token_variable(runner: &Runner, plan: &Plan) -> (String, Option<Stored>) {
+fn token_variable(runner: &Runner, fleet: &Fleet) -> (String, Option<Stored>) {
     let own = format!("RUNNERMUX_TOKEN_{}", runner.slug.to_uppercase().replace('-', "_"));
-    match &runner.token {
-        Token::Variable(name) => (name.as_str().unwrap_or("").to_owned(), None),
-        Token::Chart => {
-            let secret = plan.release().and_then(|release| release.token_secret.as_ref());
-            let stored = |secret: &Node| Stored {
-                store: Store::Secret,
-                name: secret.as_str().unwrap_or("").into(),
-                key: TOKEN_KEY.into(),
-                span: secret.span,
-                literal: None,
+    match &*runner.token {
+        TokenSource::Variable(name) => (name.to_string(), None),
+        TokenSource::Chart => {
+            let secret = fleet.release().and_then(|release| release.token_secret.as_ref());
+            let stored = |secret: &Node| {
+                Stored::in_secret(secret.as_str().unwrap_or("").into(), TOKEN_KEY.into(), secret.span)
             };
             (own, secret.map(stored))
         }
@@ -42,9 +38,9 @@ fn token_variable(runner: &Runner, plan: &Plan) -> (String, Option<Stored>) {
 }
 
 /// Comment lines that say where each token variable must get its value.
-pub fn variables_comment(plan: &Plan) -> String {
+pub fn variables_comment(fleet: &Fleet) -> String {
     let line = |runner: &Runner| {
-        let (variable, stored) = token_variable(runner, plan);
+        let (variable, stored) = token_variable(runner, fleet);
         format!(
             "#   {variable}{}\n",
             stored.map_or(String::new(), |stored| format!(", from the Secret {stored}"))
@@ -52,13 +48,13 @@ pub fn variables_comment(plan: &Plan) -> String {
     };
     format!(
         "# gitlab-runner {FIRST_WITH_TOKEN_VARIABLES} or later reads the tokens from these variables:\n{}",
-        plan.runners.iter().map(line).collect::<String>()
+        fleet.runners.iter().map(line).collect::<String>()
     )
 }
 
 /// The `config.toml` that registering would have given, with a variable for each token.
-pub fn config_toml(plan: &Plan, report: &mut Report) -> String {
-    if let Some(version) = plan.runner_version.filter(|version| *version < FIRST_WITH_TOKEN_VARIABLES) {
+pub fn config_toml(fleet: &Fleet, report: &mut Report) -> String {
+    if let Some(version) = fleet.runner_version.filter(|version| *version < FIRST_WITH_TOKEN_VARIABLES) {
         let message = format!("gitlab-runner {version} cannot read a token from a variable");
         refuse(
             Span::NONE,
@@ -67,7 +63,7 @@ pub fn config_toml(plan: &Plan, report: &mut Report) -> String {
             report,
         );
     }
-    let mut root = plan.global.clone();
+    let mut root = fleet.global.clone();
     if let Some(address) = root
         .at("session_server.advertise_address")
         .filter(|address| address.as_str().is_some_and(|text| text.contains("SESSION_SERVER_")))
@@ -87,17 +83,17 @@ pub fn config_toml(plan: &Plan, report: &mut Report) -> String {
             report,
         );
     }
-    for runner in &plan.runners {
-        report.runner = Some(runner.name.clone());
-        let section = section(runner, plan, report);
+    for runner in &fleet.runners {
+        report.runner = Some(runner.name.value.clone());
+        let section = section(runner, fleet, report);
         root.slot("runners").list_mut().push(section);
     }
     report.runner = None;
     toml::write(&root)
 }
 
-fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
-    if let Token::Registration(stored) = &runner.token {
+fn section(runner: &Runner, fleet: &Fleet, report: &mut Report) -> Node {
+    if let TokenSource::Registration(stored) = &*runner.token {
         refuse(
             stored.span,
             "a registration token needs `register`, which a finished config.toml skips".to_owned(),
@@ -105,8 +101,8 @@ fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
             report,
         );
     }
-    if let Some(release) = plan.release().filter(|release| {
-        matches!(runner.token, Token::Chart) && release.own_token_key == Some(REGISTRATION_TOKEN_KEY)
+    if let Some(release) = fleet.release().filter(|release| {
+        matches!(*runner.token, TokenSource::Chart) && release.own_token_key == Some(REGISTRATION_TOKEN_KEY)
     }) {
         refuse(
             release.span,
@@ -115,9 +111,9 @@ fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
             report,
         );
     }
-    for (key, variable) in plan.hidden_settings().filter(|(key, _)| !runner.unset.contains(key.variable)) {
+    for HiddenSetting { key, span } in fleet.hidden_settings_of(runner) {
         refuse(
-            variable.span,
+            *span,
             format!("only `register` reads `{}` from the pod's {}", key.short_path(), key.variable),
             USE_ANOTHER_ROUTE,
             report,
@@ -146,16 +142,16 @@ fn section(runner: &Runner, plan: &Plan, report: &mut Report) -> Node {
     }
     if section.get("url").is_none() {
         refuse(
-            runner.span,
+            runner.name.span,
             "nothing gives `url`".to_owned(),
             "set `config.url`, or pass the chart's output with `--manifests`",
             report,
         );
     }
     let chart_name =
-        plan.release().and_then(|release| release.register.name.clone()).filter(|_| plan.is_stock);
-    let token = format!("${{{}}}", token_variable(runner, plan).0);
-    let own = table! { "name" => chart_name.unwrap_or_else(|| runner.name.clone().into()), "executor" => runner.executor(), "token" => token };
+        fleet.release().and_then(|release| release.register.name.clone()).filter(|_| fleet.is_stock);
+    let token = format!("${{{}}}", token_variable(runner, fleet).0);
+    let own = table! { "name" => chart_name.unwrap_or_else(|| runner.name.value.clone().into()), "executor" => runner.executor(), "token" => token };
     section.map_mut().extend(own.entries().map(|(key, value)| (key.clone(), value.clone())));
     section
 }
@@ -183,7 +179,8 @@ fn extra_object(object: &Node) -> Node {
 }
 
 /// The chart's version, if it is known to be older than `first`.
-fn chart_older_than(first: Version, plan: &Plan) -> Option<(Version, Span)> {
-    plan.release()
+fn chart_older_than(first: Version, fleet: &Fleet) -> Option<(Version, Span)> {
+    fleet
+        .release()
         .and_then(|release| Some((release.version.filter(|version| *version < first)?, release.span)))
 }

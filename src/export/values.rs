@@ -7,8 +7,8 @@ use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::base::units::Version;
+use crate::model::{Fleet, Runner, TokenSource};
 use crate::render::{companions, deployment};
-use crate::resolve::{Plan, Runner, Token};
 use crate::syntax::yaml;
 
 const FIRST_WITH_CONFIG_OVERRIDE: Version = Version(0, 89);
@@ -24,8 +24,8 @@ const PREAMBLE: &str = "\
 # And nothing checks a later edit. The chart's `concurrent`, `gitlabUrl` and the like no longer apply.
 ";
 
-pub fn write(plan: &Plan, report: &mut Report) -> String {
-    if let Some((version, span)) = chart_older_than(FIRST_WITH_CONFIG_OVERRIDE, plan) {
+pub fn write(fleet: &Fleet, report: &mut Report) -> String {
+    if let Some((version, span)) = chart_older_than(FIRST_WITH_CONFIG_OVERRIDE, fleet) {
         refuse(
             span,
             format!("chart {version} ignores `runners.configOverride`"),
@@ -33,10 +33,10 @@ pub fn write(plan: &Plan, report: &mut Report) -> String {
             report,
         );
     }
-    if let Some(patches) = plan.spec.get("patches").filter(|patches| !patches.is_empty()) {
-        refuse(patches.place(), "chart values cannot hold `patches`".to_owned(), USE_ANOTHER_ROUTE, report);
+    if let Some(patches) = fleet.spec.patches.as_ref().filter(|patches| !patches.is_empty()) {
+        refuse(patches.span, "chart values cannot hold `patches`".to_owned(), USE_ANOTHER_ROUTE, report);
     }
-    let config = config_toml(plan, report);
+    let config = config_toml(fleet, report);
     if config.contains("<no value>") {
         refuse(
             Span::NONE,
@@ -51,30 +51,32 @@ pub fn write(plan: &Plan, report: &mut Report) -> String {
         "unregisterRunners" => false,
     };
     // The chart would demand its two token keys of that Secret.
-    if plan.release().is_some_and(|release| release.token_secret.is_some() && release.own_token_key.is_none())
+    if fleet
+        .release()
+        .is_some_and(|release| release.token_secret.is_some() && release.own_token_key.is_none())
     {
         values.set("runners.secret", "");
     }
-    for runner in &plan.runners {
-        report.runner = Some(runner.name.clone());
-        wire_token(runner, plan, &mut values, report);
+    for runner in &fleet.runners {
+        report.runner = Some(runner.name.value.clone());
+        wire_token(runner, fleet, &mut values, report);
     }
     report.runner = None;
-    manager(plan, &mut values);
-    certificates(plan, &mut values);
-    for object in companions::in_job_namespaces(plan, report) {
+    manager(fleet, &mut values);
+    certificates(fleet, &mut values);
+    for object in companions::in_job_namespaces(fleet, report) {
         values.slot("extraObjects").list_mut().push(extra_object(&object));
     }
-    lost(plan, report);
+    lost(fleet, report);
     format!("{PREAMBLE}{}", yaml::to_string(&values))
 }
 
-fn wire_token(runner: &Runner, plan: &Plan, values: &mut Node, report: &mut Report) {
-    let (variable, stored) = token_variable(runner, plan);
+fn wire_token(runner: &Runner, fleet: &Fleet, values: &mut Node, report: &mut Report) {
+    let (variable, stored) = token_variable(runner, fleet);
     let Some(stored) = stored else {
-        if matches!(runner.token, Token::Chart) {
+        if matches!(*runner.token, TokenSource::Chart) {
             refuse(
-                runner.span,
+                runner.name.span,
                 "the chart has no Secret for its token".to_owned(),
                 "give the runner `token: {secret: NAME, key: KEY}`",
                 report,
@@ -101,22 +103,21 @@ fn wire_token(runner: &Runner, plan: &Plan, values: &mut Node, report: &mut Repo
         table! { "secretKeyRef" => table! { "name" => stored.name, "key" => stored.key } };
 }
 
-fn manager(plan: &Plan, values: &mut Node) {
-    for (field, value) in plan.spec.entries_at("manager") {
-        match value.as_str().filter(|_| &**field == "image") {
-            // The chart joins the three with `/` and `:`, which also puts a digest back together.
-            Some(image) => {
-                let (name, tag) =
-                    image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
-                values.set("image", table! { "registry" => "", "image" => name, "tag" => tag });
-            }
-            None => *values.child(field) = value.clone(),
-        }
+/// The chart's values have the same names as `spec.manager`, but split the image in three.
+fn manager(fleet: &Fleet, values: &mut Node) {
+    for (field, value) in fleet.spec.manager.as_table().into_iter().flat_map(Node::entries) {
+        *values.child(field) = value.clone();
+    }
+    if let Some(image) = fleet.spec.manager.image.as_deref() {
+        // The chart joins the three with `/` and `:`, which also puts a digest back together.
+        let (name, tag) =
+            image.rsplit_once(':').filter(|(_, tag)| !tag.contains('/')).unwrap_or((image, "latest"));
+        values.set("image", table! { "registry" => "", "image" => name, "tag" => tag });
     }
 }
 
-fn certificates(plan: &Plan, values: &mut Node) {
-    let certificates = || plan.runners.iter().filter_map(|runner| runner.ca.as_ref());
+fn certificates(fleet: &Fleet, values: &mut Node) {
+    let certificates = || fleet.runners.iter().filter_map(|runner| runner.ca.as_ref());
     if certificates().next().is_none() {
         return;
     }
@@ -127,21 +128,21 @@ fn certificates(plan: &Plan, values: &mut Node) {
     for (stored, text) in certificates().filter_map(|stored| Some((stored, stored.literal.as_ref()?))) {
         secret.map_mut().extend([("apiVersion".into(), "v1".into()), ("kind".into(), "Secret".into())]);
         secret.set("metadata.name", format!("{}-ca", stored.name));
-        *secret.child("stringData").child(&stored.key) = text.clone().into();
+        *secret.child("stringData").child(&stored.key) = text.expose().into();
         let sources = values.slot("volumes").list_mut()[0].slot("projected.sources").list_mut();
         for source in sources.iter_mut().filter(|source| source.str_at("secret.name") == Some(&stored.name)) {
             source.set("secret.name", format!("{}-ca", stored.name));
         }
     }
     if !secret.is_null() {
-        plan.namespace.iter().for_each(|namespace| secret.set("metadata.namespace", namespace.clone()));
+        fleet.namespace.iter().for_each(|namespace| secret.set("metadata.namespace", namespace.clone()));
         values.slot("extraObjects").list_mut().push(extra_object(&secret));
     }
 }
 
 /// Settings that only our own scripts, or `register`, would have acted on.
-fn lost(plan: &Plan, report: &mut Report) {
-    if let Some(registration) = plan.spec.get("registration") {
+fn lost(fleet: &Fleet, report: &mut Report) {
+    if let Some(registration) = fleet.spec.registration.as_table() {
         report.add(
             Id::NotCarriedOver,
             registration.place(),
@@ -149,7 +150,7 @@ fn lost(plan: &Plan, report: &mut Report) {
             "remove it",
         );
     }
-    let Some(release) = plan.release().filter(|release| release.objects.is_some()) else {
+    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else {
         let help = "pass the chart's output with `--manifests`";
         return report.add(
             Id::NotCarriedOver,
@@ -158,7 +159,7 @@ fn lost(plan: &Plan, report: &mut Report) {
             help,
         );
     };
-    let has_cache = plan.runners.iter().any(|runner| runner.config.at("cache.Type").is_some());
+    let has_cache = fleet.runners.iter().any(|runner| runner.config.at("cache.Type").is_some());
     let volumes = release
         .objects
         .iter()

@@ -88,10 +88,9 @@ impl Replacer<'_> {
             layer.remove("config.token");
             layer.set("token.value", token);
         }
-        for (key, value) in crate::resolve::literal_credentials(
-            layer.get("config").unwrap_or(&Node::default()),
-            keys::runner(),
-        ) {
+        for (key, value) in
+            crate::model::literal_credentials(layer.get("config").unwrap_or(&Node::default()), keys::runner())
+        {
             layer.prune(&format!("config.{}", key.short_path()));
             layer.child("secrets").child(key.short_path()).set("value", value);
         }

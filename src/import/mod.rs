@@ -11,8 +11,10 @@ use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Map, Node, table};
 use crate::catalog::Shape;
 use crate::catalog::runner_set::{self, API_VERSION, KIND};
+use crate::input::Input;
 use crate::input::config::{Kind, Set};
-use crate::resolve::{self, Input, Options, Plan, Token};
+use crate::model::TokenSource;
+use crate::resolve::{self, Options};
 use crate::syntax::yaml;
 
 const AFTER_RELEASES: &str = "\
@@ -64,17 +66,17 @@ pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context
 
 /// Reports what would keep the result from rendering, such as two runners of one name.
 fn check(sets: Vec<Set>, context: &mut Context) {
-    let plan = Plan::build(Input { sets, ..Input::default() }, &Options::default(), context);
+    let fleet = resolve::fleet(&Input { sets, ..Input::default() }, &Options::default(), context);
     let mut seen: HashSet<String> = HashSet::new();
-    for runner in &plan.runners {
-        if let Token::Supplied(stored) = &runner.token
+    for runner in &fleet.runners {
+        if let TokenSource::Secret(stored) = &*runner.token
             && !seen.insert(stored.to_string())
         {
             let help = "if they were in different namespaces, copy each token to the manager's under a name of its own";
             context.report.add(
                 Id::NotCarriedOver,
                 stored.span,
-                format!("`{}` and another runner both have their token in `{stored}`", runner.name),
+                format!("`{}` and another runner both have their token in `{stored}`", runner.name.value),
                 help,
             );
         }

@@ -3,11 +3,15 @@
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, table};
+use crate::base::url::GitLabUrl;
 use crate::catalog::flags::parse_bool;
 use crate::catalog::keys;
-use crate::input::chart::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::server_settings::{Names, ServerSetting};
+use crate::input::Input;
 use crate::input::config::{Kind, Set};
-use crate::resolve::{Input, Options, Plan, Runner, Store, Stored, Token, merge};
+use crate::model::{Fleet, Runner, Store, Stored, TokenSource};
+use crate::resolve::{self, Options, merge};
 
 /// The values that become part of a runner, or of `global`.
 const CARRIED: [&str; 16] = [
@@ -30,14 +34,6 @@ const CARRIED: [&str; 16] = [
 ];
 const CARRIED_OF_RUNNERS: [&str; 7] =
     ["config", "configOverride", "name", "secret", "executor", "cache", "jobNamespace"];
-/// Each value of `runners` that lives in GitLab, its variable, and our field.
-const SERVER_VALUES: [(&str, &str, &str); 5] = [
-    ("tags", "RUNNER_TAG_LIST", "tags"),
-    ("locked", "REGISTER_LOCKED", "locked"),
-    ("runUntagged", "REGISTER_RUN_UNTAGGED", "runUntagged"),
-    ("protected", "REGISTER_ACCESS_LEVEL", "protected"),
-    ("maximumTimeout", "REGISTER_MAXIMUM_TIMEOUT", "maximumTimeout"),
-];
 /// The keys that the chart's entrypoint reads from `runners.cache.secretName`, by the cache's type.
 const CACHE_KEYS: [(&str, &str, &str); 6] = [
     ("s3", "cache.s3.AccessKey", "accesskey"),
@@ -60,15 +56,15 @@ fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
 pub fn set(mut input: Input, context: &mut Context) -> Option<Set> {
     let file = input.values_name.take();
     input.sets.retain(|set| matches!(set.kind, Kind::Toml(_)));
-    let plan = Plan::build(input, &Options::default(), context);
-    let release = plan.release()?;
-    let mut global = plan.global.clone().placed(release.span);
+    let fleet = resolve::fleet(&input, &Options::default(), context);
+    let release = fleet.release()?;
+    let mut global = fleet.global.clone().placed(release.span);
     // The chart works the address out anew for the release that it is part of.
     global.take("session_server");
-    let runners: Vec<Node> = plan
+    let runners: Vec<Node> = fleet
         .runners
         .iter()
-        .map(|each| runner(each, &plan, release, file.as_deref(), &mut context.report))
+        .map(|each| runner(each, &fleet, release, file.as_deref(), &mut context.report))
         .collect();
     release.values.iter().for_each(|values| report_the_rest(values, &runners, &mut context.report));
     Some(Set {
@@ -103,42 +99,46 @@ pub fn put_under(sections: &[Node], spec: &mut Node) {
 fn reference(stored: &Stored) -> Node {
     let store = if stored.store == Store::ConfigMap { "configMap" } else { "secret" };
     let reference = match &stored.literal {
-        Some(text) => table! { "value" => text.clone() },
+        Some(text) => table! { "value" => text.expose() },
         None => table! { store => stored.name.clone(), "key" => stored.key.clone() },
     };
     reference.placed(stored.span)
 }
 
-fn runner(runner: &Runner, plan: &Plan, release: &Release, file: Option<&str>, report: &mut Report) -> Node {
+fn runner(
+    runner: &Runner,
+    fleet: &Fleet,
+    release: &Release,
+    file: Option<&str>,
+    report: &mut Report,
+) -> Node {
     let named = release
         .register
         .name
         .as_ref()
         .and_then(Node::scalar_text)
-        .filter(|name| plan.is_stock && !name.contains("{{"));
-    let is_anonymous =
-        plan.is_stock && plan.input.sections.runners.iter().all(|section| section.get("name").is_none());
+        .filter(|name| fleet.is_stock && !name.contains("{{"));
     let fallback = file
-        .filter(|_| plan.is_stock)
-        .or(release.name.as_deref().filter(|_| is_anonymous))
+        .filter(|_| fleet.is_stock)
+        .or(release.name.as_deref().filter(|_| runner.is_anonymous))
         .unwrap_or(&runner.name);
     let mut config = runner.standalone_config();
     fill_helm_expressions(&mut config, release, report);
     let mut fields = table! { "name" => named.as_deref().unwrap_or(fallback), "config" => config };
 
-    match &runner.token {
-        Token::Chart => chart_token(release, &mut fields, report),
-        Token::Supplied(stored)
+    match &*runner.token {
+        TokenSource::Chart => chart_token(release, &mut fields, report),
+        TokenSource::Secret(stored)
             if crate::base::units::is_dns_name(&stored.name) || stored.literal.is_some() =>
         {
             fields.set("token", reference(stored))
         }
-        Token::Supplied(stored) => fields.set("token.key", stored.key.clone()),
-        Token::Registration(stored) => fields.set("registrationToken", reference(stored)),
-        Token::Variable(name) => fields.set("config.token", format!("${{{}}}", name.as_str().unwrap_or(""))),
-        Token::Managed(_) => {}
+        TokenSource::Secret(stored) => fields.set("token.key", stored.key.clone()),
+        TokenSource::Registration(stored) => fields.set("registrationToken", reference(stored)),
+        TokenSource::Variable(name) => fields.set("config.token", format!("${{{name}}}")),
+        TokenSource::Managed(..) => {}
     }
-    if let Some(gitlab) = runner.fields.get("gitlab") {
+    if let Some(gitlab) = runner.gitlab.as_table() {
         fields.set("gitlab", gitlab.clone());
     }
     if let Some(ca) = &runner.ca {
@@ -149,7 +149,7 @@ fn runner(runner: &Runner, plan: &Plan, release: &Release, file: Option<&str>, r
         *fields.child("secrets").child(&secret.destination.to_string()) = reference(&secret.stored);
     }
     secrets_of_the_chart(release, &mut fields);
-    fields.placed(runner.span.or(release.span))
+    fields.placed(runner.name.span.or(release.span))
 }
 
 fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
@@ -186,43 +186,53 @@ fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
         }
     }
 
-    for (name, variable, field) in SERVER_VALUES {
-        let in_values = release.values.as_ref().and_then(|values| values.get("runners")?.get(name)).cloned();
-        let in_script = || {
-            release
-                .register
-                .server
-                .iter()
-                .rfind(|(known, _)| *known == variable)
-                .map(|(_, text)| Node::from(text.as_str()).placed(release.span))
-        };
-        // The chart always sets this variable, so it tells nothing about the user's wishes.
-        let in_pod = || release.variable(variable).filter(|_| name != "locked")?.get("value").cloned();
-        let Some(value) = in_values.or_else(in_script).or_else(in_pod).filter(|value| !value.is_empty())
-        else {
-            continue;
-        };
-        let text = value.scalar_text().unwrap_or_default();
-        let converted: Node = match name {
-            _ if !is_legacy => {
-                let help = format!(
-                    "with an authentication token GitLab holds it; if the Secret has a registration token, write `registrationToken` for `token`, and `gitlab.{field}`"
-                );
-                lost(&value, format!("`runners.{name}` is left out"), &help, report);
-                continue;
-            }
-            "tags" if value.is_list() => value.clone(),
-            "tags" => text
-                .split(',')
-                .map(str::trim)
-                .filter(|tag| !tag.is_empty())
-                .map(Node::from)
-                .collect::<Vec<Node>>()
-                .into(),
-            "maximumTimeout" => text.parse::<i64>().unwrap_or(0).into(),
-            _ => value.as_bool().or(parse_bool(&text)).unwrap_or(text == "ref_protected").into(),
-        };
-        *fields.child("gitlab").child(field) = value.derive(converted);
+    for setting in ServerSetting::ALL.into_iter().filter(|setting| setting.names().is_chart_value) {
+        let Some(value) = server_value(setting, release).filter(|value| !value.is_empty()) else { continue };
+        let field = setting.names().field;
+        if is_legacy {
+            *fields.child("gitlab").child(field) = value.derive(as_field(setting, &value));
+        } else {
+            let help = format!(
+                "with an authentication token GitLab holds it; if the Secret has a registration token, write `registrationToken` for `token`, and `gitlab.{field}`"
+            );
+            lost(&value, format!("`runners.{field}` is left out"), &help, report);
+        }
+    }
+}
+
+/// A setting that lives in GitLab, from the release's values, its script or its pod.
+fn server_value(setting: ServerSetting, release: &Release) -> Option<Node> {
+    let Names { field, variable, .. } = setting.names();
+    if let Some(value) = release.values.as_ref().and_then(|values| values.get("runners")?.get(field)) {
+        return Some(value.clone());
+    }
+    if let Some((_, flag)) = release.register.server.iter().rfind(|(given, _)| *given == setting) {
+        return Some(flag.clone());
+    }
+    // The chart always sets this variable, so it tells nothing about the user's wishes.
+    if setting == ServerSetting::Locked {
+        return None;
+    }
+    release.variable(variable)?.get("value").cloned()
+}
+
+/// Such a value with the type that our field has.
+fn as_field(setting: ServerSetting, value: &Node) -> Node {
+    let text = value.scalar_text().unwrap_or_default();
+    match setting {
+        ServerSetting::Tags if value.is_list() => value.clone(),
+        ServerSetting::Tags => {
+            let tags = text.split(',').map(str::trim).filter(|tag| !tag.is_empty());
+            tags.map(Node::from).collect::<Vec<Node>>().into()
+        }
+        ServerSetting::MaximumTimeout => text.parse::<i64>().unwrap_or(0).into(),
+        ServerSetting::Note => Node::from(&*text),
+        ServerSetting::Locked
+        | ServerSetting::RunUntagged
+        | ServerSetting::Protected
+        | ServerSetting::Paused => {
+            value.as_bool().or(parse_bool(&text)).unwrap_or(text == "ref_protected").into()
+        }
     }
 }
 
@@ -260,10 +270,7 @@ fn secrets_of_the_chart(release: &Release, fields: &mut Node) {
             *fields.child("secrets").child(path) = table! { "secret" => secret.clone(), "key" => *key };
         }
     }
-    let host = fields
-        .str_at("config.url")
-        .and_then(|url| url.split("://").nth(1)?.split(['/', ':']).next())
-        .map(str::to_owned);
+    let host = fields.str_at("config.url").and_then(|url| GitLabUrl::parse(url).ok()).map(|url| url.host);
     if let Some((secret, host)) = value("certsSecretName").or(mounted).zip(host) {
         fields.remove("config.tls-ca-file");
         fields.set("ca", table! { "secret" => secret.clone(), "key" => format!("{host}.crt") });
@@ -305,7 +312,11 @@ fn report_the_rest(values: &Node, runners: &[Node], report: &mut Report) {
         );
     }
     let is_carried = |name: &str| {
-        CARRIED_OF_RUNNERS.contains(&name) || SERVER_VALUES.iter().any(|(known, ..)| *known == name)
+        CARRIED_OF_RUNNERS.contains(&name)
+            || ServerSetting::ALL
+                .map(ServerSetting::names)
+                .iter()
+                .any(|names| names.is_chart_value && names.field == name)
     };
     let of_cache = values.entries_at("runners.cache").filter(|(name, _)| {
         &***name != "secretName" || runners.iter().all(|runner| runner.get("secrets").is_none())

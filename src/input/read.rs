@@ -6,12 +6,13 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Result, nearest};
 use crate::base::node::Node;
 use crate::base::source::SourceId;
+use crate::catalog::release::Release;
 use crate::catalog::runner_set;
 use crate::syntax::jsonnet::Evaluator;
 
-use super::chart::{self, Release};
+use super::chart;
 use super::config::sections::{self, Sections};
-use super::config::{self, Class, Origin, Set};
+use super::config::{self, Class, Kind, Origin, Set};
 use super::gather::{Gathered, Gatherer, Values};
 use super::loader::Loader;
 use super::manifest::Stream;
@@ -43,6 +44,40 @@ pub struct Input {
     pub sets: Vec<Set>,
     /// What to call a release that is known by its values.
     pub values_name: Option<String>,
+}
+
+impl Input {
+    /// Every layer as it was written, those of the environments that were not chosen too.
+    fn layers(&self) -> impl Iterator<Item = &Node> {
+        self.sets.iter().flat_map(|set| config::layers(&set.spec)).chain(&self.sections.runners)
+    }
+
+    /// The `config` of each layer.
+    pub fn configs(&self) -> impl Iterator<Item = &Node> {
+        self.layers().filter_map(|layer| layer.get("config"))
+    }
+
+    /// The `pod` of each layer.
+    pub fn pods(&self) -> impl Iterator<Item = &Node> {
+        self.layers().filter_map(|layer| layer.get("pod"))
+    }
+
+    /// The `global` of each set and of each environment.
+    pub fn globals(&self) -> impl Iterator<Item = &Node> {
+        let specs = self.sets.iter().map(|set| &set.spec);
+        let overlays =
+            specs.clone().flat_map(|spec| spec.entries_at("environments")).map(|(_, overlay)| overlay);
+        specs.chain(overlays).filter_map(|spec| spec.get("global"))
+    }
+
+    /// The TOML texts that were written for gitlab-runner itself.
+    pub fn toml_sources(&self) -> impl Iterator<Item = SourceId> {
+        let files = self
+            .sets
+            .iter()
+            .filter_map(|set| if let Kind::Toml(source) = set.kind { Some(source) } else { None });
+        files.chain(self.release.as_ref().and_then(|release| release.template))
+    }
 }
 
 /// What was read, before any of it is merged.

@@ -1,6 +1,23 @@
-//! What a runner is made of.
+//! A finished fleet. `resolve` makes it once, and nothing after that merges again.
+//!
+//! Our own fields are typed here. A [`Node`](crate::base::node::Node) stays for what is open by
+//! nature: gitlab-runner's keys and Kubernetes' objects.
 
+mod fleet;
 pub mod job_pod;
+mod record;
+mod runner;
+mod settings;
+mod sourced;
+mod spec;
 mod stored;
+pub mod template;
 
-pub use stored::{Destination, SecretSetting, Store, Stored, Token, can_be_secret};
+pub use fleet::{Fleet, HiddenSetting, silence};
+pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, flag_setting};
+pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
+pub use sourced::Sourced;
+pub use spec::{ManifestPatch, MinReady, Spec};
+pub use stored::{
+    Destination, Scope, SecretSetting, Store, Stored, TokenSource, can_be_secret, literal_credentials,
+};

@@ -2,10 +2,11 @@
 
 use std::fmt;
 
-use crate::base::node::{Node, Text};
-use crate::base::secrets;
+use crate::base::node::Node;
+use crate::base::node::Text;
+use crate::base::secrets::{self, Redacted};
 use crate::base::source::Span;
-use crate::catalog::keys::{self, Key};
+use crate::catalog::keys::{self, Key, Kind, Scalar};
 
 const JOB_VARIABLE: &str = "environment.";
 
@@ -23,11 +24,18 @@ pub struct Stored {
     pub key: Text,
     pub span: Span,
     /// The value, if it was written in the configuration and we generate its Secret.
-    pub literal: Option<Text>,
+    pub literal: Option<Redacted>,
+    /// Whether `name` is only a stand-in, because it depends on a release that we were not given.
+    pub is_name_guessed: bool,
 }
 
 impl Stored {
     pub const DIRECTORY: &str = "/runnermux/secrets";
+
+    /// A key of a Secret that the user has named.
+    pub fn in_secret(name: Text, key: Text, span: Span) -> Self {
+        Self { store: Store::Secret, name, key, span, literal: None, is_name_guessed: false }
+    }
 
     /// Its place in the projected volume. No Secret's name holds a `_`.
     pub fn item_path(&self) -> String {
@@ -45,36 +53,54 @@ impl fmt::Display for Stored {
     }
 }
 
-pub enum Token {
-    /// Whatever the chart would have used.
-    Chart,
-    Supplied(Stored),
-    /// In a variable of the pod, of this name.
-    Variable(Node),
-    /// A legacy registration token.
-    Registration(Stored),
-    /// Made and stored by `sync`.
-    Managed(Stored),
+/// Where a managed runner belongs, by id or by path.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Scope {
+    Instance,
+    Group(String),
+    Project(String),
 }
 
-impl Token {
+#[derive(Clone, Debug)]
+pub enum TokenSource {
+    /// Whatever the chart would have used.
+    Chart,
+    /// An authentication token in a Secret. For a literal, that is the generated Secret.
+    Secret(Stored),
+    /// An authentication token in the pod's variable of this name.
+    Variable(Text),
+    /// A legacy registration token.
+    Registration(Stored),
+    /// `sync` creates the runner, and stores its token.
+    Managed(Scope, Stored),
+}
+
+impl TokenSource {
     pub fn stored(&self) -> Option<&Stored> {
         match self {
-            Self::Supplied(stored) | Self::Registration(stored) | Self::Managed(stored) => Some(stored),
+            Self::Secret(stored) | Self::Registration(stored) | Self::Managed(_, stored) => Some(stored),
             Self::Chart | Self::Variable(_) => None,
+        }
+    }
+
+    /// Whether this may be a registration token, with which `register` creates the runner.
+    pub fn may_register(&self) -> bool {
+        match self {
+            Self::Chart | Self::Registration(_) => true,
+            Self::Secret(_) | Self::Variable(_) | Self::Managed(..) => false,
         }
     }
 }
 
-impl fmt::Display for Token {
+impl fmt::Display for TokenSource {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Chart => write!(out, "the chart's"),
-            Self::Variable(name) => write!(out, "${}", name.as_str().unwrap_or("")),
-            Self::Supplied(stored) if stored.literal.is_some() => write!(out, "literal"),
-            Self::Supplied(stored) => write!(out, "{stored}"),
+            Self::Variable(name) => write!(out, "${name}"),
+            Self::Secret(stored) if stored.literal.is_some() => write!(out, "literal"),
+            Self::Secret(stored) => write!(out, "{stored}"),
             Self::Registration(stored) => write!(out, "{stored} (registration)"),
-            Self::Managed(stored) => write!(out, "{stored} (managed)"),
+            Self::Managed(_, stored) => write!(out, "{stored} (managed)"),
         }
     }
 }
@@ -83,6 +109,10 @@ impl fmt::Display for Token {
 pub struct SecretSetting {
     pub destination: Destination,
     pub stored: Stored,
+    /// True for an entry of `secrets`, whose value is plain text. False for a literal credential that
+    /// we moved out of `config`, which is in gitlab-runner's own syntax, where `$` expands.
+    #[expect(dead_code, reason = "the pod's settings do not tell the two apart yet")]
+    pub is_declared: bool,
 }
 
 pub enum Destination {
@@ -99,19 +129,6 @@ impl Destination {
             None => keys::runner().at(name).filter(|key| can_be_secret(key)).map(Self::Key),
         }
     }
-
-    /// Whether `config` sets or removes this.
-    pub fn setting_in<'a>(&self, config: &'a Node) -> Option<&'a Node> {
-        match self {
-            Self::Key(key) => key
-                .short_path()
-                .split('.')
-                .try_fold(config, |node, step| if node.is_null() { Some(node) } else { node.entry(step) }),
-            Self::JobVariable(name) => {
-                config.items_at("environment").iter().find(|entry| is_entry_for(entry, name))
-            }
-        }
-    }
 }
 
 impl fmt::Display for Destination {
@@ -123,13 +140,26 @@ impl fmt::Display for Destination {
     }
 }
 
+/// Whether `secrets` may name the key. `register` can take only a key that has a variable.
 pub fn can_be_secret(key: &Key) -> bool {
     !key.variable.is_empty() && !matches!(key.short_path(), "token" | "name" | "environment")
 }
 
-fn is_entry_for(entry: &Node, name: &str) -> bool {
-    entry
-        .as_str()
-        .and_then(|entry| entry.strip_prefix(name))
-        .is_some_and(|rest| rest == "-" || rest.starts_with('='))
+/// The keys of `table` that hold a literal credential, and that a Secret could give instead.
+pub fn literal_credentials(table: &Node, parent: &'static Key) -> Vec<(&'static Key, Node)> {
+    let mut found: Vec<(&'static Key, Node)> = Vec::new();
+    for (key, value) in table.entries().filter_map(|(name, value)| Some((parent.child(name)?, value))) {
+        let literal =
+            value.as_str().filter(|text| !text.is_empty() && secrets::variable_reference(text).is_none());
+        match (key.kind, literal) {
+            (Kind::Table, _) => found.extend(literal_credentials(value, key)),
+            (Kind::One(Scalar::String), Some(text))
+                if can_be_secret(key) && (key.is_credential() || secrets::looks_secret(text)) =>
+            {
+                found.push((key, value.clone()));
+            }
+            _ => {}
+        }
+    }
+    found
 }

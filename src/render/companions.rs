@@ -11,7 +11,7 @@ use crate::base::node::{Map, Node, table};
 use crate::base::units::Version;
 use crate::catalog::flags;
 use crate::input::manifest;
-use crate::resolve::{Plan, Runner, generated_secret};
+use crate::model::{Fleet, Runner};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
@@ -34,30 +34,30 @@ fn keep_in_cluster(object: &mut Node) {
     object.set("metadata.annotations", annotations);
 }
 
-fn deployment(plan: &Plan) -> Option<&Node> {
-    Some(&plan.release()?.objects.as_ref()?.deployment.1)
+fn deployment(fleet: &Fleet) -> Option<&Node> {
+    Some(&fleet.release()?.objects.as_ref()?.deployment.1)
 }
 
 /// An object with the Deployment's labels. Its annotations stay behind: Helm and Kustomize keep
 /// their own books in them.
-fn object(plan: &Plan, api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Node {
+fn object(fleet: &Fleet, api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Node {
     let mut object =
         table! { "apiVersion" => api_version, "kind" => kind, "metadata" => table! { "name" => name } };
     namespace.into_iter().for_each(|namespace| object.set("metadata.namespace", namespace));
-    if let Some(labels) = deployment(plan).and_then(|deployment| deployment.at("metadata.labels")) {
+    if let Some(labels) = deployment(fleet).and_then(|deployment| deployment.at("metadata.labels")) {
         object.set("metadata.labels", labels.clone());
     }
     object
 }
 
 /// The Secret that takes the literal values, if there are any.
-pub fn secret(plan: &Plan) -> Option<Node> {
-    let stored = plan
+pub fn secret(fleet: &Fleet) -> Option<Node> {
+    let stored = fleet
         .runners
         .iter()
         .flat_map(Runner::stored)
-        .filter_map(|stored| Some((stored.key.to_string(), stored.literal.as_deref()?)));
-    let variables = plan.literal_variables().into_iter();
+        .filter_map(|stored| Some((stored.key.to_string(), stored.literal.as_ref()?.expose())));
+    let variables = fleet.literal_variables.iter();
     let literals: BTreeMap<String, &str> = stored
         .chain(
             variables
@@ -71,59 +71,64 @@ pub fn secret(plan: &Plan) -> Option<Node> {
     if data.is_empty() {
         return None;
     }
-    let mut secret =
-        object(plan, "v1", "Secret", &generated_secret(plan), deployment(plan).and_then(manifest::namespace));
+    let mut secret = object(
+        fleet,
+        "v1",
+        "Secret",
+        &fleet.generated_secret(),
+        deployment(fleet).and_then(manifest::namespace),
+    );
     secret.set("type", "Opaque");
     secret.set("data", data);
     Some(secret)
 }
 
-pub fn in_job_namespaces(plan: &Plan, report: &mut Report) -> Vec<Node> {
+pub fn in_job_namespaces(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
     let mut namespaces: BTreeMap<&str, Vec<&Runner>> = BTreeMap::new();
     for (namespace, runner) in
-        plan.runners.iter().filter_map(|runner| Some((runner.local_namespace()?, runner)))
+        fleet.runners.iter().filter_map(|runner| Some((runner.local_namespace()?, runner)))
     {
         namespaces.entry(namespace).or_default().push(runner);
     }
-    let rbac = plan.release().map(|release| &release.rbac).filter(|rbac| rbac.is_created());
+    let rbac = fleet.release().map(|release| &release.rbac).filter(|rbac| rbac.is_created());
     let mut objects: Vec<Node> = Vec::new();
     for (namespace, runners) in namespaces {
-        match (rbac.filter(|rbac| !rbac.covers(namespace)), plan.namespace.as_deref()) {
+        match (rbac.filter(|rbac| !rbac.covers(namespace)), fleet.namespace.as_deref()) {
             (Some(rbac), Some(home)) => {
-                objects.extend(access(plan, &rbac.account, home, namespace, &runners))
+                objects.extend(access(fleet, &rbac.account, home, namespace, &runners))
             }
             (Some(_), None) => report.add(
                 Id::Target,
-                runners[0].span,
+                runners[0].name.span,
                 "the stream does not say in which namespace the manager runs",
                 "set `spec.target.namespace`",
             ),
             (None, _) => {}
         }
-        if runners.iter().any(|runner| !runner.fields.items_at("jobs.persistentDirs").is_empty()) {
-            objects.extend(storage(plan, namespace));
+        if runners.iter().any(|runner| !runner.jobs.persistent_dirs().is_empty()) {
+            objects.extend(storage(fleet, namespace));
         }
     }
     objects
 }
 
-fn access(plan: &Plan, account: &str, home: &str, namespace: &str, runners: &[&Runner]) -> [Node; 2] {
+fn access(fleet: &Fleet, account: &str, home: &str, namespace: &str, runners: &[&Runner]) -> [Node; 2] {
     // A namespace's name has no dot, so no two managers get one name.
-    let manager = plan.name.as_deref().unwrap_or("");
+    let manager = fleet.name.as_deref().unwrap_or("");
     let name = format!("runnermux.{home}.{manager}");
     let label = manager[..manager.floor_char_boundary(LONGEST_LABEL_VALUE)].trim_end_matches(['-', '.']);
     let [mut role, mut binding] = ["Role", "RoleBinding"].map(|kind| {
-        let mut object = object(plan, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace));
+        let mut object = object(fleet, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace));
         let labels = object.slot("metadata.labels");
         *labels.child(MANAGER_LABEL) = label.into();
         *labels.child(MANAGER_NAMESPACE_LABEL) = home.into();
         // The old pod still runs jobs here after the last runner has moved away.
-        if plan.spec.at("rbac.keep").and_then(Node::as_bool) != Some(false) {
+        if fleet.spec.rbac.keep != Some(false) {
             keep_in_cluster(&mut object);
         }
         object
     });
-    role.set("rules", rules(plan, runners));
+    role.set("rules", rules(fleet, runners));
     binding.set("roleRef", json!({"apiGroup": RBAC_GROUP, "kind": "Role", "name": name}));
     binding.set("subjects", json!([{"kind": "ServiceAccount", "name": account, "namespace": home}]));
     [role, binding]
@@ -131,14 +136,14 @@ fn access(plan: &Plan, account: &str, home: &str, namespace: &str, runners: &[&R
 
 /// What the Kubernetes executor calls for these runners, and no more. A job's own variable can
 /// switch any feature flag that `feature_flags` does not pin, so such a flag counts both ways.
-fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
+fn rules(fleet: &Fleet, runners: &[&Runner]) -> Vec<Node> {
     let any = |needs: &dyn Fn(&Runner) -> bool| runners.iter().any(|runner| needs(runner));
     let attaches = any(&|runner| runner.pinned_flag(flags::LEGACY_EXECUTION) != Some(true));
     let watches_events = any(&|runner| runner.pinned_flag(flags::PRINT_POD_EVENTS) != Some(false));
     // These rights reach far, so a job's variable alone does not earn them.
     let suspends = any(&|runner| runner.flag(flags::SUSPENDABLE_ENVIRONMENTS));
     let has_scripts_in_config_maps =
-        plan.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS);
+        fleet.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS);
     let warns = any(&|runner| {
         runner.config.at("kubernetes.print_pod_warning_events").and_then(Node::as_bool) != Some(false)
     });
@@ -177,15 +182,15 @@ fn rules(plan: &Plan, runners: &[&Runner]) -> Vec<Node> {
         .collect()
 }
 
-fn storage(plan: &Plan, namespace: &str) -> Option<Node> {
-    let size = plan.spec.str_at("storage.size").filter(|_| plan.spec.at("storage.claimName").is_none())?;
-    let mut claim = object(plan, "v1", "PersistentVolumeClaim", &plan.storage_claim(), Some(namespace));
+fn storage(fleet: &Fleet, namespace: &str) -> Option<Node> {
+    let storage = &fleet.spec.storage;
+    let (None, Some(size)) = (&storage.claim_name, storage.size.as_deref()) else { return None };
+    let mut claim = object(fleet, "v1", "PersistentVolumeClaim", &fleet.storage_claim(), Some(namespace));
     keep_in_cluster(&mut claim);
     claim
         .set("spec", json!({"accessModes": ["ReadWriteMany"], "resources": {"requests": {"storage": size}}}));
-    plan.spec
-        .str_at("storage.storageClass")
-        .into_iter()
-        .for_each(|class| claim.set("spec.storageClassName", class));
+    if let Some(class) = &storage.storage_class {
+        claim.set("spec.storageClassName", class.clone());
+    }
     Some(claim)
 }

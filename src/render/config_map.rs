@@ -8,9 +8,9 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report, Severity};
 use crate::base::limits;
 use crate::base::node::{Node, table};
-use crate::input::chart::Release;
+use crate::catalog::release::Release;
 use crate::input::manifest;
-use crate::resolve::{Destination, Plan, Runner};
+use crate::model::{Destination, Fleet, Runner};
 use crate::syntax::toml;
 
 const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
@@ -18,25 +18,25 @@ const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
 const SECRET_VARIABLES: &str = "secret variables go here";
 const SPLIT_THE_FLEET: &str = "split the fleet over several releases, each with its own `concurrent`";
 
-pub fn patched(original: &Node, plan: &Plan, release: &Release) -> Node {
+pub fn patched(original: &Node, fleet: &Fleet, release: &Release) -> Node {
     let mut config_map = original.clone();
     let data = config_map.child("data");
     data.take("config.template.toml");
-    if plan.global != release.global {
-        *data.child("config.toml") = toml::write(&plan.global).into();
+    if fleet.global != release.global {
+        *data.child("config.toml") = toml::write(&fleet.global).into();
     }
-    for runner in &plan.runners {
-        *data.child(&format!("config.template.{}.toml", runner.slug)) = template(runner, plan).into();
+    for runner in &fleet.runners {
+        *data.child(&format!("config.template.{}.toml", runner.slug)) = template(runner).into();
     }
-    *data.child("runnermux.settings") = settings::write(plan, release).into();
+    *data.child("runnermux.settings") = settings::write(fleet, release).into();
     SCRIPTS.iter().for_each(|(key, text)| *data.child(key) = (*text).into());
     config_map
 }
 
-fn template(runner: &Runner, plan: &Plan) -> String {
+fn template(runner: &Runner) -> String {
     let mut section = runner.template.clone();
-    if !plan.is_stock || plan.input.sections.runners.iter().any(|section| section.get("name").is_some()) {
-        section.set("name", runner.name.clone());
+    if !runner.is_anonymous {
+        section.set("name", runner.name.value.clone());
     }
     if runner.secrets.iter().any(|secret| matches!(secret.destination, Destination::JobVariable(_))) {
         let environment = section.child("environment");
@@ -46,8 +46,8 @@ fn template(runner: &Runner, plan: &Plan) -> String {
     toml::write(&table! { "runners" => vec![section] })
 }
 
-pub fn removed_by_patch(plan: &Plan) -> Diagnostic {
-    let place = plan.spec.get("patches").map(Node::place).unwrap_or_default();
+pub fn removed_by_patch(fleet: &Fleet) -> Diagnostic {
+    let place = fleet.spec.patches.as_ref().map(|patches| patches.span).unwrap_or_default();
     Diagnostic::new(
         Id::Patch,
         place,

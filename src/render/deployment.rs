@@ -1,12 +1,12 @@
 //! The manager's Deployment, with our volumes, probes and stop hook.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde_json::json;
 
 use crate::base::node::{Node, table};
-use crate::input::chart::{Objects, StopHook};
-use crate::resolve::{Plan, Store, Stored, generated_secret};
+use crate::catalog::release::{Objects, StopHook};
+use crate::model::{Fleet, Store, Stored};
 
 const SECRETS_VOLUME: &str = "runnermux-secrets";
 const STATE_VOLUME: &str = "runnermux-state";
@@ -17,23 +17,23 @@ const USERS_OF_THE_IMAGES: [i64; 4] = [0, 100, 999, 1001];
 /// Readable by the owner and by the pod's `fsGroup`.
 const NOT_FOR_OTHERS: i64 = 0o440;
 
-pub fn patched(objects: &Objects, plan: &Plan) -> Node {
+pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
     let mut deployment = objects.deployment.1.clone();
     let pod = deployment.slot("spec.template.spec");
-    let mut container = container(plan);
+    let mut container = container(fleet);
     let is_root =
         container.int_at("securityContext.runAsUser").or(pod.int_at("securityContext.runAsUser")) == Some(0);
     give_a_home(&mut container, pod);
     pod.child("containers").list_mut()[objects.container] = container;
     if let Some(containers) = pod.at_mut("initContainers") {
-        containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, plan));
+        containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, fleet));
     }
-    if let Some(seconds) = plan.spec.at("manager.terminationGracePeriodSeconds") {
-        pod.set("terminationGracePeriodSeconds", seconds.clone());
+    if let Some(seconds) = &fleet.spec.manager.grace_period {
+        pod.set("terminationGracePeriodSeconds", seconds.value);
     }
     objects.token_source.into_iter().for_each(|place| make_chart_token_optional(pod, place));
 
-    let mut secrets = projection(plan.runners.iter().flat_map(|runner| runner.stored()));
+    let mut secrets = projection(fleet.runners.iter().flat_map(|runner| runner.stored()));
     // With neither, the files belong to root alone, and the manager reads them as one of the others.
     if is_root || pod.at("securityContext.fsGroup").is_some() {
         secrets.set("projected.defaultMode", NOT_FOR_OTHERS);
@@ -43,9 +43,9 @@ pub fn patched(objects: &Objects, plan: &Plan) -> Node {
     deployment
 }
 
-fn container(plan: &Plan) -> Node {
-    let mut container = plan.manager_container();
-    refer_to_literals(&mut container, plan);
+fn container(fleet: &Fleet) -> Node {
+    let mut container = fleet.container.clone();
+    refer_to_literals(&mut container, fleet);
     container
         .child("volumeMounts")
         .list_mut()
@@ -67,8 +67,8 @@ fn container(plan: &Plan) -> Node {
     let readiness = container.child("readinessProbe");
     readiness.map_mut().retain(|handler, _| !matches!(&**handler, "httpGet" | "tcpSocket" | "grpc"));
     readiness.set("exec", command(&["/bin/sh", &format!("{STATE}/scripts/check-ready")]));
-    super::readiness::quicken(readiness, plan.release().and_then(|release| release.version));
-    if !plan.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Own(_))) {
+    super::readiness::quicken(readiness, fleet.release().and_then(|release| release.version));
+    if !fleet.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Own(_))) {
         let script = format!("s={STATE}/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s");
         container.set("lifecycle.preStop.exec", command(&["/bin/sh", "-c", &script]));
     }
@@ -100,12 +100,22 @@ pub(super) fn literal_variable_key(variable: &Node) -> String {
     format!("variable.{}", variable.str_at("name").unwrap_or(""))
 }
 
-fn refer_to_literals(container: &mut Node, plan: &Plan) {
-    let literals = plan.literal_variables();
+fn refer_to_literals(container: &mut Node, fleet: &Fleet) {
+    let mut literals: HashMap<&str, Vec<&Node>> = HashMap::new();
+    for literal in &fleet.literal_variables {
+        literals.entry(literal.str_at("name").unwrap_or("")).or_default().push(literal);
+    }
     let Some(variables) = container.at_mut("env") else { return };
-    for variable in variables.list_mut().iter_mut().filter(|variable| literals.contains(&&**variable)) {
+    for variable in variables.list_mut() {
+        if !literals
+            .get(variable.str_at("name").unwrap_or(""))
+            .is_some_and(|namesakes| namesakes.contains(&&*variable))
+        {
+            continue;
+        }
         variable.take("value");
-        let reference = table! { "name" => generated_secret(plan), "key" => literal_variable_key(variable) };
+        let reference =
+            table! { "name" => fleet.generated_secret(), "key" => literal_variable_key(variable) };
         variable.set("valueFrom.secretKeyRef", reference);
     }
 }

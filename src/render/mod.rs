@@ -1,4 +1,4 @@
-//! From plans to objects. Nothing here sees a file, a variable or a clock, so the same input
+//! From fleets to objects. Nothing here sees a file, a variable or a clock, so the same input
 //! always gives the same bytes.
 
 mod checksum;
@@ -13,42 +13,45 @@ mod settings;
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
 use crate::base::node::Node;
-use crate::input::chart::{CHECKSUM_ANNOTATION, Objects, Release};
-use crate::input::manifest::{ObjectId, Stream};
-use crate::resolve::Plan;
+use crate::base::source::ObjectId;
+use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
+use crate::input::manifest::Stream;
+use crate::model::Fleet;
 pub use patches::Evaluate;
 
-/// A plan for a release whose objects are in the stream.
+/// A fleet for a release whose objects are in the stream.
 struct Manager<'a> {
     index: u16,
-    plan: &'a Plan,
+    fleet: &'a Fleet,
     objects: &'a Objects,
     secret: Option<ObjectId>,
 }
 
-pub fn render(plans: &[Plan], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
+pub fn render(fleets: &[Fleet], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
     let mut managers: Vec<Manager<'_>> = Vec::new();
-    for (plan, index) in plans.iter().zip(0..) {
+    for (fleet, index) in fleets.iter().zip(0..) {
         let Some((release, objects)) =
-            plan.release().and_then(|release| Some((release, release.objects.as_ref()?)))
+            fleet.release().and_then(|release| Some((release, release.objects.as_ref()?)))
         else {
             continue;
         };
         context.report.manager = Some(index);
         managers.push(Manager {
             index,
-            plan,
+            fleet,
             objects,
-            secret: write(plan, release, objects, stream, context),
+            secret: write(fleet, release, objects, stream, context),
         });
     }
     for manager in &managers {
         context.report.manager = Some(manager.index);
-        patches::apply(manager.plan.spec.items_at("patches"), stream, evaluate, context);
+        if let Some(list) = &manager.fleet.spec.patches {
+            patches::apply(list, stream, evaluate, context);
+        }
     }
     for manager in &managers {
         context.report.manager = Some(manager.index);
-        let sealed = seal(manager, plans, stream, context);
+        let sealed = seal(manager, fleets, stream, context);
         context.report.keep(sealed);
     }
     context.report.manager = None;
@@ -61,23 +64,23 @@ pub fn is_own_script(key: &str, text: &Node) -> bool {
 
 /// Patches the release's two objects and adds ours. Returns the generated Secret.
 fn write(
-    plan: &Plan,
+    fleet: &Fleet,
     release: &Release,
     objects: &Objects,
     stream: &mut Stream,
     context: &mut Context,
 ) -> Option<ObjectId> {
-    stream.replace(objects.config_map.0, config_map::patched(&objects.config_map.1, plan, release));
-    stream.replace(objects.deployment.0, deployment::patched(objects, plan));
-    let secret = companions::secret(plan).map(|secret| stream.add(secret));
-    for object in companions::in_job_namespaces(plan, &mut context.report) {
+    stream.replace(objects.config_map.0, config_map::patched(&objects.config_map.1, fleet, release));
+    stream.replace(objects.deployment.0, deployment::patched(objects, fleet));
+    let secret = companions::secret(fleet).map(|secret| stream.add(secret));
+    for object in companions::in_job_namespaces(fleet, &mut context.report) {
         stream.add(object);
     }
     secret
 }
 
 /// What depends on the finished objects: the checksum, the limits on size, and the warnings.
-fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, context: &mut Context) -> Result<()> {
+fn seal(manager: &Manager<'_>, fleets: &[Fleet], stream: &mut Stream, context: &mut Context) -> Result<()> {
     let (deployment_id, config_map_id) = (manager.objects.deployment.0, manager.objects.config_map.0);
     let mut get = |id: Option<ObjectId>| -> Result<Option<Node>> {
         Ok(id.map(|id| stream.get(id, context)).transpose()?.flatten())
@@ -85,7 +88,7 @@ fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, context: &mu
     let (deployment, config_map, secret) =
         (get(Some(deployment_id))?, get(Some(config_map_id))?, get(manager.secret)?);
     let (Some(mut deployment), Some(mut config_map)) = (deployment, config_map) else {
-        return Err(config_map::removed_by_patch(manager.plan));
+        return Err(config_map::removed_by_patch(manager.fleet));
     };
 
     let checksum = checksum::of(&deployment, &config_map, secret.as_ref());
@@ -95,7 +98,7 @@ fn seal(manager: &Manager<'_>, plans: &[Plan], stream: &mut Stream, context: &mu
     std::iter::once(&config_map)
         .chain(&secret)
         .for_each(|object| config_map::check_size(object, &mut context.report));
-    crate::resolve::silence(plans, &mut context.report);
+    crate::model::silence(fleets, &mut context.report);
     config_map::annotate_warnings(&mut config_map, manager.index, context);
     stream.replace(config_map_id, config_map);
     Ok(())

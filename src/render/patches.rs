@@ -6,19 +6,27 @@ use serde_json::{Map, Value as Json};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
+use crate::base::source::ObjectId;
+use crate::base::source::Span;
 use crate::catalog::field_checks::check_fields;
 use crate::catalog::kubernetes::PatchKind;
 use crate::catalog::kubernetes::Type;
-use crate::input::manifest::{self, ObjectId, Stream};
+use crate::input::manifest::{self, Stream};
+use crate::model::{ManifestPatch, Sourced};
 use crate::syntax::patch;
 
-/// Runs the `function(objects)` in the file that the node names.
-pub type Evaluate<'a> = dyn FnMut(&Node, Json, &mut Context) -> Result<Json> + 'a;
+/// Runs the `function(objects)` in the file of this path.
+pub type Evaluate<'a> = dyn FnMut(&Sourced<Text>, Json, &mut Context) -> Result<Json> + 'a;
 
-pub fn apply(patches: &[Node], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
+pub fn apply(
+    patches: &[ManifestPatch],
+    stream: &mut Stream,
+    evaluate: &mut Evaluate<'_>,
+    context: &mut Context,
+) {
     for patch in patches {
-        let applied = match patch.get("jsonnet") {
+        let applied = match &patch.jsonnet {
             Some(file) => apply_jsonnet(file, stream, evaluate, context),
             None => apply_one(patch, stream, context),
         };
@@ -26,15 +34,18 @@ pub fn apply(patches: &[Node], stream: &mut Stream, evaluate: &mut Evaluate<'_>,
     }
 }
 
-fn apply_one(patch: &Node, stream: &mut Stream, context: &mut Context) -> Result<()> {
-    let (Some(target), Some(written)) = (patch.get("target"), patch.get("patch")) else { return Ok(()) };
+fn apply_one(patch: &ManifestPatch, stream: &mut Stream, context: &mut Context) -> Result<()> {
+    let (Some(target), Some(written)) = (patch.target.as_table(), &patch.patch) else { return Ok(()) };
     let Some(body) =
         (if written.as_str().is_some() { patch::parse(written, context) } else { Some(written.clone()) })
     else {
         return Ok(());
     };
-    let (kind, name, namespace) =
-        (target.str_at("kind").unwrap_or(""), target.str_at("name"), target.str_at("namespace"));
+    let (kind, name, namespace) = (
+        patch.target.kind.as_deref().unwrap_or(""),
+        patch.target.name.as_deref(),
+        patch.target.namespace.as_deref(),
+    );
     let mut objects = stream.select(kind, name.unwrap_or(""), context)?;
     objects.retain(|(_, object)| {
         name.is_none_or(|name| manifest::answers_to(object, name))
@@ -62,7 +73,7 @@ fn apply_one(patch: &Node, stream: &mut Stream, context: &mut Context) -> Result
         return Err(Diagnostic::new(Id::Patch, target.place(), "the patch matches no object", help));
     }
 
-    let patch_kind = PatchKind::named(patch.str_at("type"));
+    let patch_kind = PatchKind::named(patch.kind.as_deref());
     for (id, object) in objects {
         if patch_kind == PatchKind::Strategic && body.str_at("$patch") == Some("delete") {
             stream.remove(id);
@@ -81,7 +92,7 @@ fn apply_one(patch: &Node, stream: &mut Stream, context: &mut Context) -> Result
             )
         };
         let patched = patch::apply(&object, &body, patch_kind, of).map_err(failed)?;
-        check_object(&patched, written)?;
+        check_object(&patched, written.place())?;
         if patch_kind != PatchKind::Json {
             check_fields(&body, of, Id::Patch, &mut context.report);
         }
@@ -90,13 +101,13 @@ fn apply_one(patch: &Node, stream: &mut Stream, context: &mut Context) -> Result
     Ok(())
 }
 
-fn check_object(object: &Node, cause: &Node) -> Result<()> {
+fn check_object(object: &Node, cause: Span) -> Result<()> {
     let missing =
         ["apiVersion", "kind", "metadata.name"].into_iter().find(|field| object.str_at(field).is_none());
     let refuse = |field: &str| {
         Diagnostic::new(
             Id::Patch,
-            cause.place(),
+            cause,
             format!("the patch leaves an object without `{field}`"),
             "give every object an `apiVersion`, a `kind` and a name",
         )
@@ -105,7 +116,7 @@ fn check_object(object: &Node, cause: &Node) -> Result<()> {
 }
 
 fn apply_jsonnet(
-    file: &Node,
+    file: &Sourced<Text>,
     stream: &mut Stream,
     evaluate: &mut Evaluate<'_>,
     context: &mut Context,
@@ -140,7 +151,7 @@ fn apply_jsonnet(
     let malformed = || {
         Diagnostic::new(
             Id::Patch,
-            file.place(),
+            file.span,
             "the function did not return a tree of objects by kind and name",
             "return `objects + { ... }`",
         )
@@ -151,7 +162,7 @@ fn apply_jsonnet(
             let old = before.remove(&(kind.clone(), key.clone()));
             let object = old.map_or_else(|| Node::from(json), |(_, old)| old.updated(json));
             if old.is_none_or(|(_, old)| *old != object) {
-                check_object(&object, file)?;
+                check_object(&object, file.span)?;
             }
             match old {
                 Some((id, _)) => stream.replace(id, object),

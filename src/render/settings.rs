@@ -4,11 +4,10 @@
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-use crate::base::node::Node;
 use crate::base::units::{self, Version};
 use crate::catalog::keys;
-use crate::input::chart::{Release, StopHook};
-use crate::resolve::{Destination, Plan, Runner, Token};
+use crate::catalog::release::{Release, StopHook};
+use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, TokenSource};
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_PARALLEL: i64 = 4;
@@ -22,17 +21,6 @@ const REGISTER_MEMORY: f64 = 64.0 * MIB;
 const FIRST_TO_READ_THE_TEMPLATE_FIRST: Version = Version(14, 8);
 const NEEDED_BEFORE_THE_TEMPLATE: [&str; 6] =
     ["url", "tls-ca-file", "tls-cert-file", "tls-key-file", "executor", "docker.image"];
-
-/// Each `gitlab` field, and the variable that gives it to a legacy registration.
-const SERVER_SETTINGS: [(&str, &str); 7] = [
-    ("tags", "RUNNER_TAG_LIST"),
-    ("locked", "REGISTER_LOCKED"),
-    ("runUntagged", "REGISTER_RUN_UNTAGGED"),
-    ("protected", "REGISTER_ACCESS_LEVEL"),
-    ("paused", "REGISTER_PAUSED"),
-    ("maximumTimeout", "REGISTER_MAXIMUM_TIMEOUT"),
-    ("note", "REGISTER_MAINTENANCE_NOTE"),
-];
 
 /// Text on one line, for `printf %b`.
 fn escape(text: &str) -> String {
@@ -55,29 +43,32 @@ fn line(out: &mut String, words: &[&str]) {
     out.push('\n');
 }
 
-pub fn write(plan: &Plan, release: &Release) -> String {
-    let setting = |name: &str| plan.spec.get("registration").and_then(|registration| registration.get(name));
-    let number =
-        |name: &str, default: i64| setting(name).and_then(Node::as_int).unwrap_or(default).to_string();
-    let all_ready = setting("minReady").is_some_and(|wanted| wanted.as_str().is_some());
+pub fn write(fleet: &Fleet, release: &Release) -> String {
+    let registration = &fleet.spec.registration;
+    let min_ready = match registration.min_ready.as_deref() {
+        Some(MinReady::Count(count)) => *count,
+        Some(MinReady::All) => fleet.runners.len() as i64,
+        None => 1,
+    };
     let mut out = String::new();
-    line(&mut out, &["parallel", &number("parallel", default_parallel(plan))]);
-    line(&mut out, &["timeout", &number("timeout", DEFAULT_TIMEOUT)]);
-    line(&mut out, &["startup-wait", &number("startupWait", DEFAULT_STARTUP_WAIT)]);
-    line(
-        &mut out,
-        &["min-ready", &number("minReady", if all_ready { plan.runners.len() as i64 } else { 1 })],
-    );
+    for (keyword, number) in [
+        ("parallel", registration.parallel.unwrap_or_else(|| default_parallel(fleet))),
+        ("timeout", registration.timeout.unwrap_or(DEFAULT_TIMEOUT)),
+        ("startup-wait", registration.startup_wait.unwrap_or(DEFAULT_STARTUP_WAIT)),
+        ("min-ready", min_ready),
+    ] {
+        line(&mut out, &[keyword, &number.to_string()]);
+    }
     line(
         &mut out,
         &[
             "unregister",
-            if plan.is_stock && matches!(release.stop_hook, StopHook::None) { "no" } else { "yes" },
+            if fleet.is_stock && matches!(release.stop_hook, StopHook::None) { "no" } else { "yes" },
         ],
     );
     let mut gitlabs: BTreeMap<String, usize> = BTreeMap::new();
-    for each in &plan.runners {
-        runner(&mut out, each, plan, release);
+    for each in &fleet.runners {
+        runner(&mut out, each, fleet);
         let next = gitlabs.len();
         let gitlab = *gitlabs.entry(gitlab_of(each)).or_insert(next);
         if gitlab > 0 {
@@ -92,15 +83,16 @@ fn gitlab_of(runner: &Runner) -> String {
     let secret_url = runner.secrets.iter().find(
         |secret| matches!(&secret.destination, Destination::Key(key) if key.variable == "CI_SERVER_URL"),
     );
-    match secret_url {
-        Some(secret) => secret.stored.path(),
-        None => runner.config.str_at("url").unwrap_or("").trim_end_matches('/').to_ascii_lowercase(),
+    match (secret_url, &runner.url) {
+        (Some(secret), _) => secret.stored.path(),
+        (None, Some(url)) => url.to_string(),
+        (None, None) => runner.config.str_at("url").unwrap_or("").to_owned(),
     }
 }
 
-fn default_parallel(plan: &Plan) -> i64 {
-    let limit = plan
-        .manager_container()
+fn default_parallel(fleet: &Fleet) -> i64 {
+    let limit = fleet
+        .container
         .at("resources.limits.memory")
         .and_then(|limit| units::quantity(&limit.scalar_text()?));
     limit.map_or(DEFAULT_PARALLEL, |limit| {
@@ -108,23 +100,27 @@ fn default_parallel(plan: &Plan) -> i64 {
     })
 }
 
-fn runner(out: &mut String, runner: &Runner, plan: &Plan, release: &Release) {
+fn runner(out: &mut String, runner: &Runner, fleet: &Fleet) {
     line(out, &["runner", &runner.slug]);
-    plan.registered_name(runner).into_iter().for_each(|name| line(out, &["name", &escape(name)]));
-    match &runner.token {
-        Token::Chart => line(out, &["chart-token"]),
-        Token::Supplied(stored) | Token::Managed(stored) => line(out, &["token", &stored.path()]),
-        Token::Registration(stored) => line(out, &["registration-token", &stored.path()]),
-        Token::Variable(name) => line(out, &["token-variable", name.as_str().unwrap_or("")]),
+    if let Some(name) = &runner.registered_name {
+        line(out, &["name", &escape(name)]);
+    }
+    match &*runner.token {
+        TokenSource::Chart => line(out, &["chart-token"]),
+        TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => {
+            line(out, &["token", &stored.path()])
+        }
+        TokenSource::Registration(stored) => line(out, &["registration-token", &stored.path()]),
+        TokenSource::Variable(name) => line(out, &["token-variable", name]),
     }
     if !runner.unset.is_empty() {
         line(out, &std::iter::once("unset").chain(runner.unset.iter().copied()).collect::<Vec<&str>>());
     }
-    if plan.runner_version.is_some_and(|version| version < FIRST_TO_READ_THE_TEMPLATE_FIRST) {
+    if fleet.runner_version.is_some_and(|version| version < FIRST_TO_READ_THE_TEMPLATE_FIRST) {
         early_settings(out, runner);
     }
-    if matches!(runner.token, Token::Chart | Token::Registration(_)) {
-        server_settings(out, runner, plan, release);
+    if runner.token.may_register() {
+        server_settings(out, runner);
     }
     for secret in &runner.secrets {
         let (keyword, name) = match &secret.destination {
@@ -146,28 +142,12 @@ fn early_settings(out: &mut String, runner: &Runner) {
     }
 }
 
-/// The chart's flags, and over them the runner's `gitlab` field. An empty value unsets the variable.
-fn server_settings(out: &mut String, runner: &Runner, plan: &Plan, release: &Release) {
-    // The chart's script unsets variables on a guess about its own token.
-    let flags = release.register.server.iter().filter(|(_, value)| plan.is_stock || !value.is_empty());
-    let mut settings: BTreeMap<&str, String> = flags.cloned().collect();
-    let gitlab = runner.fields.get("gitlab").cloned().unwrap_or_default();
-    for (field, variable, value) in
-        SERVER_SETTINGS.iter().filter_map(|(field, variable)| Some((*field, *variable, gitlab.get(field)?)))
-    {
-        let text = match field {
-            "tags" => value.items().iter().filter_map(Node::as_str).collect::<Vec<&str>>().join(","),
-            "protected" => {
-                (if value.as_bool() == Some(true) { "ref_protected" } else { "not_protected" }).to_owned()
-            }
-            _ => value.scalar_text().unwrap_or_default().into_owned(),
-        };
-        settings.insert(variable, text);
+/// What a registration tells GitLab, beyond the pod's own variables. An empty value unsets the variable.
+fn server_settings(out: &mut String, runner: &Runner) {
+    for given in runner.register_settings.iter().filter(|given| given.origin != SettingOrigin::PodVariable) {
+        line(out, &["server", given.setting.names().variable, &escape(&given.value)]);
     }
-    settings.iter().for_each(|(variable, value)| line(out, &["server", variable, &escape(value)]));
-    gitlab
-        .str_at("description")
-        .filter(|text| !text.is_empty())
-        .into_iter()
-        .for_each(|text| line(out, &["description", &escape(text)]));
+    if let Some(description) = runner.gitlab.description.as_deref().filter(|text| !text.is_empty()) {
+        line(out, &["description", &escape(description)]);
+    }
 }

@@ -5,15 +5,15 @@ use std::collections::BTreeSet;
 use super::merge::{self, Rule};
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Map, Node};
-use crate::base::secrets;
+use crate::model::HiddenSetting;
+
 use crate::catalog::flags::parse_bool;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
-use crate::input::chart::Release;
+use crate::catalog::release::Release;
 
 /// Marks a value that came from a flag; one from a variable has the variable's name instead.
 const FROM_FLAG: &str = "a flag in the chart's script";
 
-#[derive(Default)]
 pub struct Inherited {
     pub config: Node,
     settings: Vec<&'static Key>,
@@ -44,13 +44,13 @@ fn collection<'a>(key: &Key, parts: impl Iterator<Item = &'a str>) -> Node {
 }
 
 /// The key that a variable of the pod sets for every runner. Each has its own name and token.
-pub fn setting_of(variable: &Node) -> Option<&'static Key> {
+fn setting_of(variable: &Node) -> Option<&'static Key> {
     keys::by_variable(variable.str_at("name")?).filter(|key| !matches!(key.short_path(), "name" | "token"))
 }
 
 impl Inherited {
     pub fn of(release: &Release) -> Self {
-        let mut inherited = Self { config: Node::map(), ..Self::default() };
+        let mut inherited = Self::default();
         for variable in release.container.items_at("env") {
             let Some(key) = setting_of(variable) else { continue };
             // Of a repeated name the last counts.
@@ -80,7 +80,9 @@ impl Inherited {
                 value.list_mut().splice(..0, earlier.items().iter().cloned());
             }
             inherited.add(key, value, flag, FROM_FLAG);
-            inherited.from_flags.extend(Some(key.variable).filter(|variable| !variable.is_empty()));
+            if !key.variable.is_empty() {
+                inherited.from_flags.insert(key.variable);
+            }
         }
         inherited
     }
@@ -101,7 +103,7 @@ impl Inherited {
 
     /// Lets the pod beat a section, as it does when the chart runs alone: a map key by key, and any
     /// other value whole.
-    pub fn beat(&self, section: &mut Node, report: &mut Report) {
+    pub fn apply_pod_variables(&self, section: &mut Node, report: &mut Report) {
         for key in &self.settings {
             let Some((winner, loser)) =
                 self.config.at(key.short_path()).zip(section.at_mut(key.short_path()))
@@ -125,40 +127,19 @@ impl Inherited {
     }
 }
 
-/// Adds the variables that would beat what `config` sets or removes.
-pub fn variables_of(config: &Node, key: &'static Key, variables: &mut BTreeSet<&'static str>) {
-    let mut add =
-        |key: &'static Key| variables.extend(Some(key.variable).filter(|variable| !variable.is_empty()));
-    if config.is_null() {
-        return key.each(&mut add);
-    }
-    add(key);
-    if key.is_table() {
-        for (name, value) in config.entries() {
-            key.child(name).into_iter().for_each(|child| variables_of(value, child, variables));
-        }
+impl Default for Inherited {
+    fn default() -> Self {
+        Self { config: Node::map(), settings: Vec::new(), from_flags: BTreeSet::new() }
     }
 }
 
-/// `table` without the keys that only the pod's variables give, unless there are none.
-/// A misspelt credential goes too: gitlab-runner would ignore it, and the ConfigMap would show it.
-pub fn for_template(table: &Node, parent: &Key, written: &BTreeSet<&'static str>) -> Option<Node> {
-    let mut kept: Option<Node> = None;
-    for (name, value) in table.entries() {
-        let inner = match parent.child(name) {
-            Some(key) if !key.variable.is_empty() && !written.contains(key.variable) => None,
-            Some(key) if key.kind != Kind::Table => continue,
-            None if secrets::is_stray_credential(name, value) => None,
-            known => match for_template(value, known.unwrap_or(keys::unknown()), written) {
-                None => continue,
-                inner => inner.filter(|inner| !inner.is_empty()),
-            },
-        };
-        let kept = kept.get_or_insert_with(|| table.clone());
-        match inner {
-            Some(inner) => *kept.child(name) = inner,
-            None => _ = kept.take(name),
+pub fn hidden_settings(release: &Release) -> Vec<HiddenSetting> {
+    let mut hidden = Vec::new();
+    for variable in release.container.items_at("env") {
+        let Some((from, key)) = variable.get("valueFrom").zip(setting_of(variable)) else { continue };
+        if from.str_at("fieldRef.fieldPath") != Some("metadata.namespace") {
+            hidden.push(HiddenSetting { key, span: variable.span });
         }
     }
-    kept
+    hidden
 }

@@ -1,12 +1,13 @@
 //! The `jobs` field, as plain keys and a pod setting.
 
+use std::collections::HashSet;
+
 use sha2::{Digest, Sha256};
 
-use super::layers::State;
-use super::{Plan, job_pod};
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, table};
 use crate::base::units;
+use crate::model::{Fleet, GitLabSettings, Jobs, Sourced, job_pod};
 
 const LIMITS: [&str; 6] = [
     "cpu_limit",
@@ -27,81 +28,96 @@ fn directory_name(path: &str) -> String {
     words.trim_start_matches('-').to_owned()
 }
 
-/// The settings that `enforced` may still beat.
-pub(super) fn before_enforced(state: &mut State, jobs: &Node, plan: &Plan, report: &mut Report) {
-    if jobs.is_null() {
+/// The pod with `timeout` as its deadline, unless its own is sooner.
+pub fn with_deadline(pod: Option<Node>, timeout: &Sourced<i64>) -> Node {
+    let mut pod = pod.unwrap_or_else(Node::map);
+    if pod.int_at("spec.activeDeadlineSeconds").is_some_and(|own| own <= timeout.value) {
+        return pod;
+    }
+    pod.set("spec.activeDeadlineSeconds", timeout.derive(timeout.value));
+    pod.placed(timeout.span)
+}
+
+/// The keys of `[runners.kubernetes]` that drop the limits and add the directories. `kubernetes` holds those so far.
+pub fn kubernetes_keys(jobs: &Jobs, kubernetes: Option<&Node>, fleet: &Fleet, report: &mut Report) -> Node {
+    let mut keys = Node::map();
+    if jobs.drop_limits == Some(true) {
+        for limit in LIMITS {
+            keys.set(limit, Node::default());
+        }
+    }
+    check_storage(jobs, fleet, report);
+
+    let mut mounted: HashSet<String> = HashSet::new();
+    for directory in jobs.persistent_dirs() {
+        let path = directory.trim_end_matches('/').to_owned();
+        if mounted.insert(path.clone()) {
+            let volume = table! {
+                "name" => fleet.storage_claim(),
+                "mount_path" => directory.derive(&*path),
+                "sub_path" => directory_name(&path),
+            };
+            keys.slot("volumes.pvc").list_mut().push(volume.placed(directory.span));
+        }
+    }
+    // Any volume is shared by the job's containers, so one that is there will do.
+    let volumes = kubernetes.into_iter().flat_map(job_pod::volumes);
+    mounted.extend(
+        volumes
+            .filter_map(|(_, volume)| volume.str_at("mount_path"))
+            .map(|path| path.trim_end_matches('/').to_owned()),
+    );
+    for directory in jobs.shared_dirs() {
+        let path = directory.trim_end_matches('/').to_owned();
+        if mounted.insert(path.clone()) {
+            let name = format!("shared-{}", directory_name(&path));
+            let volume = table! { "name" => name, "mount_path" => directory.derive(path) };
+            keys.slot("volumes.empty_dir").list_mut().push(volume.placed(directory.span));
+        }
+    }
+    keys
+}
+
+fn check_storage(jobs: &Jobs, fleet: &Fleet, report: &mut Report) {
+    let Some(directories) = &jobs.persistent_dirs else { return };
+    if fleet.spec.storage.claim_name.is_some() || fleet.spec.storage.size.is_some() {
         return;
     }
-    let is_shorter = |timeout: &&Node| {
-        state.pod.int_at("spec.activeDeadlineSeconds").is_none_or(|own| timeout.as_int() < Some(own))
-    };
-    if let Some(timeout) = jobs.get("timeout").filter(is_shorter) {
-        state.pod.set("spec.activeDeadlineSeconds", timeout.clone());
-        state.pod = std::mem::take(&mut state.pod).placed(timeout.span);
-    }
-    if jobs.is_true("dropLimits") {
-        LIMITS.iter().for_each(|key| state.set_key(&format!("kubernetes.{key}"), Node::default()));
-    }
-    let path_of = |directory: &Node| directory.as_str().unwrap_or("").trim_end_matches('/').to_owned();
-    for directory in jobs.items_at("persistentDirs") {
-        if plan.spec.at("storage.claimName").or(plan.spec.at("storage.size")).is_none() {
-            let field = jobs.get("persistentDirs").map_or("", |list| list.field_name("jobs.persistentDirs"));
-            report.add(
-                Id::InvalidField,
-                directory.span,
-                format!("`{field}` needs a volume, and the fleet has none"),
-                "give a RunnerSet's `spec.storage` a `claimName` or a `size`",
-            );
-        }
-        let path = path_of(directory);
-        let volume = table! { "name" => plan.storage_claim(), "mount_path" => directory.derive(&*path), "sub_path" => directory_name(&path) };
-        state.set_key("kubernetes.volumes.pvc", vec![volume.placed(directory.span)].into());
-    }
-    for directory in jobs.items_at("sharedDirs") {
-        let path = path_of(directory);
-        // Any volume is shared by the job's containers, so one that is there will do.
-        let is_there =
-            |(_, volume): (&str, &Node)| volume.get("mount_path").is_some_and(|other| path_of(other) == path);
-        if !state
-            .config
-            .get("kubernetes")
-            .is_some_and(|kubernetes| job_pod::volumes(kubernetes).any(is_there))
-        {
-            let volume = table! { "name" => format!("shared-{}", directory_name(&path)), "mount_path" => directory.derive(path) };
-            state.set_key("kubernetes.volumes.empty_dir", vec![volume.placed(directory.span)].into());
-        }
+    for directory in directories.iter() {
+        let message = format!(
+            "`{}` needs a volume, and the fleet has none",
+            directories.field_name("jobs.persistentDirs")
+        );
+        report.add(
+            Id::InvalidField,
+            directory.span,
+            message,
+            "give a RunnerSet's `spec.storage` a `claimName` or a `size`",
+        );
     }
 }
 
-/// The settings that add to whatever the layers say.
-pub(super) fn after_enforced(state: &mut State, report: &mut Report) {
-    let Some(jobs) = state.fields.get("jobs").cloned() else { return };
-    let is_managed = ["group", "project"]
-        .iter()
-        .any(|scope| state.fields.get("gitlab").is_some_and(|gitlab| gitlab.get(scope).is_some()))
-        || state.fields.is_true("gitlab.instance");
-    if let Some(timeout) = jobs.get("timeout").filter(|_| is_managed) {
-        let seconds = timeout.as_int().unwrap_or(0).max(SHORTEST_TIMEOUT);
-        if state.fields.int_at("gitlab.maximumTimeout").is_none_or(|own| own == 0 || own > seconds) {
-            state.fields.set("gitlab.maximumTimeout", timeout.derive(seconds));
-        }
-    }
-    let Some(delay) = jobs.get("serviceDelay").filter(|delay| delay.as_int() > Some(0)) else { return };
-    let is_windows = state.config.get("kubernetes").is_some_and(job_pod::is_windows);
-    if is_windows || state.config.str_at("shell").is_some_and(|shell| !matches!(shell, "bash" | "sh" | "")) {
+/// The `gitlab.maximumTimeout` that `jobs.timeout` gives a managed runner, unless its own is shorter.
+pub fn maximum_timeout(jobs: &Jobs, gitlab: &GitLabSettings) -> Option<Node> {
+    let timeout = jobs.timeout.as_ref()?;
+    let seconds = timeout.value.max(SHORTEST_TIMEOUT);
+    let has_shorter = gitlab.maximum_timeout.as_deref().is_some_and(|own| (1..=seconds).contains(own));
+    if gitlab.scope().is_none() || has_shorter { None } else { Some(timeout.derive(seconds)) }
+}
+
+/// The runner's `pre_build_script` with the wait for services before it, if `jobs` asks for one.
+pub fn script_with_delay(jobs: &Jobs, config: &Node, report: &mut Report) -> Option<Node> {
+    let delay = jobs.service_delay.as_ref().filter(|delay| delay.value > 0)?;
+    let is_windows = config.get("kubernetes").is_some_and(job_pod::is_windows);
+    if is_windows || config.str_at("shell").is_some_and(|shell| !matches!(shell, "bash" | "sh" | "")) {
         let message = format!("`{}` needs a POSIX shell", delay.field_name("jobs.serviceDelay"));
-        return report.add(
-            Id::NotCarriedOver,
-            delay.place(),
-            message,
-            "set it to 0, and wait in `pre_build_script`",
-        );
+        report.add(Id::NotCarriedOver, delay.span, message, "set it to 0, and wait in `pre_build_script`");
+        return None;
     }
     // The executor gives each service a host alias on 127.0.0.1, and the kubelet lists those last.
     let wait = format!(
         "case \"$(cat /etc/hosts 2>/dev/null)\" in *HostAliases*127.0.0.1*) sleep {} ;; esac\n",
-        delay.as_int().unwrap_or(0)
+        delay.value
     );
-    let script = wait + state.config.str_at("pre_build_script").unwrap_or("");
-    state.set_key("pre_build_script", delay.derive(script));
+    Some(delay.derive(wait + config.str_at("pre_build_script").unwrap_or("")))
 }

@@ -8,6 +8,9 @@ use std::collections::{HashMap, HashSet};
 use crate::base::node::{Node, Text, Value};
 use crate::catalog::keys::{self, Key, Kind};
 
+/// Is called with an old value and what took its place.
+pub type Replaced<'a> = dyn FnMut(&Node, &Node) + 'a;
+
 /// What kind of value is being merged.
 #[derive(Clone, Copy)]
 pub enum Rule {
@@ -85,12 +88,12 @@ pub fn merge(base: &mut Node, over: &Node, rule: Rule) {
 }
 
 /// The same, and calls `replaced` with each old value and what took its place.
-pub fn merge_watched(base: &mut Node, over: &Node, rule: Rule, replaced: &mut dyn FnMut(&Node, &Node)) {
+pub fn merge_watched(base: &mut Node, over: &Node, rule: Rule, replaced: &mut Replaced<'_>) {
     Merger { keeps_removals: false, replaced }.merge(base, over, rule);
 }
 
 /// Makes one layer of two: removals stay in it, to act on the layers below.
-pub fn join(base: &mut Node, over: &Node, rule: Rule, replaced: &mut dyn FnMut(&Node, &Node)) {
+pub fn join(base: &mut Node, over: &Node, rule: Rule, replaced: &mut Replaced<'_>) {
     Merger { keeps_removals: true, replaced }.merge(base, over, rule);
 }
 
@@ -190,7 +193,9 @@ impl Merger<'_> {
         let old = base.clone();
         let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
         for (index, item) in old.items().iter().enumerate() {
-            identity.of(item).into_iter().for_each(|id| places.entry(id).or_default().push(index));
+            if let Some(id) = identity.of(item) {
+                places.entry(id).or_default().push(index);
+            }
         }
         let mut items: Vec<Option<Node>> = old.items().iter().cloned().map(Some).collect();
         for item in over.items() {

@@ -3,11 +3,12 @@
 //! `pod_spec` patches apply after a job's own choices. So whatever a job may override has to become
 //! a plain key, and only the rest a patch.
 
-use super::job_pod::{self, RESOURCES};
-use super::layers::State;
-use crate::base::diagnostic::{Diagnostic, Id, Report};
+use super::layer::PodChange;
+use super::merge::Replaced;
+use crate::base::diagnostic::{Diagnostic, Id, Report, Result};
 use crate::base::node::{Node, table};
 use crate::catalog::kubernetes::Type;
+use crate::model::job_pod::{self, RESOURCES};
 use crate::syntax::patch::strategic;
 
 /// Fields that are one plain key each.
@@ -90,52 +91,52 @@ fn take_toleration(toleration: &Node, keys: &mut Node) -> bool {
 }
 
 /// The part of a pod's `spec` that needs a patch, given the runner's final `[runners.kubernetes]`.
-pub fn rest(pod: &Node, kubernetes: &Node) -> Option<Node> {
-    if pod.is_null() {
-        return None;
-    }
+pub fn patch_for(pod: &Node, kubernetes: Option<&Node>) -> Option<Node> {
     let (_, mut spec) = split(pod);
     // A patch replaces the list whole, so it has to repeat the plain keys' tolerations.
-    if spec.get("tolerations").is_some_and(Node::is_list) {
+    if let Some(kubernetes) = kubernetes
+        && spec.get("tolerations").is_some_and(Node::is_list)
+    {
         spec.child("tolerations").list_mut().splice(..0, job_pod::tolerations(kubernetes));
     }
     Some(spec).filter(|spec| !spec.is_empty())
 }
 
-/// Merges a layer's pod by Kubernetes' rules, and brings the plain keys into line.
-pub fn apply(state: &mut State, pod: &Node, replaced: &mut dyn FnMut(&Node, &Node), report: &mut Report) {
-    let base = if state.pod.is_null() { Node::map() } else { state.pod.clone() };
-    let merged = if pod.is_null() { Ok(Node::map()) } else { strategic::compose(&base, pod, Type::POD) };
-    let merged = match merged {
-        Ok(merged) => merged,
-        Err((span, message)) => {
-            return report.add(Id::BadPod, span, message, "write it as in a strategic merge patch");
+/// Merges a layer's pod over the weaker one by Kubernetes' rules. `kubernetes` holds the plain keys so
+/// far. Returns the merged pod, and the plain keys that bring those into line.
+pub fn merge(
+    weaker: Option<&Node>,
+    change: &PodChange,
+    kubernetes: Option<&Node>,
+    replaced: &mut Replaced<'_>,
+) -> Result<(Node, Node)> {
+    let weaker = weaker.cloned().unwrap_or_else(Node::map);
+    let (merged, mut keys) = match change {
+        PodChange::Remove(_) => (Node::map(), Node::map()),
+        PodChange::Merge(pod) => {
+            let merged = strategic::compose(&weaker, pod, Type::POD).map_err(|(span, message)| {
+                Diagnostic::new(Id::BadPod, span, message, "write it as in a strategic merge patch")
+            })?;
+            (merged, split(pod).0)
         }
     };
-    let (old_keys, old_rest) = split(&base);
+    let (old_keys, old_rest) = split(&weaker);
     let (new_keys, new_rest) = split(&merged);
     let new_leaves = job_pod::leaves(&table! { "spec" => new_rest });
     for (path, old) in job_pod::leaves(&table! { "spec" => old_rest }) {
-        replaced(&old, new_leaves.get(&path).unwrap_or(pod));
+        replaced(&old, new_leaves.get(&path).unwrap_or(change.as_written()));
     }
-    // The patch is applied last, so it also beats what plain keys have said so far.
-    let plain = state
-        .config
-        .get("kubernetes")
-        .map(|kubernetes| job_pod::leaves(&job_pod::from_keys(kubernetes)))
-        .unwrap_or_default();
-    for (path, new) in &new_leaves {
-        plain.get(path).into_iter().for_each(|old| replaced(old, new));
+    if let Some(kubernetes) = kubernetes {
+        // The patch is applied last, so it also beats what plain keys have said so far.
+        let plain = job_pod::leaves(&job_pod::from_keys(kubernetes));
+        for (path, new) in &new_leaves {
+            if let Some(old) = plain.get(path) {
+                replaced(old, new);
+            }
+        }
+        remove_vanished(&old_keys, Some(&new_keys), kubernetes, &mut keys);
     }
-
-    let (mut keys, _) = split(pod);
-    if let Some(current) = state.config.get("kubernetes") {
-        remove_vanished(&old_keys, Some(&new_keys), current, &mut keys);
-    }
-    if !keys.is_empty() {
-        state.set_keys(&table! { "kubernetes" => keys }, false, replaced);
-    }
-    state.pod = merged;
+    Ok((merged, keys))
 }
 
 /// Adds a removal for each plain key that a weaker pod set, and that the merged pod no longer has.
@@ -155,8 +156,8 @@ fn remove_vanished(old: &Node, new: Option<&Node>, current: &Node, removals: &mu
 }
 
 /// Takes out of a weaker pod what a stronger layer says with plain keys, which its patch would beat.
-pub fn give_way(pod: &mut Node, config: &Node) {
-    if let Some(kubernetes) = config.get("kubernetes").filter(|_| !pod.is_null()) {
+pub fn drop_fields_set_by_keys(pod: &mut Node, config: &Node) {
+    if let Some(kubernetes) = config.get("kubernetes") {
         let stronger = job_pod::leaves(&job_pod::from_keys(kubernetes));
         let removed = job_pod::removed_paths(kubernetes);
         *pod = job_pod::retain(pod, &mut |path, _| {

@@ -1,158 +1,153 @@
-//! A runner's `pod_spec`: the patch made from `pod`, the hand-written entries, then `podPatches`.
+//! A runner's `pod_spec`: the patch made from `pod`, the entries of `config`, then `podPatches`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
-use super::layers::State;
-use super::{flag_setting, pod};
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::base::source::Span;
 use crate::catalog::flags::POD_SPEC;
 use crate::catalog::kubernetes::PatchKind;
+use crate::model::{PatchOrigin, PodPatch, flag_setting};
 use crate::syntax::{patch, yaml};
 
 const POD_PATCH_NAME: &str = "runnermux-pod";
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum PatchOrigin {
-    Pod,
-    /// An entry of `config.kubernetes.pod_spec`.
-    HandWritten,
-    PodPatches,
+/// The two lists of patches, after a merge of layers.
+#[derive(Clone, Copy)]
+pub struct Lists<'a> {
+    pod_spec: &'a [Node],
+    pod_patches: &'a [Node],
 }
 
-pub struct PodPatch {
-    pub origin: PatchOrigin,
-    /// The entry as gitlab-runner gets it.
-    pub entry: Node,
-    pub kind: PatchKind,
-    /// `None` if it is in a file of the manager's pod, or does not parse.
-    pub body: Option<Node>,
-    pub is_enforced: bool,
+impl<'a> Lists<'a> {
+    pub fn of(config: &'a Node, fields: &'a Node) -> Self {
+        Self { pod_spec: config.items_at("kubernetes.pod_spec"), pod_patches: fields.items_at("podPatches") }
+    }
 }
 
-/// Patches given as text, parsed once however many runners inherit them.
+/// Reads patches. One that is given as text is parsed once, however many runners inherit it.
 #[derive(Default)]
-pub struct Cache(HashMap<(Span, Text), Option<Node>>);
+pub struct PatchReader {
+    parsed: HashMap<(Span, Text), Option<Node>>,
+}
 
-impl Cache {
+impl PatchReader {
+    /// A runner's patches in the order in which they apply: the enforced ones last.
+    pub fn collect(
+        &mut self,
+        from_pod: Option<Node>,
+        all: Lists<'_>,
+        enforced: Lists<'_>,
+        context: &mut Context,
+    ) -> Vec<PodPatch> {
+        let mut patches = Vec::new();
+        let mut add = |origin: PatchOrigin, entry: Node, body: Option<Node>, is_enforced: bool| {
+            let kind = PatchKind::named(entry.str_at("patch_type"));
+            patches.push(PodPatch { origin, kind, entry, body, is_enforced });
+        };
+        if let Some(body) = from_pod {
+            add(
+                PatchOrigin::Pod,
+                entry(&body, POD_PATCH_NAME.into(), "strategic".into(), &body),
+                Some(body),
+                false,
+            );
+        }
+        let enforced_entries = Contents::of(enforced.pod_spec);
+        for written in all.pod_spec {
+            let text = written.get("patch").filter(|text| text.as_str().is_some() && !text.is_empty());
+            let body = text.and_then(|text| self.body(text, context));
+            add(PatchOrigin::HandWritten, written.clone(), body, enforced_entries.has(written));
+        }
+        let enforced_entries = Contents::of(enforced.pod_patches);
+        for written in all.pod_patches {
+            let Some((name, patch)) = written.get("name").zip(written.get("patch")) else {
+                context.report.add(Id::InvalidField, written.span, "a pod patch needs `patch`", "add it");
+                continue;
+            };
+            let kind = written.get("type").cloned().unwrap_or_else(|| "strategic".into());
+            let body = self.body(patch, context);
+            add(
+                PatchOrigin::PodPatches,
+                entry(written, name.clone(), kind, patch),
+                body,
+                enforced_entries.has(written),
+            );
+        }
+        patches.sort_by_key(|patch| patch.is_enforced);
+        patches
+    }
+
     fn body(&mut self, written: &Node, context: &mut Context) -> Option<Node> {
         let Some(text) = written.as_str() else { return Some(written.clone()) };
-        self.0.entry((written.span, text.into())).or_insert_with(|| patch::parse(written, context)).clone()
+        self.parsed
+            .entry((written.span, text.into()))
+            .or_insert_with(|| patch::parse(written, context))
+            .clone()
     }
 }
 
-/// Completes the runner's `pod_spec`, and turns its feature flag on if we added to it.
-pub(super) fn collect(
-    state: &mut State,
-    enforced: &State,
-    cache: &mut Cache,
-    context: &mut Context,
-) -> Vec<PodPatch> {
-    let kubernetes = state.config.get("kubernetes").cloned().unwrap_or_default();
-    let mut patches: Vec<PodPatch> = Vec::new();
-    let mut add = |origin: PatchOrigin, entry: Node, body: Option<Node>, is_enforced: bool| {
-        patches.push(PodPatch {
-            origin,
-            kind: PatchKind::named(entry.str_at("patch_type")),
-            entry,
-            body,
-            is_enforced,
-        });
-    };
-    let entry = |written: &Node, name: Node, kind: Node, patch: &Node| {
-        let text = if patch.as_str().is_some() {
-            patch.clone()
-        } else {
-            patch.derive(yaml::to_string(&patch.canonical()))
-        };
-        written
-            .derive(table! { "name" => name, "patch_type" => kind, "patch" => text })
-            .placed(written.place())
-    };
-    // Its body, not its name, makes a patch the enforced one: entries of one name merge.
-    let is_among = |written: &Node, list: &[Node]| list.iter().any(|other| other == written);
+/// Entries by all that they say. Its name alone does not make a patch the enforced one, because
+/// entries of one name merge.
+struct Contents(HashSet<String>);
 
-    if let Some(rest) = pod::rest(&state.pod, &kubernetes) {
-        add(
-            PatchOrigin::Pod,
-            entry(&rest, POD_PATCH_NAME.into(), "strategic".into(), &rest),
-            Some(rest),
-            false,
-        );
+impl Contents {
+    fn of(entries: &[Node]) -> Self {
+        Self(entries.iter().map(Self::text).collect())
     }
-    for written in kubernetes.items_at("pod_spec") {
-        let body = written
-            .get("patch")
-            .filter(|text| text.as_str().is_some_and(|text| !text.is_empty()))
-            .and_then(|text| cache.body(text, context));
-        add(
-            PatchOrigin::HandWritten,
-            written.clone(),
-            body,
-            is_among(written, enforced.config.items_at("kubernetes.pod_spec")),
-        );
-    }
-    for written in state.fields.items_at("podPatches") {
-        let Some((name, patch)) = written.get("name").zip(written.get("patch")) else {
-            context.report.add(Id::InvalidField, written.span, "a pod patch needs `patch`", "add it");
-            continue;
-        };
-        let kind = written.get("type").cloned().unwrap_or_else(|| "strategic".into());
-        let is_enforced = is_among(written, enforced.fields.items_at("podPatches"));
-        add(
-            PatchOrigin::PodPatches,
-            entry(written, name.clone(), kind, patch),
-            cache.body(patch, context),
-            is_enforced,
-        );
-    }
-    patches.sort_by_key(|patch| patch.is_enforced);
 
-    if !patches.is_empty() {
-        state.config.slot("kubernetes.pod_spec").value =
-            Node::from(patches.iter().map(|patch| patch.entry.clone()).collect::<Vec<Node>>()).value;
+    fn text(entry: &Node) -> String {
+        entry.canonical().to_json().to_string()
     }
-    let ours = patches
-        .iter()
-        .find(|patch| patch.origin != PatchOrigin::HandWritten)
-        .map(|patch| patch.entry.place());
-    let wants_flag = Some(state.pod.place()).filter(|_| !state.pod.is_empty());
-    if let Some(place) = ours.or(wants_flag.filter(|_| patches.is_empty())) {
-        turn_flag_on(state, &patches, place, context);
+
+    fn has(&self, entry: &Node) -> bool {
+        !self.0.is_empty() && self.0.contains(&Self::text(entry))
     }
-    patches
 }
 
-fn turn_flag_on(state: &mut State, patches: &[PodPatch], place: Span, context: &mut Context) {
-    match flag_setting(&state.config, POD_SPEC) {
-        Some((_, false)) if patches.is_empty() => return,
+/// An entry of `pod_spec`, as gitlab-runner gets it.
+fn entry(written: &Node, name: Node, kind: Node, patch: &Node) -> Node {
+    let text = match patch.as_str() {
+        Some(_) => patch.clone(),
+        None => patch.derive(yaml::to_string(&patch.canonical())),
+    };
+    written.derive(table! { "name" => name, "patch_type" => kind, "patch" => text }).placed(written.place())
+}
+
+/// The `feature_flags` that make gitlab-runner apply patches, if `pod` or `podPatches` asks for them.
+pub fn feature_flags(
+    config: &Node,
+    pod: Option<&Node>,
+    patches: &[PodPatch],
+    report: &mut Report,
+) -> Option<Node> {
+    let place = match patches.iter().find(|patch| patch.origin != PatchOrigin::HandWritten) {
+        Some(ours) => ours.entry.place(),
+        None if patches.is_empty() => pod.filter(|pod| !pod.is_empty())?.place(),
+        None => return None,
+    };
+    match flag_setting(config, POD_SPEC) {
+        Some((_, false)) if patches.is_empty() => return None,
         Some((off, false)) => {
-            let help = "remove the line that turns the flag off";
-            context.report.push(
-                Diagnostic::new(
-                    Id::Conflict,
-                    off.place(),
-                    format!("{POD_SPEC} is off, but the runner's pod needs it"),
-                    help,
-                )
-                .also(place, "needs a patch"),
+            let message = format!("{POD_SPEC} is off, but the runner's pod needs it");
+            let conflict = Diagnostic::new(
+                Id::Conflict,
+                off.place(),
+                message,
+                "remove the line that turns the flag off",
             );
+            report.push(conflict.also(place, "needs a patch"));
         }
         Some((_, true)) => {}
         None => {
             for patch in patches.iter().filter(|patch| patch.origin == PatchOrigin::HandWritten) {
+                let message = "this `pod_spec` entry was skipped for want of its flag, and will now run";
                 let help = format!("if it should run, set {POD_SPEC} in `feature_flags`; if not, remove it");
-                let woken = Diagnostic::new(
-                    Id::WokenPodSpec,
-                    patch.entry.span,
-                    "this `pod_spec` entry was skipped for want of its flag, and will now run",
-                    help,
-                );
-                context.report.push(woken.also(place, "this turns the flag on"));
+                let woken = Diagnostic::new(Id::WokenPodSpec, patch.entry.span, message, help);
+                report.push(woken.also(place, "this turns the flag on"));
             }
         }
     }
-    state.set_key("feature_flags", table! { POD_SPEC => true }.placed(place));
+    Some(table! { POD_SPEC => true }.placed(place))
 }

@@ -1,10 +1,11 @@
 //! Decides which manager each set is for.
 
-use super::{Input, Options, merge};
+use super::{Options, merge};
 use crate::base::diagnostic::{Id, Report, quoted_list, suggest};
 use crate::base::limits;
 use crate::base::node::Node;
 use crate::base::source::Span;
+use crate::input::Input;
 use crate::input::config::{Kind, Set};
 
 /// Hands the sets out to `managers`, which hold the releases. With no release, each distinct

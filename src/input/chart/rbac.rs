@@ -3,59 +3,8 @@
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
 use crate::base::node::{Node, Text};
+use crate::catalog::release::{Grant, Rbac, may_create};
 use crate::input::manifest::{self, Stream};
-
-#[derive(Default)]
-pub struct Rbac {
-    /// The manager's service account, under the name that it will have.
-    pub account: Text,
-    grants: Vec<Grant>,
-}
-
-/// A binding that lets the account make pods.
-struct Grant {
-    /// `None` for a ClusterRoleBinding.
-    namespace: Option<Text>,
-    /// `None` if the role is not in the stream.
-    role: Option<Node>,
-}
-
-impl Rbac {
-    /// Whether the chart creates RBAC at all. If not, someone else is in charge of it.
-    pub fn is_created(&self) -> bool {
-        !self.grants.is_empty()
-    }
-
-    pub fn is_cluster_wide(&self) -> bool {
-        self.grants.iter().any(|grant| grant.namespace.is_none())
-    }
-
-    fn grants_in(&self, namespace: &str) -> impl Iterator<Item = &Grant> {
-        self.grants.iter().filter(move |grant| grant.namespace.as_deref().is_none_or(|own| own == namespace))
-    }
-
-    pub fn covers(&self, namespace: &str) -> bool {
-        self.grants_in(namespace).next().is_some()
-    }
-
-    /// Whether the chart lets the manager create such a resource in a namespace that it covers.
-    pub fn may_create(&self, namespace: &str, group: &str, resource: &str) -> bool {
-        self.grants_in(namespace)
-            .any(|grant| grant.role.as_ref().is_none_or(|role| may_create(role, group, resource)))
-    }
-}
-
-fn may_create(role: &Node, group: &str, resource: &str) -> bool {
-    let names = |rule: &Node, list: &str, wanted: &str| {
-        rule.items_at(list).iter().filter_map(Node::as_str).any(|name| name == wanted || name == "*")
-    };
-    let allows = |rule: &Node| {
-        names(rule, "apiGroups", group)
-            && names(rule, "resources", resource)
-            && names(rule, "verbs", "create")
-    };
-    role.items_at("rules").iter().any(allows)
-}
 
 /// Reads the bindings of the pod's service account. Charts up to 0.41 name the release's
 /// namespace nowhere else, so this fills `namespace` in if it is unknown.

@@ -1,15 +1,14 @@
 //! Finds releases in a stream by their structure. Names, labels and images can all be overridden.
 
-use super::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY, rbac, script};
+use super::{rbac, script};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::Node;
+use crate::base::source::ObjectId;
 use crate::base::units::Version;
-use crate::input::manifest::{self, ObjectId, Stream};
+use crate::catalog::release::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY};
+use crate::input::manifest::{self, Stream};
 use crate::syntax::toml;
-
-/// On the pod template of a release that runnermux has rendered.
-pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
 
 /// Every release in the stream. Having none is an error.
 pub fn releases(stream: &mut Stream, context: &mut Context) -> Result<Vec<Release>> {

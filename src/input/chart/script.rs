@@ -10,18 +10,10 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Node, Value};
 use crate::base::source::{SourceId, Span};
-use crate::catalog::keys::{self, Key};
+use crate::catalog::keys;
+use crate::catalog::release::RegisterCall;
+use crate::catalog::server_settings::ServerSetting;
 
-/// The flags for settings that live in GitLab, and the variable that does the same.
-const SERVER_FLAGS: [(&str, &str); 7] = [
-    ("tag-list", "RUNNER_TAG_LIST"),
-    ("locked", "REGISTER_LOCKED"),
-    ("run-untagged", "REGISTER_RUN_UNTAGGED"),
-    ("access-level", "REGISTER_ACCESS_LEVEL"),
-    ("paused", "REGISTER_PAUSED"),
-    ("maximum-timeout", "REGISTER_MAXIMUM_TIMEOUT"),
-    ("maintenance-note", "REGISTER_MAINTENANCE_NOTE"),
-];
 /// The flags for `config.toml` keys that some version of the chart writes.
 const CONFIG_FLAGS: [(&str, &str); 7] = [
     ("env", "environment"),
@@ -36,15 +28,6 @@ const CONFIG_FLAGS: [(&str, &str); 7] = [
     ),
 ];
 const OWN_TEMPLATES: [&str; 2] = ["/configmaps/config.template.toml", "/scripts/config.template.toml"];
-
-#[derive(Default)]
-pub struct RegisterCall {
-    pub name: Option<Node>,
-    /// Settings that live in GitLab, by their variable. An empty value is one that the script unsets.
-    pub server: Vec<(&'static str, String)>,
-    /// One item or entry each for a list or a map of `config.toml`.
-    pub config: Vec<(&'static Key, Node)>,
-}
 
 /// One shell word, with its quotes removed and known variables filled in.
 struct Word {
@@ -123,9 +106,13 @@ pub fn read(source: SourceId, context: &mut Context) -> RegisterCall {
                 return call;
             }
             _ if conditions > 0 => {}
-            ["unset", names @ ..] => {
-                let known = SERVER_FLAGS.iter().filter(|(_, variable)| names.contains(variable));
-                call.server.extend(known.map(|(_, variable)| (*variable, String::new())));
+            ["unset", ..] => {
+                for word in &words[1..] {
+                    if let Some(setting) = ServerSetting::by_variable(&word.text) {
+                        call.server
+                            .push((setting, Node::from("").placed(Span::new(source, word.range.clone()))));
+                    }
+                }
             }
             [assignment] if !words[0].dynamic => {
                 variables.extend(
@@ -169,8 +156,8 @@ fn arguments(words: &[Word], source: SourceId, call: &mut RegisterCall, context:
             ));
         } else if name == "name" {
             call.name = Some(node);
-        } else if let Some((_, variable)) = SERVER_FLAGS.iter().find(|(known, _)| *known == name) {
-            call.server.push((variable, value.to_owned()));
+        } else if let Some(setting) = ServerSetting::by_flag(name) {
+            call.server.push((setting, node));
         } else if let Some((_, path)) = CONFIG_FLAGS.iter().find(|(known, _)| *known == name) {
             call.config.extend(keys::runner().at(path).map(|key| (key, node)));
         } else if name == "template-config" && !OWN_TEMPLATES.contains(&value) {

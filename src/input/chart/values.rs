@@ -1,9 +1,10 @@
 //! Reads a release from the chart's `values.yaml`, for `check` and `import`, which run without Helm.
 
-use super::{RegisterCall, Release, StopHook, recognise};
+use super::recognise;
 use crate::base::context::Context;
 use crate::base::node::{Node, table};
 use crate::base::source::SourceId;
+use crate::catalog::release::{RegisterCall, Release, StopHook};
 
 /// Chart values that become top-level keys of `config.toml`.
 const GLOBALS: [(&str, &str); 7] = [

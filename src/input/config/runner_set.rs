@@ -5,7 +5,7 @@ use super::{Origin, template};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, suggest};
 use crate::base::node::Node;
-use crate::catalog::runner_set;
+use crate::catalog::runner_set::{self, TokenField};
 
 pub fn read(document: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Option<Node> {
     let mut spec = conform(document, &runner_set::DOCUMENT, runner_set::KIND, context)?
@@ -112,12 +112,8 @@ fn exclusive(node: &Node, fields: &[&str], context: &mut Context) -> bool {
 
 /// Checks that a layer gives each token and secret in one way only.
 pub fn check_ways(layer: &Node, context: &mut Context) {
-    exclusive(
-        layer,
-        &["token", "registrationToken", "gitlab.group", "gitlab.project", "gitlab.instance"],
-        context,
-    );
-    let stored = ["token", "registrationToken", "ca"].into_iter().filter_map(|field| layer.get(field));
+    exclusive(layer, &TokenField::ALL.map(TokenField::path), context);
+    let stored = runner_set::REFERENCE_FIELDS.into_iter().filter_map(|field| layer.get(field));
     for reference in stored.chain(layer.entries_at("secrets").map(|(_, reference)| reference)) {
         _ = exclusive(reference, &["secret", "configMap", "value"], context)
             && exclusive(reference, &["key", "value"], context);

@@ -13,13 +13,10 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::limits;
 use crate::base::node::{Node, Text};
-use crate::base::source::SourceId;
+use crate::base::source::{ObjectId, SourceId};
 use crate::syntax::yaml::{self, Dialect};
 
 pub use object::{answers_to, describe, name, namespace, written_name};
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub struct ObjectId(usize);
 
 struct Document {
     range: Range<usize>,

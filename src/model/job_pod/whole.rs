@@ -1,11 +1,7 @@
-//! A job's whole pod: what the keys put there, what gitlab-runner adds by itself, and the patches.
+//! A job's whole pod: what the keys put there, and what gitlab-runner adds by itself.
 
 use super::{container, copy, copy_resources, is_windows, volumes, with_services};
 use crate::base::node::{Node, table};
-use crate::catalog::kubernetes::Type;
-use crate::resolve::PodPatch;
-use crate::syntax::patch;
-use crate::syntax::patch::strategic::Failure;
 
 const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
@@ -81,19 +77,4 @@ fn drop_by_default(container: &mut Node) {
 /// Whether a setting of the pod is one that gitlab-runner makes though nobody asked.
 pub fn is_default(path: &str, value: &Node) -> bool {
     path.ends_with("].securityContext.capabilities.drop") && value.items() == [Node::from(DROPPED_BY_DEFAULT)]
-}
-
-/// The complete pod with the patches applied. Those whose text we do not have are passed over.
-pub fn patched(kubernetes: &Node, patches: &[PodPatch], extra_services: usize) -> Result<Node, Failure> {
-    let mut pod = complete(kubernetes, extra_services);
-    for (kind, body) in patches.iter().filter_map(|patch| Some((patch.kind, patch.body.as_ref()?))) {
-        let spec = pod.slot("spec");
-        *spec = Type::POD_SPEC.proper_case(&patch::apply(
-            spec,
-            &Type::POD_SPEC.proper_case(body),
-            kind,
-            Type::POD_SPEC,
-        )?);
-    }
-    Ok(pod)
 }

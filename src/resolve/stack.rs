@@ -1,21 +1,23 @@
-//! Joins the sets of one manager, applies the environment, and lists each runner's layers.
+//! Applies the environment, and lists each runner's layers.
 
 use std::collections::btree_map::{BTreeMap, Entry};
 
-use super::Input;
 use super::merge::{self, Rule};
+use super::peers::join_peers;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::base::{limits, units};
-use crate::input::config::{self, Kind, Set};
+use crate::input::Input;
+use crate::input::config::Kind;
+use crate::model::Sourced;
 
 /// Leaves room for what the slug is part of: file names and Secret keys.
 const LONGEST_SLUG: usize = 128;
 
 #[derive(Default)]
-pub struct Fleet {
+pub struct Stack {
     pub spec: Node,
     pub is_stock: bool,
     /// The layers under every runner, weakest first.
@@ -26,9 +28,8 @@ pub struct Fleet {
 }
 
 pub struct Member {
-    pub name: Text,
+    pub name: Sourced<Text>,
     pub slug: String,
-    pub span: Span,
     /// Weakest first.
     pub layers: Vec<Written>,
 }
@@ -45,79 +46,22 @@ pub enum LayerOrigin {
     Chart,
     Set,
     Environment,
+    /// `enforced`, of a set or of the environment.
+    Enforced,
 }
 
-/// Makes one spec of several. They are peers, so two values for one setting are an error.
-pub fn join_peers(sets: &[Set], context: &mut Context) -> Node {
-    let mut spec = Node::map();
-    sets.iter().for_each(|set| join_spec(&mut spec, &set.spec, context));
-    if sets.len() > 1 {
-        config::layers(&spec)
-            .filter(|layer| layer.get("name").is_none())
-            .for_each(|layer| check_joined(layer, context));
-    }
-    spec
-}
-
-/// Two files can also disagree by saying one thing in two ways.
-fn check_joined(layer: &Node, context: &mut Context) {
-    config::check_ways(layer, context);
-    if let Some((template, config)) = layer
-        .get("template")
-        .zip(layer.get("config"))
-        .filter(|(template, config)| template.key.source != config.key.source)
-    {
-        merge::join(&mut template.clone(), config, Rule::config(), &mut |first, second| {
-            conflict(first, second, context)
-        });
-    }
-}
-
-fn conflict(first: &Node, second: &Node, context: &mut Context) {
-    if first != second {
-        let message = format!("{} is given two values", context.sources.setting_name(second.key));
-        let both = Diagnostic::new(
-            Id::Conflict,
-            second.place(),
-            message,
-            "keep one of them, or move one into an environment",
-        );
-        context.report.push(both.label("one value").also(first.place(), "the other"));
-    }
-}
-
-fn join_spec(spec: &mut Node, peer: &Node, context: &mut Context) {
-    for (field, value) in peer.entries() {
-        match &**field {
-            // An empty field, as left by commenting its content out, says nothing.
-            _ if value.is_null()
-                && !matches!(&**field, "allowedNamespaces" | "patches" | "ignore" | "storage") => {}
-            "runners" | "patches" | "ignore" if !value.is_null() => {
-                spec.child(field).list_mut().extend_from_slice(value.items())
-            }
-            "environments" => value
-                .entries()
-                .for_each(|(name, overlay)| join_spec(spec.child(field).child(name), overlay, context)),
-            _ => {
-                let peer = crate::base::node::table! { field.clone() => value.clone() };
-                merge::join(spec, &peer, Rule::Fields, &mut |first, second| conflict(first, second, context));
-            }
-        }
-    }
-}
-
-pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context) -> Fleet {
+pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context) -> Stack {
     let mut spec = join_peers(&input.sets, context);
     let environments = spec.take("environments").unwrap_or_default();
     let mut overlay = environment.and_then(|name| environments.get(name)).cloned().unwrap_or_else(Node::map);
-    let mut fleet = Fleet::default();
+    let mut stack = Stack::default();
     let mut runners: Vec<Written> = Vec::new();
 
     for section in &input.sections.runners {
         let layer = Written { fields: section.clone(), origin: LayerOrigin::Chart };
-        match (section.get("name"), fleet.base.first()) {
+        match (section.get("name"), stack.base.first()) {
             (Some(_), _) => runners.push(layer),
-            (None, None) => fleet.base.push(layer),
+            (None, None) => stack.base.push(layer),
             (None, Some(first)) => {
                 let second = Diagnostic::new(
                     Id::DuplicateRunner,
@@ -130,30 +74,35 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
         }
     }
     for (part, origin) in [(&mut spec, LayerOrigin::Set), (&mut overlay, LayerOrigin::Environment)] {
-        fleet.base.extend(part.take("defaults").map(|fields| Written { fields, origin }));
-        fleet.enforced.extend(part.take("enforced").map(|fields| Written { fields, origin }));
+        stack.base.extend(part.take("defaults").map(|fields| Written { fields, origin }));
+        stack
+            .enforced
+            .extend(part.take("enforced").map(|fields| Written { fields, origin: LayerOrigin::Enforced }));
         let listed = part.take("runners").unwrap_or_default();
         runners.extend(listed.items().iter().map(|fields| Written { fields: fields.clone(), origin }));
     }
     merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});
-    fleet.spec = spec;
+    stack.spec = spec;
 
-    fleet.is_stock =
+    stack.is_stock =
         input.sections.runners.len() <= 1 && runners.iter().all(|runner| runner.origin == LayerOrigin::Chart);
     if runners.is_empty() {
-        let span = fleet
+        let span = stack
             .base
             .first()
             .map_or(input.release.as_ref().map_or(Span::NONE, |release| release.span), |base| {
                 base.fields.place()
             });
-        fleet.members =
-            vec![Member { name: "default".into(), slug: "default".to_owned(), span, layers: Vec::new() }];
+        stack.members = vec![Member {
+            name: Sourced::new("default".into(), span),
+            slug: "default".to_owned(),
+            layers: Vec::new(),
+        }];
     } else {
-        fleet.members = members(runners, fleet.is_stock, input, context);
-        unmatched(&fleet.members, context);
+        stack.members = members(runners, stack.is_stock, input, context);
+        unmatched(&stack.members, context);
     }
-    fleet
+    stack
 }
 
 /// An environment may add a runner, but one that it only disables, or names almost like another,
@@ -164,14 +113,15 @@ fn unmatched(members: &[Member], context: &mut Context) {
     let others: Vec<&str> = members
         .iter()
         .filter(|member| !is_added(member))
-        .map(|member| &*member.name)
+        .map(|member| &*member.name.value)
         .take(MOST_COMPARED)
         .collect();
     for member in members.iter().filter(is_added).take(MOST_COMPARED / 20) {
         // `build-2` beside `build-1` is no slip.
         let is_slip = |near: &&str| {
-            strsim::osa_distance(near, &member.name) == 1
-                && (near.len() != member.name.len() || strsim::levenshtein(near, &member.name) == 2)
+            strsim::osa_distance(near, &member.name.value) == 1
+                && (near.len() != member.name.value.len()
+                    || strsim::levenshtein(near, &member.name.value) == 2)
         };
         let near = others.iter().copied().find(is_slip);
         if near.is_some() || member.layers[0].fields.get("enabled").and_then(Node::as_bool) == Some(false) {
@@ -180,8 +130,8 @@ fn unmatched(members: &[Member], context: &mut Context) {
             });
             context.report.add(
                 Id::UnmatchedRunner,
-                member.span,
-                format!("only this environment has a runner called `{}`", member.name),
+                member.name.span,
+                format!("only this environment has a runner called `{}`", member.name.value),
                 help,
             );
         }
@@ -222,7 +172,7 @@ fn members(runners: Vec<Written>, is_stock: bool, input: &Input, context: &mut C
         let member = match members.entry(slug) {
             Entry::Vacant(vacant) => {
                 let slug = vacant.key().clone();
-                vacant.insert(Member { name, slug, span, layers: vec![layer] });
+                vacant.insert(Member { name: Sourced::new(name, span), slug, layers: vec![layer] });
                 continue;
             }
             Entry::Occupied(occupied) => occupied.into_mut(),
@@ -230,17 +180,17 @@ fn members(runners: Vec<Written>, is_stock: bool, input: &Input, context: &mut C
         // A claim must not inherit a section that the platform wrote for a runner of its own.
         let is_stronger =
             member.layers.iter().all(|weaker| weaker.origin < layer.origin) && !claims.contains(&span);
-        if member.name == name && is_stronger {
+        if member.name.value == name && is_stronger {
             member.layers.push(layer);
             continue;
         }
-        let message = match member.name == name {
+        let message = match member.name.value == name {
             true => format!("the runner `{name}` is defined twice"),
-            false => format!("`{name}` and `{}` have the same slug, `{}`", member.name, member.slug),
+            false => format!("`{name}` and `{}` have the same slug, `{}`", member.name.value, member.slug),
         };
         context.report.push(
             Diagnostic::new(Id::DuplicateRunner, span, message, "rename one of them")
-                .also(member.span, "the first"),
+                .also(member.name.span, "the first"),
         );
     }
     members.into_values().collect()

@@ -1,0 +1,161 @@
+//! What one release of the GitLab Runner chart says. `input::chart` reads it, and a fleet carries it.
+
+use crate::base::node::{Node, Text};
+use crate::base::secrets;
+use crate::base::source::{ObjectId, SourceId, Span};
+use crate::base::units::Version;
+
+use super::keys::{self, Key};
+use super::server_settings::ServerSetting;
+
+/// On the pod template of a release that runnermux has rendered.
+pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
+/// The keys that the chart projects from its token Secret.
+pub const TOKEN_KEY: &str = "runner-token";
+pub const REGISTRATION_TOKEN_KEY: &str = "runner-registration-token";
+
+#[derive(Clone, Default)]
+pub struct Release {
+    /// The Deployment's name, and the one that the chart gave it if Kustomize has renamed it.
+    /// Values do not tell either.
+    pub name: Option<Text>,
+    pub written_name: Option<Text>,
+    pub namespace: Option<Text>,
+    pub span: Span,
+    pub version: Option<Version>,
+    /// The manager's container, of which we read `image`, `env`, `envFrom` and `resources`.
+    pub container: Node,
+    pub grace_period: Option<Node>,
+    /// The most manager pods that can run, by `replicas` or by an autoscaler.
+    pub replicas: Option<Node>,
+    /// The top-level keys of `config.toml`.
+    pub global: Node,
+    /// The text of `runners.config`.
+    pub template: Option<SourceId>,
+    /// The text of `runners.configOverride`.
+    pub config_override: Option<SourceId>,
+    pub register: RegisterCall,
+    pub token_secret: Option<Node>,
+    /// If the chart makes that Secret itself, the key that holds a token.
+    pub own_token_key: Option<&'static str>,
+    pub pre_entrypoint_script: Option<Node>,
+    pub stop_hook: StopHook,
+    pub rbac: Rbac,
+    /// `None` for a release that is known only by its values.
+    pub objects: Option<Objects>,
+    /// `None` for a release that is known only by its manifests.
+    pub values: Option<Node>,
+}
+
+#[derive(Clone, Default)]
+pub enum StopHook {
+    #[default]
+    None,
+    /// The chart's own, which unregisters every runner.
+    Chart,
+    Own(Node),
+}
+
+/// The two objects that we patch.
+#[derive(Clone)]
+pub struct Objects {
+    pub deployment: (ObjectId, Node),
+    pub config_map: (ObjectId, Node),
+    /// The manager's place among the pod's containers.
+    pub container: usize,
+    /// The volume, and the place in its sources, of the chart's token Secret.
+    pub token_source: Option<(usize, usize)>,
+}
+
+impl Release {
+    /// The container's variable of this name. Of several, the last counts.
+    pub fn variable(&self, name: &str) -> Option<&Node> {
+        self.container.items_at("env").iter().rfind(|variable| variable.str_at("name") == Some(name))
+    }
+
+    /// Whether the pod may have variables that we cannot see.
+    pub fn has_unseen_variables(&self) -> bool {
+        !self.container.items_at("envFrom").is_empty()
+    }
+
+    /// Whether a variable of the pod holds one of gitlab-runner's credentials as plain text.
+    pub fn is_literal_credential(variable: &Node) -> bool {
+        let (name, value) = (variable.str_at("name").unwrap_or(""), variable.str_at("value").unwrap_or(""));
+        let is_credential =
+            name == "REGISTRATION_TOKEN" || keys::by_variable(name).is_some_and(Key::is_credential);
+        let holds_one =
+            name == "RUNNER_ENV" && value.split(',').any(|entry| secrets::secret_variable(entry).is_some());
+        // Kubernetes fills in `$(NAME)` only in a value that stands in the pod.
+        !value.is_empty() && !value.contains("$(") && (is_credential || holds_one || secrets::is_token(value))
+    }
+
+    pub fn describe(&self) -> String {
+        let parts = [self.namespace.as_deref(), self.name.as_deref()];
+        parts.into_iter().flatten().collect::<Vec<&str>>().join("/")
+    }
+}
+
+/// What the chart's script passes to `register`.
+#[derive(Clone, Default)]
+pub struct RegisterCall {
+    pub name: Option<Node>,
+    /// Settings that live in GitLab, in the script's order. An empty value is one that it unsets.
+    pub server: Vec<(ServerSetting, Node)>,
+    /// One item or entry each for a list or a map of `config.toml`.
+    pub config: Vec<(&'static Key, Node)>,
+}
+
+/// Where the chart lets the manager run jobs.
+#[derive(Clone, Default)]
+pub struct Rbac {
+    /// The manager's service account, under the name that it will have.
+    pub account: Text,
+    pub grants: Vec<Grant>,
+}
+
+/// A binding that lets the account make pods.
+#[derive(Clone)]
+pub struct Grant {
+    /// `None` for a ClusterRoleBinding.
+    pub namespace: Option<Text>,
+    /// `None` if the role is not in the stream.
+    pub role: Option<Node>,
+}
+
+impl Rbac {
+    /// Whether the chart creates RBAC at all. If not, someone else is in charge of it.
+    pub fn is_created(&self) -> bool {
+        !self.grants.is_empty()
+    }
+
+    pub fn is_cluster_wide(&self) -> bool {
+        self.grants.iter().any(|grant| grant.namespace.is_none())
+    }
+
+    fn grants_in(&self, namespace: &str) -> impl Iterator<Item = &Grant> {
+        self.grants.iter().filter(move |grant| grant.namespace.as_deref().is_none_or(|own| own == namespace))
+    }
+
+    pub fn covers(&self, namespace: &str) -> bool {
+        self.grants_in(namespace).next().is_some()
+    }
+
+    /// Whether the chart lets the manager create such a resource in a namespace that it covers.
+    pub fn may_create(&self, namespace: &str, group: &str, resource: &str) -> bool {
+        self.grants_in(namespace)
+            .any(|grant| grant.role.as_ref().is_none_or(|role| may_create(role, group, resource)))
+    }
+}
+
+/// Whether a Role or ClusterRole allows creating such a resource.
+pub fn may_create(role: &Node, group: &str, resource: &str) -> bool {
+    let names = |rule: &Node, list: &str, wanted: &str| {
+        rule.items_at(list).iter().filter_map(Node::as_str).any(|name| name == wanted || name == "*")
+    };
+    let allows = |rule: &Node| {
+        names(rule, "apiGroups", group)
+            && names(rule, "resources", resource)
+            && names(rule, "verbs", "create")
+    };
+    role.items_at("rules").iter().any(allows)
+}

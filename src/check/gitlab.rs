@@ -1,0 +1,90 @@
+//! The settings that live in GitLab: whether they get there, and whether GitLab would take them.
+
+use crate::base::diagnostic::{Id, Report};
+use crate::catalog::server_settings::ServerSetting;
+use crate::model::{Fleet, GitLabSettings, Runner, Sourced, TokenSource};
+
+const MOST_TAGS: usize = 50;
+const LONGEST_TEXT: usize = 1024;
+
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    let variable = ServerSetting::Tags.names().variable;
+    if let Some(tags) = fleet.release().and_then(|release| release.variable(variable)?.get("value"))
+        && !tags.is_empty()
+        && !fleet.runners.iter().any(|runner| runner.token.may_register())
+    {
+        let help = "set the tags in GitLab, or manage the runners with `sync`, and remove the value";
+        report.add(
+            Id::IgnoredGitlabSettings,
+            tags.place(),
+            "the chart's `runners.tags` reach no runner",
+            help,
+        );
+    }
+}
+
+pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
+    match *runner.token {
+        TokenSource::Secret(_) | TokenSource::Variable(_) => ignored(&runner.gitlab, report),
+        TokenSource::Chart | TokenSource::Registration(_) | TokenSource::Managed(..) => {
+            refused(&runner.gitlab, report)
+        }
+    }
+}
+
+fn ignored(gitlab: &GitLabSettings, report: &mut Report) {
+    let Some(table) = gitlab.as_table() else { return };
+    // `instance: false` and `tags: []` ask for nothing.
+    let mut given = table
+        .entries()
+        .filter(|(name, value)| &***name != "instance" && !(value.is_list() && value.is_empty()));
+    let Some((name, value)) = given.next() else { return };
+    let more = if given.next().is_some() { " and the settings beside it" } else { "" };
+    let message = format!(
+        "a runner with its own token cannot carry `{}`{more}",
+        value.field_name(&format!("gitlab.{name}"))
+    );
+    let help = "set them in GitLab, or give a group, project or instance in place of the token, and run `runnermux sync`";
+    report.add(Id::IgnoredGitlabSettings, value.key_place(), message, help);
+}
+
+fn refused(gitlab: &GitLabSettings, report: &mut Report) {
+    fn refuse<T>(value: &Sourced<T>, field: &str, fault: &str, help: &str, report: &mut Report) {
+        report.add(Id::BadGitlabSettings, value.span, format!("`{}` {fault}", value.field_name(field)), help);
+    }
+    if let Some(tags) = &gitlab.tags {
+        if tags.len() > MOST_TAGS {
+            refuse(tags, "gitlab.tags", "holds more than 50 tags", "remove some", report);
+        }
+        if tags.iter().any(|tag| tag.contains(',') || tag.trim().is_empty()) {
+            let fault = "holds a tag that is empty or has a comma";
+            refuse(tags, "gitlab.tags", fault, "make each tag an item of its own", report);
+        }
+    }
+    if let Some(untagged) = &gitlab.run_untagged
+        && !untagged.value
+        && gitlab.tags().is_empty()
+    {
+        let fault = "is false and there are no tags, so no job matches";
+        refuse(
+            untagged,
+            "gitlab.runUntagged",
+            fault,
+            "add a tag, or let the runner take untagged jobs",
+            report,
+        );
+    }
+    if let Some(timeout) = &gitlab.maximum_timeout
+        && (1..600).contains(&timeout.value)
+    {
+        let help = "raise it; `jobs.timeout` can end a job sooner";
+        refuse(timeout, "gitlab.maximumTimeout", "is below 600 seconds", help, report);
+    }
+    for (text, field) in [(&gitlab.description, "gitlab.description"), (&gitlab.note, "gitlab.note")] {
+        if let Some(text) = text
+            && text.chars().count() > LONGEST_TEXT
+        {
+            refuse(text, field, "is longer than 1,024 characters", "shorten it", report);
+        }
+    }
+}

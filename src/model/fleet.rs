@@ -1,0 +1,116 @@
+//! The runners of one manager, and what they share.
+
+use crate::base::diagnostic::{Id, Report};
+use crate::base::node::{Node, Text};
+use crate::base::source::Span;
+use crate::base::units::Version;
+use crate::catalog::keys::Key;
+use crate::catalog::release::Release;
+
+use super::{Runner, Spec};
+
+const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
+
+pub struct Fleet {
+    /// The manager's Deployment.
+    pub name: Option<Text>,
+    pub namespace: Option<Text>,
+    pub environment: Option<String>,
+    pub runner_version: Option<Version>,
+    /// `None` if we were given neither manifests nor values.
+    pub release: Option<Release>,
+    pub spec: Spec,
+    /// The top-level keys of `config.toml`.
+    pub global: Node,
+    /// The manager's container, with `spec.manager` applied.
+    pub container: Node,
+    pub hidden_settings: Vec<HiddenSetting>,
+    /// The pod's variables that hold a credential as plain text, which we move into a Secret.
+    pub literal_variables: Vec<Node>,
+    /// Whether this is one runner that works as the chart alone would have it.
+    pub is_stock: bool,
+    /// Whether all that we know of is a `config.toml`, which may never meet the chart.
+    pub is_standalone: bool,
+    /// Sorted by slug, so that reordering them changes no byte of the output.
+    pub runners: Vec<Runner>,
+}
+
+/// A key that a variable of the pod sets from somewhere that we cannot read, such as a Secret.
+pub struct HiddenSetting {
+    pub key: &'static Key,
+    pub span: Span,
+}
+
+impl Fleet {
+    pub fn release(&self) -> Option<&Release> {
+        self.release.as_ref()
+    }
+
+    /// The hidden settings that reach a runner, because none of its layers gives their keys.
+    pub fn hidden_settings_of<'a>(&'a self, runner: &'a Runner) -> impl Iterator<Item = &'a HiddenSetting> {
+        self.hidden_settings.iter().filter(|hidden| !runner.unset.contains(hidden.key.variable))
+    }
+
+    /// The name of the Secret that holds the literals.
+    pub fn generated_secret(&self) -> Text {
+        format!("{}-runnermux", self.name.as_deref().unwrap_or("<Deployment>")).into()
+    }
+
+    pub fn managed_secret(&self) -> &str {
+        self.spec.managed.secret.as_deref().unwrap_or(DEFAULT_MANAGED_SECRET)
+    }
+
+    /// The name that marks this fleet's runners in GitLab.
+    pub fn owner(&self) -> Option<&str> {
+        self.spec.managed.owner.as_deref().filter(|owner| !owner.is_empty())
+    }
+
+    /// The claim behind `jobs.persistentDirs`, in each job namespace.
+    pub fn storage_claim(&self) -> String {
+        if let Some(name) = &self.spec.storage.claim_name {
+            return name.to_string();
+        }
+        let parts = [self.name.as_deref().or(Some("runnermux")), self.namespace.as_deref()];
+        let deployment = parts.into_iter().flatten().collect::<Vec<&str>>().join("-").replace('.', "-");
+        // The claim's name is also a volume's, so at most 63 characters.
+        format!("{}-storage", deployment[..deployment.floor_char_boundary(55)].trim_end_matches('-'))
+    }
+
+    /// `namespace/name`, as far as they are known.
+    pub fn describe(&self) -> String {
+        [self.namespace.as_deref(), self.name.as_deref()]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<&str>>()
+            .join("/")
+    }
+
+    pub fn concurrent(&self) -> Option<i64> {
+        self.global.int_at("concurrent")
+    }
+
+    /// The most manager pods that can run.
+    pub fn replicas(&self) -> i64 {
+        self.release().and_then(|release| release.replicas.as_ref()?.as_int()).unwrap_or(1)
+    }
+
+    /// The most jobs that one manager pod can run, if anything caps them.
+    pub fn jobs_per_pod(&self) -> Option<i64> {
+        let limits =
+            self.runners.iter().try_fold(0_i64, |sum, runner| Some(sum.saturating_add(runner.limit()?)));
+        self.concurrent().into_iter().chain(limits).min()
+    }
+
+    fn ignores(&self, id: Id) -> bool {
+        self.spec.ignore.iter().flatten().any(|name| &**name == id.name())
+    }
+}
+
+/// Drops what `spec.ignore` names. A problem of no manager in particular can be ignored by any.
+pub fn silence(fleets: &[Fleet], report: &mut Report) {
+    report.silence(|diagnostic| {
+        let is_concerned =
+            |index: usize| diagnostic.manager.is_none_or(|manager| usize::from(manager) == index);
+        fleets.iter().enumerate().any(|(index, fleet)| is_concerned(index) && fleet.ignores(diagnostic.id))
+    });
+}

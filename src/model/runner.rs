@@ -1,0 +1,147 @@
+//! One runner, with every layer merged.
+
+use std::collections::BTreeSet;
+
+use crate::base::node::{Node, Text};
+use crate::base::url::GitLabUrl;
+use crate::catalog::kubernetes::PatchKind;
+
+use super::{GitLabSettings, Jobs, RegisterSetting, SecretSetting, Sourced, Stored, TokenSource};
+
+pub struct Runner {
+    pub name: Sourced<Text>,
+    pub slug: String,
+    /// Whether nothing but the chart could name it: a stock release whose section has no `name`.
+    pub is_anonymous: bool,
+    /// The name under which it registers. A stock release may leave that to the pod.
+    pub registered_name: Option<Text>,
+    /// `None` unless `config` has a well-formed URL.
+    pub url: Option<GitLabUrl>,
+    pub token: Sourced<TokenSource>,
+    /// Sorted by destination.
+    pub secrets: Vec<SecretSetting>,
+    pub ca: Option<Stored>,
+    pub gitlab: GitLabSettings,
+    /// All that `register` tells GitLab, sorted by variable. Empty unless the token may be a registration token.
+    pub register_settings: Vec<RegisterSetting>,
+    pub jobs: Jobs,
+    /// The final `[[runners]]` table, with what the pod's variables add and without its secrets.
+    pub config: Node,
+    /// The part of it that the runner's template holds; the rest reaches `register` as variables.
+    pub template: Node,
+    /// What the runner's `pod_spec` does, in order.
+    pub patches: Vec<PodPatch>,
+    /// The variables that must not reach `register`, because they would beat a setting.
+    pub unset: BTreeSet<&'static str>,
+    /// The keys that each of the runner's own layers gives.
+    pub own_keys: Vec<Node>,
+    pub enforced: Enforced,
+}
+
+/// What `enforced` says by itself.
+pub struct Enforced {
+    /// Its plain keys, removals included.
+    pub config: Node,
+    /// The part of its `pod` that has no plain keys, as a pod's `spec`.
+    pub pod: Option<Node>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum PatchOrigin {
+    Pod,
+    /// An entry of `config.kubernetes.pod_spec`.
+    HandWritten,
+    PodPatches,
+}
+
+pub struct PodPatch {
+    pub origin: PatchOrigin,
+    /// The entry as gitlab-runner gets it.
+    pub entry: Node,
+    pub kind: PatchKind,
+    /// `None` if it is in a file of the manager's pod, or does not parse.
+    pub body: Option<Node>,
+    pub is_enforced: bool,
+}
+
+impl Runner {
+    pub fn executor(&self) -> &str {
+        self.config.str_at("executor").filter(|name| !name.is_empty()).unwrap_or("kubernetes")
+    }
+
+    /// `[runners.kubernetes]`, if that is the executor.
+    pub fn kubernetes(&self) -> Option<&Node> {
+        self.config.get("kubernetes").filter(|_| self.executor() == "kubernetes")
+    }
+
+    pub fn namespace(&self) -> Option<&Node> {
+        self.kubernetes()?.get("namespace").filter(|name| name.as_str().is_some_and(|name| !name.is_empty()))
+    }
+
+    /// The namespace in this cluster where the runner's jobs run, if it is known beforehand.
+    pub fn local_namespace(&self) -> Option<&str> {
+        let kubernetes = self.kubernetes()?;
+        let is_local =
+            kubernetes.get("host").is_none_or(Node::is_empty) && !kubernetes.is_true("namespace_per_job");
+        self.namespace()?.as_str().filter(|name| is_local && !crate::base::units::is_opaque(name))
+    }
+
+    /// The runner's cap, if it has one.
+    pub fn limit(&self) -> Option<i64> {
+        self.config.int_at("limit").filter(|limit| *limit > 0)
+    }
+
+    /// How many requests for jobs the runner keeps open.
+    pub fn requests(&self) -> i64 {
+        self.config.int_at("request_concurrency").unwrap_or(1).max(1)
+    }
+
+    /// A feature flag's value in `feature_flags`, where no variable of a job can change it.
+    pub fn pinned_flag(&self, name: &str) -> Option<bool> {
+        self.config.get("feature_flags")?.get(name)?.as_bool()
+    }
+
+    /// Whether the runner's settings turn a feature flag on.
+    pub fn flag(&self, name: &str) -> bool {
+        flag_setting(&self.config, name).is_some_and(|(_, is_on)| is_on)
+    }
+
+    /// The runner's table for a place where no variable adds to it.
+    pub fn standalone_config(&self) -> Node {
+        super::template::keys_for_template(&self.config, &|_| true)
+    }
+
+    /// `url` as it was written, unless only the pod can tell what it is.
+    pub fn written_url(&self) -> Option<&str> {
+        self.config.str_at("url").filter(|url| !url.is_empty() && !url.contains('$'))
+    }
+
+    /// The patches whose text we have, each with its kind.
+    pub fn patch_bodies(&self) -> impl Iterator<Item = (PatchKind, &Node)> {
+        self.patches.iter().filter_map(|patch| Some((patch.kind, patch.body.as_ref()?)))
+    }
+
+    /// Where the token and the secret settings are stored.
+    pub fn credentials(&self) -> impl Iterator<Item = &Stored> {
+        self.token.stored().into_iter().chain(self.secrets.iter().map(|secret| &secret.stored))
+    }
+
+    /// Every Secret or ConfigMap value that the runner needs.
+    pub fn stored(&self) -> impl Iterator<Item = &Stored> {
+        self.credentials().chain(&self.ca)
+    }
+}
+
+/// Where a runner's config sets a feature flag, and to what. The table beats `environment`.
+pub fn flag_setting<'a>(config: &'a Node, name: &str) -> Option<(&'a Node, bool)> {
+    let in_table = config.get("feature_flags").and_then(|flags| flags.get(name));
+    let in_environment = |entry: &'a Node| {
+        Some((
+            entry,
+            crate::catalog::flags::parse_bool(entry.as_str()?.strip_prefix(name)?.strip_prefix('=')?)?,
+        ))
+    };
+    in_table
+        .and_then(|node| Some((node, node.as_bool()?)))
+        .or_else(|| config.items_at("environment").iter().rev().find_map(in_environment))
+}

@@ -1,0 +1,104 @@
+//! One layer, with its template, `arch` and `os` turned into plain keys.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::{Node, table};
+use crate::model::Fleet;
+
+use super::inherited::Inherited;
+use super::merge::{self, Rule};
+use super::stack::{LayerOrigin, Written};
+use super::{credentials, pod};
+
+/// `register` writes these itself.
+pub const BOOKKEEPING: [&str; 3] = ["id", "token_obtained_at", "token_expires_at"];
+
+#[derive(Clone)]
+pub struct Layer {
+    pub config: Node,
+    pub pod: Option<PodChange>,
+    /// Every other runner field.
+    pub fields: Node,
+    /// True for the section of a stock release, which works as it does without runnermux.
+    pub pod_variables_win: bool,
+    pub is_enforced: bool,
+}
+
+#[derive(Clone)]
+pub enum PodChange {
+    Merge(Node),
+    /// Holds the `null`, for its place.
+    Remove(Node),
+}
+
+impl PodChange {
+    pub fn as_written(&self) -> &Node {
+        let (Self::Merge(written) | Self::Remove(written)) = self;
+        written
+    }
+}
+
+impl Layer {
+    /// `template` is the layer's own, already filled.
+    pub fn of(
+        written: &Written,
+        template: Option<Node>,
+        fleet: &Fleet,
+        inherited: &Inherited,
+        report: &mut Report,
+    ) -> Self {
+        let mut fields = written.fields.clone();
+        for field in ["name", "template", "params"] {
+            fields.take(field);
+        }
+        let mut config = fields.take("config").filter(Node::is_map).unwrap_or_else(Node::map);
+        if let Some(mut template) = template {
+            merge::join(&mut template, &config, Rule::config(), &mut |_, _| {});
+            config = template;
+        }
+        add_platform_selectors(&mut config, &fields, report);
+        for key in BOOKKEEPING {
+            config.take(key);
+        }
+        let is_enforced = written.origin == LayerOrigin::Enforced;
+        if is_enforced {
+            merge::empty_lists_remove(&mut config, Rule::config());
+        }
+        let pod_variables_win = fleet.is_stock && written.origin == LayerOrigin::Chart;
+        if pod_variables_win {
+            inherited.apply_pod_variables(&mut config, report);
+        }
+
+        let has_chart_token = fleet.release().is_some_and(|release| release.token_secret.is_some());
+        credentials::move_token_to_field(
+            &mut config,
+            &mut fields,
+            pod_variables_win && has_chart_token,
+            report,
+        );
+        if let Some(secrets) = fields.at_mut("secrets") {
+            *secrets = credentials::checked_secrets(secrets, &config, report);
+        }
+        let pod = fields
+            .take("pod")
+            .map(|pod| if pod.is_null() { PodChange::Remove(pod) } else { PodChange::Merge(pod) });
+        if let Some(PodChange::Merge(pod)) = &pod {
+            pod::check_against_keys(pod, &config, report);
+        }
+        Self { config, pod, fields, pod_variables_win, is_enforced }
+    }
+}
+
+fn add_platform_selectors(config: &mut Node, fields: &Node, report: &mut Report) {
+    for (field, label) in [("arch", "kubernetes.io/arch"), ("os", "kubernetes.io/os")] {
+        let Some(value) = fields.entry(field) else { continue };
+        let selector =
+            table! { "kubernetes" => table! { "node_selector" => table! { label => value.clone() } } };
+        merge::join(config, &selector, Rule::config(), &mut |plain, ours| {
+            if plain != ours {
+                let message = format!("`{field}` and the node selector disagree");
+                let both = Diagnostic::new(Id::Conflict, ours.place(), message, "keep one of them");
+                report.push(both.also(plain.place(), "the node selector"));
+            }
+        });
+    }
+}

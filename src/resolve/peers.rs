@@ -1,0 +1,67 @@
+//! Joins the sets of one manager. None is stronger than another.
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::node::Node;
+use crate::input::config::{self, Set};
+
+use super::merge::{self, Rule};
+
+/// Makes one spec of several. They are peers, so two values for one setting are an error.
+pub fn join_peers(sets: &[Set], context: &mut Context) -> Node {
+    let mut spec = Node::map();
+    sets.iter().for_each(|set| join_spec(&mut spec, &set.spec, context));
+    if sets.len() > 1 {
+        config::layers(&spec)
+            .filter(|layer| layer.get("name").is_none())
+            .for_each(|layer| check_joined(layer, context));
+    }
+    spec
+}
+
+/// Two files can also disagree by saying one thing in two ways.
+fn check_joined(layer: &Node, context: &mut Context) {
+    config::check_ways(layer, context);
+    if let Some((template, config)) = layer
+        .get("template")
+        .zip(layer.get("config"))
+        .filter(|(template, config)| template.key.source != config.key.source)
+    {
+        merge::join(&mut template.clone(), config, Rule::config(), &mut |first, second| {
+            conflict(first, second, context)
+        });
+    }
+}
+
+fn conflict(first: &Node, second: &Node, context: &mut Context) {
+    if first != second {
+        let message = format!("{} is given two values", context.sources.setting_name(second.key));
+        let both = Diagnostic::new(
+            Id::Conflict,
+            second.place(),
+            message,
+            "keep one of them, or move one into an environment",
+        );
+        context.report.push(both.label("one value").also(first.place(), "the other"));
+    }
+}
+
+fn join_spec(spec: &mut Node, peer: &Node, context: &mut Context) {
+    for (field, value) in peer.entries() {
+        match &**field {
+            // An empty field, as left by commenting its content out, says nothing.
+            _ if value.is_null()
+                && !matches!(&**field, "allowedNamespaces" | "patches" | "ignore" | "storage") => {}
+            "runners" | "patches" | "ignore" if !value.is_null() => {
+                spec.child(field).list_mut().extend_from_slice(value.items())
+            }
+            "environments" => value
+                .entries()
+                .for_each(|(name, overlay)| join_spec(spec.child(field).child(name), overlay, context)),
+            _ => {
+                let peer = crate::base::node::table! { field.clone() => value.clone() };
+                merge::join(spec, &peer, Rule::Fields, &mut |first, second| conflict(first, second, context));
+            }
+        }
+    }
+}

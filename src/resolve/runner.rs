@@ -1,0 +1,238 @@
+//! Merges one runner's layers, from the pod's variables up to `enforced`, and finishes it.
+
+use crate::base::context::Context;
+use crate::base::diagnostic::{Id, Report};
+use crate::base::node::{Node, Text};
+use crate::base::url::GitLabUrl;
+use crate::catalog::keys;
+use crate::model::{Fleet, GitLabSettings, Jobs, PodPatch, Runner, SecretSetting};
+
+use super::enforced::{self, Alone};
+use super::inherited::Inherited;
+use super::layer::Layer;
+use super::merged::Merged;
+use super::pod_patches::{self, Lists, PatchReader};
+use super::references::References;
+use super::section::{Finished, Section};
+use super::stack::{Member, Stack, Written};
+use super::templates::Templates;
+use super::{jobs, pod, register};
+
+pub struct Resolver<'a> {
+    /// All of the fleet but its runners.
+    fleet: &'a Fleet,
+    stack: &'a Stack,
+    inherited: Inherited,
+    /// The base layers, merged once, unless a template makes them differ between runners.
+    shared_base: Option<Merged>,
+    shared_enforced: Option<Vec<Layer>>,
+    templates: Templates,
+    patches: PatchReader,
+}
+
+impl<'a> Resolver<'a> {
+    pub fn new(fleet: &'a Fleet, stack: &'a Stack, context: &mut Context) -> Self {
+        let mut resolver = Self {
+            fleet,
+            stack,
+            inherited: fleet.release().map(Inherited::of).unwrap_or_default(),
+            shared_base: None,
+            shared_enforced: None,
+            templates: Templates::default(),
+            patches: PatchReader::default(),
+        };
+        let has_template =
+            |layers: &[Written]| layers.iter().any(|layer| layer.fields.get("template").is_some());
+        if !has_template(&stack.base) {
+            resolver.shared_base = Some(resolver.base(&[], &mut context.report));
+        }
+        if !has_template(&stack.enforced) {
+            resolver.shared_enforced = Some(resolver.layers(&stack.enforced, &[], &mut context.report));
+        }
+        resolver
+    }
+
+    /// `None` if the runner is disabled.
+    pub fn resolve(&mut self, member: &Member, context: &mut Context) -> Option<Runner> {
+        let stack = self.stack;
+        let written: Vec<&Written> = stack.base.iter().chain(&member.layers).chain(&stack.enforced).collect();
+        let enabled = written.iter().rev().find_map(|layer| layer.fields.entry("enabled"));
+        if enabled.and_then(Node::as_bool) == Some(false) {
+            return None;
+        }
+        let templates = self.templates.fill(&member.name, &written, context);
+        let (of_base, rest) = templates.split_at(stack.base.len());
+        let (of_member, of_enforced) = rest.split_at(member.layers.len());
+
+        let report = &mut context.report;
+        let mut merged = self.shared_base.clone().unwrap_or_else(|| self.base(of_base, report));
+        let own = self.layers(&member.layers, of_member, report);
+        for layer in &own {
+            merged.apply(layer, &mut |_, _| {}, report);
+        }
+        let enforced =
+            self.shared_enforced.clone().unwrap_or_else(|| self.layers(&stack.enforced, of_enforced, report));
+        let alone = enforced::alone(&enforced, self.fleet, report);
+        enforced::apply(&mut merged, &enforced, &alone, self.fleet, context);
+
+        let own_keys = own.into_iter().map(|layer| layer.config).collect();
+        Some(self.finish(member, merged, alone, own_keys, context))
+    }
+
+    pub fn report_unused_params(&self, report: &mut Report) {
+        self.templates.report_unused_params(report);
+    }
+
+    /// `templates` holds the filled template of each layer, as far as any has one.
+    fn layers(&self, written: &[Written], templates: &[Option<Node>], report: &mut Report) -> Vec<Layer> {
+        let layer = |(index, written): (usize, &Written)| {
+            Layer::of(written, templates.get(index).cloned().flatten(), self.fleet, &self.inherited, report)
+        };
+        written.iter().enumerate().map(layer).collect()
+    }
+
+    fn base(&self, templates: &[Option<Node>], report: &mut Report) -> Merged {
+        let mut merged = Merged::new(&self.inherited);
+        for layer in self.layers(&self.stack.base, templates, report) {
+            merged.apply(&layer, &mut |_, _| {}, report);
+        }
+        merged
+    }
+
+    /// Adds what follows from the merged layers, and takes the secrets out.
+    fn finish(
+        &mut self,
+        member: &Member,
+        merged: Merged,
+        alone: Alone,
+        own_keys: Vec<Node>,
+        context: &mut Context,
+    ) -> Runner {
+        let (mut section, pod, mut fields) = merged.into_parts();
+        let jobs = Jobs::read(fields.get("jobs"));
+        if let Some(timeout) = jobs::maximum_timeout(&jobs, &GitLabSettings::read(fields.get("gitlab"))) {
+            fields.set("gitlab.maximumTimeout", timeout);
+        }
+        let gitlab = GitLabSettings::read(fields.get("gitlab"));
+        if let Some(script) = jobs::script_with_delay(&jobs, section.config(), &mut context.report) {
+            section.set("pre_build_script", script);
+        }
+        drop_name_key(&mut section, member, &mut context.report);
+        self.add_default_namespace(&mut section, member);
+        let patches = self.add_pod_patches(&mut section, pod.as_ref(), &fields, &alone, context);
+
+        let references = References { fleet: self.fleet, member };
+        let token = references.token(&fields, &gitlab, &mut context.report);
+        let secrets = take_secrets(&mut section, &fields, &references, &mut context.report);
+        let ca = references.ca(&fields);
+        if let Some(ca) = &ca {
+            section.set("tls-ca-file", Node::from(ca.path()).placed(ca.span));
+        }
+        let Finished { config, template, unset } = section.finish();
+        Runner {
+            name: member.name.clone(),
+            slug: member.slug.clone(),
+            is_anonymous: member.layers.is_empty(),
+            registered_name: self.registered_name(member),
+            url: config.str_at("url").and_then(|url| GitLabUrl::parse(url).ok()),
+            register_settings: if token.may_register() {
+                register::settings(&gitlab, self.fleet)
+            } else {
+                Vec::new()
+            },
+            token,
+            secrets,
+            ca,
+            gitlab,
+            jobs,
+            config,
+            template,
+            patches,
+            unset,
+            own_keys,
+            enforced: alone.enforced,
+        }
+    }
+
+    fn registered_name(&self, member: &Member) -> Option<Text> {
+        if !self.fleet.is_stock {
+            return Some(member.name.value.clone());
+        }
+        let name = self.fleet.release()?.register.name.as_ref()?.as_str()?;
+        if name.is_empty() { None } else { Some(name.into()) }
+    }
+
+    /// A Kubernetes runner with no namespace gets the manager's. A stock release's jobs stay where they ran.
+    fn add_default_namespace(&self, section: &mut Section, member: &Member) {
+        let Some(key) = keys::kubernetes().child("namespace") else { return };
+        let config = section.config();
+        let is_other_executor = config.str_at("executor").is_some_and(|executor| executor != "kubernetes");
+        let is_hidden = self.fleet.hidden_settings.iter().any(|hidden| hidden.key.path == key.path)
+            && !section.is_unset(key);
+        if self.fleet.is_stock || is_other_executor || is_hidden {
+            return;
+        }
+        if config.at(key.short_path()).is_some_and(|namespace| !namespace.is_empty()) {
+            section.keep_in_template(key);
+        } else if let Some(namespace) = &self.fleet.namespace
+            && config.get("kubernetes").is_none_or(Node::is_map)
+        {
+            let span = self.fleet.release().map_or(member.name.span, |release| release.span);
+            let mut value = Node::from(namespace.clone()).placed(span);
+            value.extra_mut().field = Some("the manager's namespace");
+            section.set(key.short_path(), value);
+        }
+    }
+
+    /// Completes `pod_spec`, and turns its feature flag on if we added to it.
+    fn add_pod_patches(
+        &mut self,
+        section: &mut Section,
+        pod: Option<&Node>,
+        fields: &Node,
+        alone: &Alone,
+        context: &mut Context,
+    ) -> Vec<PodPatch> {
+        let config = section.config();
+        let from_pod = pod.and_then(|pod| pod::patch_for(pod, config.get("kubernetes")));
+        let enforced = Lists::of(&alone.enforced.config, &alone.fields);
+        let patches = self.patches.collect(from_pod, Lists::of(config, fields), enforced, context);
+        if !patches.is_empty() {
+            section.replace_pod_spec(patches.iter().map(|patch| patch.entry.clone()).collect());
+        }
+        if let Some(flags) = pod_patches::feature_flags(section.config(), pod, &patches, &mut context.report)
+        {
+            section.set("feature_flags", flags);
+        }
+        patches
+    }
+}
+
+fn drop_name_key(section: &mut Section, member: &Member, report: &mut Report) {
+    if let Some(name) = section.take_name()
+        && name.as_str() != Some(&member.name.value)
+    {
+        let help = "remove it, or write `%(name)s` in a template; the runner's `name` field decides";
+        report.add(Id::DroppedKey, name.key_place(), "`name` here is not the runner's name", help);
+    }
+}
+
+/// The settings that come from Secrets: those of `secrets`, and the literal credentials among the keys.
+fn take_secrets(
+    section: &mut Section,
+    fields: &Node,
+    references: &References<'_>,
+    report: &mut Report,
+) -> Vec<SecretSetting> {
+    let mut secrets = references.secrets(fields, report);
+    section.remove_plain_values(&secrets);
+    for (destination, value) in section.take_literal_credentials() {
+        secrets.push(SecretSetting {
+            stored: references.literal(&value, &destination.to_string()),
+            destination,
+            is_declared: false,
+        });
+    }
+    secrets.sort_by_cached_key(|secret| secret.destination.to_string());
+    secrets
+}
