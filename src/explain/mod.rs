@@ -156,11 +156,15 @@ fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
             page.place(call.and_then(|call| call.name.as_ref()).map_or(runner.name.span, Node::place)),
         );
     }
-    for given in runner.register_settings.iter().filter(|given| given.origin == SettingOrigin::ChartScript) {
-        page.row(
-            format!("{}={}", given.setting.names().variable, given.value),
-            "the chart's script, for a registration token".to_owned(),
-        );
+    for given in &runner.register_settings {
+        let origin = match given.origin {
+            SettingOrigin::PodVariable => "the chart's variable",
+            SettingOrigin::ChartScript => "the chart's script",
+            // These are shown below, as `gitlab` fields.
+            SettingOrigin::Runner => continue,
+        };
+        let setting = format!("{}={}", given.setting.names().variable, given.value);
+        page.row(setting, format!("{} ({origin}, for a registration token)", page.place(given.span)));
     }
     page.settings("", &runner.config);
     for HiddenSetting { key, span } in fleet.hidden_settings_of(runner) {
