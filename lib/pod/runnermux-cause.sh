@@ -1,59 +1,52 @@
-# Turns what `gitlab-runner register` printed into a cause and a detail for the log.
-# That text can hold a token, so nothing of it is repeated but numbers and the names of keys.
-# shellcheck shell=sh disable=SC2034,SC2154
+# Turns what gitlab-runner printed into a runner's state.
+# That text can hold a token, so nothing of it is repeated but fixed phrases and the names of keys.
+# shellcheck shell=dash
 
-# Sets $word to the plain word that follows a phrase in $text, if there is one.
+# Usage: word_after PHRASE TEXT   Prints the plain word that follows the phrase, or fails.
 word_after() {
-  case $text in *"$1"*) word=${text#*"$1"} ;; *) word= ;; esac
-  word=${word#\\}
-  word=${word#[\"-]}
-  word=${word%%[!A-Za-z0-9_.-]*}
+  local word
+  case $2 in *"$1"*) word=${2#*"$1"} ;; *) return 1 ;; esac
+  word=${word#\\} word=${word#[\"-]}
+  echo "${word%%[!A-Za-z0-9_.-]*}"
 }
 
-# Usage: find_cause LOG STATUS   Fails if the call did what it should.
-find_cause() {
-  slurp "$1"
-  case $text in
-    *'runner... is not valid'* | *'runner... is removed'* | *'runner... forbidden'*)
-      cause=rejected detail="GitLab refuses the token in $origin"
-      ;;
-    *'runner... failed'* | *'runner... client error'* | *'runner... error'*)
-      # With a token that lacks glrt-, `register` exits 0 after this.
-      network_cause
-      ;;
-    *'configuration merging from template'*)
-      cause='bad template' detail='gitlab-runner cannot read it'
-      word_after 'last key '
-      [ -z "$word" ] || detail="gitlab-runner cannot read $word"
-      ;;
-    *' for flag '*)
-      word_after ' for flag '
-      cause='bad template' detail="a variable holds a bad value for --$word"
-      ;;
-    *'Invalid executor'*) cause='bad template' detail='unknown executor' ;;
-    *'access-level is not valid'*) cause='bad template' detail='unknown access level' ;;
-    *' needs to be entered'*)
-      word=${text%% needs to be entered*}
-      cause='bad template' detail="it needs ${word##*[!a-z-]}"
-      ;;
-    *)
-      [ "$2" != 0 ] || return 1
-      cause=failed detail="register exited with status $2; see $1"
-      ;;
-  esac
+# Usage: template_cause TEXT
+template_cause() {
+  echo "bad template: gitlab-runner cannot read $(word_after 'last key ' "$1" || echo it)"
 }
 
+# Usage: network_cause TEXT LOG
 network_cause() {
-  cause='GitLab unreachable' detail="see $runners/$slug.log"
+  local phrase detail="see $2"
   for phrase in 'connection refused' 'connection reset' 'no such host' 'no route to host' \
     'i/o timeout' 'x509: certificate' 'handshake timeout' '400 Bad Request' '404 Not Found' \
     '410 Gone' '429 Too Many Requests' '500 Internal Server Error' '502 Bad Gateway' \
     '503 Service Unavailable' '504 Gateway Timeout'; do
-    case $text in *"$phrase"*) detail=$phrase ;; esac
+    case $1 in *"$phrase"*) detail=$phrase ;; esac
   done
   case $detail in
-    400*) cause=rejected detail='GitLab refuses its settings: 400 Bad Request' ;;
-    410*) cause=rejected detail='GitLab no longer takes registration tokens: 410 Gone' ;;
-    x509*) detail='its certificate is not trusted' ;;
+    400*) echo 'rejected: GitLab refuses its settings: 400 Bad Request' ;;
+    410*) echo 'rejected: GitLab no longer takes registration tokens: 410 Gone' ;;
+    x509*) echo 'GitLab unreachable: its certificate is not trusted' ;;
+    *) echo "GitLab unreachable: $detail" ;;
+  esac
+}
+
+# Usage: register_cause LOG STATUS TOKEN-ORIGIN   Prints nothing if the call did what it should.
+register_cause() {
+  local text
+  text=$(cat "$1")
+  case $text in
+    *'runner... is not valid'* | *'runner... is removed'* | *'runner... forbidden'*)
+      echo "rejected: GitLab refuses the token in $3"
+      ;;
+    # With a token that lacks glrt-, `register` exits 0 after these.
+    *'runner... failed'* | *'runner... client error'* | *'runner... error'*) network_cause "$text" "$1" ;;
+    *'configuration merging from template'*) template_cause "$text" ;;
+    *' for flag '*) echo "bad template: a variable holds a bad value for --$(word_after ' for flag ' "$text")" ;;
+    *'Invalid executor'*) echo 'bad template: unknown executor' ;;
+    *'access-level is not valid'*) echo 'bad template: unknown access level' ;;
+    *' needs to be entered'*) text=${text%% needs to be entered*} && echo "bad template: it needs ${text##*[!a-z-]}" ;;
+    *) [ "$2" = 0 ] || echo "failed: register exited with status $2; see $1" ;;
   esac
 }

@@ -1,78 +1,85 @@
-# What every script in the pod shares: paths, the log, and questions about processes.
-# Functions answer in variables, because a command substitution costs a fork.
-# shellcheck shell=sh disable=SC2034
+# What every script in the pod shares: paths, the log, settings and questions about processes.
+# shellcheck shell=dash disable=SC2034
 
 state=/runnermux/state
 scripts=$state/scripts
 runners=$state/runners
+# What holds only for one life of the container.
+run=$state/run
 gitlab_runner=/entrypoint
 nl='
 '
-LC_ALL=C
-umask 077
 
 log() {
   printf 'runnermux: %s\n' "$*" >&2
 }
 
-# Sets $text to a file's content, without the newlines at its end.
-slurp() {
-  text=
-  [ -f "$1" ] && [ -r "$1" ] || return 1
-  while IFS= read -r slurped || [ -n "$slurped" ]; do text=$text$slurped$nl; done <"$1"
-  while [ "${text%"$nl"}" != "$text" ]; do text=${text%"$nl"}; done
-}
-
-# Sets $value to a setting from before the first runner.
-global() {
+# Usage: setting FILE KEYWORD   Prints the value of the first such line, up to the first runner.
+setting() {
+  local keyword value
   while read -r keyword value && [ "$keyword" != runner ]; do
-    [ "$keyword" != "$1" ] || return 0
-  done <"$scripts/runnermux.settings"
-  value=
+    [ "$keyword" != "$2" ] || { printf '%s\n' "$value" && return; }
+  done <"$1"
 }
 
-# Sets $now, in hundredths of a second. Unlike the date, it never steps back.
-clock() {
-  read -r now _ </proc/uptime
-  now=$((${now%.*} * 100 + 1${now#*.} - 100))
+global() {
+  setting "$state/settings/$(cat "$state/revision")/runnermux.settings" "$1"
 }
 
-# Whether a process runs; sets its $program and its start time $born. `kill -0` would count
-# a zombie, and without an init process nobody collects those.
+# Usage: adopt_settings DIRECTORY   Copies the ConfigMap's settings, and fails if there are none to take.
+# A new pod takes what it finds. After that it follows only those made for its own pod template, so
+# a pod that is being replaced keeps what it has.
+adopt_settings() (
+  cd -P "$1/..data" 2>/dev/null || cd "$1" || exit
+  [ -f runnermux.settings ] || exit
+  new=$(setting runnermux.settings revision) old=$(cat "$state/revision" 2>/dev/null)
+  [ -n "$new" ] && [ "$new" != "$old" ] || exit
+  [ -z "$old" ] || [ "$(setting runnermux.settings pod-template)" = "$RUNNERMUX_POD_TEMPLATE" ] || exit
+  rm -rf "$state/settings/$new" && mkdir -p "$state/settings/$new" &&
+    cp runnermux.settings config*.toml "$state/settings/$new" &&
+    echo "$new" >"$state/revision.new" && mv -f "$state/revision.new" "$state/revision" || exit
+  [ -z "$old" ] || rm -rf "$state/settings/$old"
+)
+
+# Usage: print_variables NAME...   Prints the values of those that are set. Not every image has `printenv`.
+print_variables() {
+  # shellcheck disable=SC2016 # for bash
+  bash -c 'for _name; do [ -z "${!_name+set}" ] || printf "%s\n" "${!_name}"; done' bash "$@"
+}
+
+# Prints the hundredths of a second since the node started. Unlike the date, they never step back.
+uptime_hundredths() {
+  local seconds
+  read -r seconds _ </proc/uptime
+  echo $((${seconds%.*} * 100 + 1${seconds#*.} - 100))
+}
+
+# Usage: patiently SECONDS COMMAND...   Waits while the command succeeds, and fails if time runs out.
+patiently() {
+  local end=$(($(uptime_hundredths) + $1 * 100))
+  shift
+  while "$@"; do
+    [ "$(uptime_hundredths)" -lt "$end" ] || return 1
+    sleep 0.1
+  done
+}
+
+# Usage: alive PID   `kill -0` would count a zombie.
 alive() {
+  local stat
   { read -r stat <"/proc/$1/stat"; } 2>/dev/null || return 1
-  program=${stat#*(}
-  program=${program%)*}
-  # shellcheck disable=SC2086 # split into fields
-  set -- ${stat##*) }
-  born=${20}
-  [ "$1" != Z ]
+  case ${stat##*) } in Z*) return 1 ;; esac
 }
 
-# Whether the entrypoint that started us still runs. The state directory outlives a container
-# and process ids repeat, so the start time is compared too.
-entrypoint_lives() {
-  { read -r main_pid main_born main_program <"$state/entrypoint"; } 2>/dev/null &&
-    alive "$main_pid" && [ "$born" = "$main_born" ]
+# Usage: recorded_process_lives FILE
+recorded_process_lives() {
+  local pid
+  [ -s "$1" ] && read -r pid <"$1" && alive "$pid"
 }
 
 # The entrypoint's last step, after pre-entrypoint-script, is to become the manager.
 manager_runs() {
-  entrypoint_lives && [ "$program" != "$main_program" ]
-}
-
-loop_runs() {
-  { read -r loop_pid <"$state/loop"; } 2>/dev/null && alive "$loop_pid"
-}
-
-# Usage: patiently SECONDS COMMAND...   Waits for as long as the command succeeds.
-patiently() {
-  clock
-  patience=$((now + $1 * 100))
-  shift
-  while "$@"; do
-    clock
-    [ "$now" -lt "$patience" ] || return 1
-    sleep 0.1 2>/dev/null || sleep 1
-  done
+  local pid program
+  { read -r pid <"$run/manager" && read -r program <"/proc/$pid/comm"; } 2>/dev/null && alive "$pid" || return 1
+  case $program in bash | sh | entrypoint) return 1 ;; esac
 }

@@ -1,264 +1,216 @@
 #!/bin/sh
-# Usage: runnermux-loop CONFIG
-# Decides which runner is tried when, for as long as the manager runs. It sleeps on one pipe,
-# where a clock ticks every second and each try reports. A line on descriptor 4 lets the
-# manager start.
+# Runs beside the manager. Once a second it looks whether the ConfigMap, a Secret or a runner's state has
+# changed, and brings config.toml up to date. A line on descriptor 4 lets the manager start.
+# shellcheck shell=dash
 
-# An init process sends the manager's signals to its whole group.
-trap '' QUIT INT HUP PIPE
-config=$1
 # shellcheck source=lib/pod/runnermux-common.sh
 . "${0%/*}/runnermux-common"
 # shellcheck source=lib/pod/runnermux-toml.sh
 . "$scripts/runnermux-toml"
-# shellcheck source=lib/pod/runnermux-roster.sh
-. "$scripts/runnermux-roster"
-# shellcheck source=lib/pod/runnermux-queue.sh
-. "$scripts/runnermux-queue"
+# shellcheck source=lib/pod/runnermux-cause.sh
+. "$scripts/runnermux-cause"
+# shellcheck source=lib/pod/runnermux-fill.sh
+. "$scripts/runnermux-fill"
+# shellcheck source=lib/pod/runnermux-runners.sh
+. "$scripts/runnermux-runners"
+# shellcheck source=lib/pod/runnermux-metrics.sh
+. "$scripts/runnermux-metrics"
 # shellcheck source=lib/pod/runnermux-publish.sh
 . "$scripts/runnermux-publish"
+# shellcheck source=lib/pod/runnermux-status.sh
+. "$scripts/runnermux-status"
+export LC_ALL=C
+config=$(cat "$run/config-path") configmap=$(cat "$run/configmap")
 
-# Runner numbers, each followed by a space. The manager may not have loaded the recent ones yet.
-unpublished='' recent=''
-# The tries under way, as NUMBER:PID:DEADLINE. A late one has given up its slot.
-trying='' late=0
-serving=0 tried=0 next_due=0 ticks=0 started='' dirty=yes stopping='' stuck=''
+# Lists of runners' directories, and flags for what is still to do.
+unchecked='' registering='' unpublished=yes restate=yes new_globals=''
+# While a lowered `concurrent` waits for jobs to end, its value.
+holding='' globals_trouble='' everyone_registers='' slot_keepers='' volumes='' config_sum=''
+# The manager's count of loads when it was given a new file, and the revision that all new jobs get.
+loads_before=none in_force=''
+# Times, in hundredths of a second.
+now=0 manager_since='' last_reading=0 next_reading=0 recent_until=0 in_force_at=0
 
-changed() {
-  recall
-  tries=0
-  # New values may be the cure, so they do not wait as if their GitLab were still down.
-  note_gitlab 0
-  case $place in
-    trying | stale) place=stale ;;
-    fresh) ;;
-    *) enqueue fresh ;;
-  esac
-  remember
+read_settings() {
+  revision=$(cat "$state/revision") settings=$state/settings/$revision
+  parallel=$(global parallel) timeout=$(global timeout) min_ready=$(global min-ready) stock=$(global stock)
+  read_runners
+  new_globals='' globals_trouble='' restate=yes
+  [ -z "$holding" ] || holding='' unpublished=yes
+  [ "$(cat "$settings/config.toml")" = "$(cat "$state/globals.source" 2>/dev/null)" ] || new_globals=yes
 }
 
-wake() {
-  recall
-  [ "$place" = waiting ] || return 0
-  if [ "$due" -le "$now" ]; then
-    enqueue again
-    remember
-  elif [ "$next_due" = 0 ] || [ "$due" -lt "$next_due" ]; then
-    next_due=$due
-  fi
-}
-
-start_tries() {
-  while take_slot; do
-    eval "settings=\$settings_$i"
-    sh "$scripts/runnermux-try" "$slug" "$settings" 4>&- &
-    trying="$trying $i:$!:$((now + timeout * 100))" place=trying
-    remember
+# The kubelet points a volume's ..data link at a new directory for each change, and `cd` can tell without a fork.
+volumes_changed() {
+  local link before="$volumes" back="$PWD"
+  volumes=seen
+  for link in "$configmap/..data" /secrets/..data /runnermux/secrets/..data /runnermux/secrets/*/..data; do
+    ! cd -P "$link" 2>/dev/null || volumes=$volumes$PWD
   done
+  cd "$back" 2>/dev/null || cd /
+  [ "$volumes" != "$before" ]
 }
 
-recall_try() {
-  i=${1%%:*} pid=${1#*:} deadline=${1##*:}
-  pid=${pid%:*}
-  recall
+update_runners() {
+  local slug
+  for slug in $slugs; do update_runner "$slug"; done
 }
 
-watch_tries() {
-  all=$trying trying=''
-  for try in $all; do
-    recall_try "$try"
-    if ! alive "$pid"; then
-      # If it did report, that line is ahead of this one.
-      echo "done|$pid|failed|the try was killed" >&3
-    elif [ ! -s "$runners/$slug.creating" ]; then
-      [ "$now" -lt "$deadline" ] && [ "$place" != stale ] || kill "$pid"
-    elif [ "$now" -ge "$deadline" ]; then
-      # GitLab may have made the runner, and only its answer holds the token. Hanging up
-      # would leave a duplicate, so a few such calls get longer, without holding a slot.
-      if [ -n "$slot" ] && [ "$late" -lt "$parallel" ]; then
-        try=$i:$pid:$((now + timeout * 300)) late=$((late + 1))
-        free_slot
-        note_gitlab 1
-        remember
-      else
-        kill "$pid"
-      fi
-    fi
-    trying="$trying $try"
-  done 2>/dev/null
-}
-
-# Usage: finished PID CAUSE DETAIL
-finished() {
-  all=$trying trying='' found=''
-  for try in $all; do
-    case ${try#*:} in "$1":*) found=$try ;; *) trying="$trying $try" ;; esac
-  done
-  [ -n "$found" ] || return 0
-  wait "$1" 2>/dev/null
-  recall_try "$found"
-  if [ -n "$slot" ]; then free_slot; else late=$((late - 1)); fi
-  case $2 in
-    ready | rejected) note_gitlab 0 ;;
-    # A stale try was cut short by us.
-    'GitLab unreachable') [ "$place" = stale ] || note_gitlab 1 ;;
-  esac
-  before=$cause dirty=yes
-
-  if [ "$2" = ready ]; then
-    case " $unpublished" in *" $i "*) ;; *) unpublished="$unpublished$i " ;; esac
-    cause=ready detail=$3 tries=0
-  elif [ "$place" != stale ] && [ -z "$stopping" ]; then
-    failed "$2" "$3"
+follow_volumes() {
+  if volumes_changed; then
+    # One upgrade changes several volumes, which the kubelet writes one after another.
+    [ -z "$manager_since" ] || { sleep 0.2 && volumes_changed; }
+    ! adopt_settings "$configmap" || read_settings
+    update_runners
   fi
-  [ "$before" != registering ] || [ "$cause" = registering ] || tried=$((tried + 1))
-  case $place in
-    stale) enqueue fresh ;;
-    trying) place=idle ;;
-  esac
-  remember
+  tend_workers
+  # shellcheck disable=SC2086 # a list of paths
+  check_sections $unchecked
+  unchecked=
+  [ ! -f "$run/news" ] || { rm -f "$run/news" && restate=yes; }
 }
 
-# Doubles the wait up to a minute, or up to five for what waiting seldom cures.
-failed() {
-  case $1 in
-    'no token' | 'no secret') next='when it appears' ;;
-    *)
-      case $1 in 'GitLab unreachable') longest=60 ;; *) longest=300 ;; esac
-      pause=$((4 << (tries < 7 ? tries : 7)))
-      pause=$((pause < longest ? pause : longest))
-      random=$(((random * 75 + 74) % 65537))
-      pause=$((pause - random % (pause / 2 + 1)))
-      place=waiting due=$((now + pause * 100)) next="in $pause s, then at least every $longest s"
-      [ "$next_due" != 0 ] && [ "$next_due" -le "$due" ] || next_due=$due
-      ;;
-  esac
-  cause=$1 detail=$2
-  if [ "$tries" = 0 ] || [ "$cause" != "$before" ]; then
-    summarise
-    log "runner \"$label\": $summary; next try $next"
-  fi
-  tries=$((tries + 1))
+some_runner_is_untried() {
+  local runner
+  follow_volumes
+  [ -z "$restate" ] || [ -z "$registering" ] || write_status
+  [ ! -f "$run/stopping" ] || return 1
+  for runner in $registering; do [ -s "$runner/trouble" ] || return 0; done
+  return 1
 }
 
-publish_ready() {
-  [ -n "$unpublished" ] || return 0
-  added='' replaced=''
-  # shellcheck disable=SC2086 # a list of numbers
-  unpublished=$(printf '%s\n' $unpublished | sort -n | tr '\n' ' ')
-  for i in $unpublished; do
-    recall
-    added="$added $slug" replaced=$replaced${serves:+ $slug}
+# Of an earlier container, the sections that loaded still hold, and the record of the runners that it created.
+start() {
+  local file
+  mkdir -p "$runners" "$state/files" "$state/retired" "$run/labels" "$run/names"
+  touch "$run/metrics" "$run/added"
+  for file in "$runners"/*/unchecked; do [ ! -s "$file" ] || take_back "${file%/*}"; done
+  for file in wanted to-register registered worker trouble edited published fallback accepted note said; do
+    rm -f "$runners"/*/"$file"
   done
-  if ! publish "$added" "$replaced" 2>/dev/null; then
-    [ -n "$stuck" ] || log "cannot write $config; trying every second"
-    stuck=yes
+  read_settings
+  if [ ! -f "$state/globals" ] ||
+    { [ "$(setting "$configmap/runnermux.settings" revision 2>/dev/null)" = "$revision" ] && loads "$run/chart-globals"; }; then
+    use_globals "$run/chart-globals"
+  else
+    cp "$state/globals" "$run/globals"
+    [ -z "$new_globals" ] || take_new_globals
+  fi
+  # shellcheck disable=SC2046 # a list of names
+  if [ "$(print_variables $(cat "$scripts/runnermux-variables") | sha256sum)" != "$(global variables)  -" ]; then
+    [ -z "$(global variables)" ] || log "the pod has variables that were not rendered, so every runner registers"
+    everyone_registers=yes
+  fi
+  patiently "$(global startup-wait)" some_runner_is_untried
+  [ ! -f "$run/stopping" ] && publish && echo >&4
+  exec 4>&-
+}
+
+# A HUP would end a manager that has yet to set up its handler.
+manager_takes_signals() {
+  [ $((now - manager_since)) -ge 500 ] || grep -q statuses_total "$run/metrics"
+}
+
+expect_reload() {
+  [ -n "$manager_since" ] || return 0
+  loads_before=$(grep '^gitlab_runner_configuration_loaded_total' "$run/metrics" || echo none)
+  recent_until=$((now + 1000)) next_reading=0
+  kill -HUP "$(cat "$run/manager")"
+}
+
+# Without metrics, only `register` can tell whether GitLab accepts a runner.
+do_without_metrics() {
+  local slug verdict
+  log "the manager's metrics cannot be read at ${listener:-any address}, so every runner registers"
+  everyone_registers=yes listener=unreadable
+  for slug in $slugs; do
+    find_verdict "$runners/$slug" "$runners/$slug/section"
+    [ "$verdict" = ready ] || { rm -f "$runners/$slug/section" "$runners/$slug/published" && unpublished=yes; }
+    rm -f "$runners/$slug/wanted"
+  done
+  update_runners
+}
+
+watch_manager() {
+  local value count
+  # shellcheck disable=SC2086 # a list of names
+  count=$(set -- $slugs && echo "$#")
+  # A reading costs more the more runners there are. They come often only while answers are awaited.
+  if [ -n "$loads_before" ] || [ "$now" -lt $((in_force_at + 1500)) ] || [ -n "$holding" ]; then
+    next_reading=$((now + 50 + count / 4))
+  else
+    next_reading=$((now + 450 + count))
+  fi
+  notice_edits
+  if [ "$listener" = unreadable ] || read_metrics; then
+    last_reading=$now
+  else
+    [ $((now - last_reading)) -lt 1500 ] || do_without_metrics
+    next_reading=0
     return
   fi
-  for i in $unpublished; do
-    recall
-    [ "$cause" != ready ] || log "runner \"$label\": ready${serves:+ with new values}${detail:+: $detail}"
-    [ -n "$serves" ] || serving=$((serving + 1)) serves=yes
-    remember
-  done
-  [ -z "$started" ] || recent=$recent$unpublished recent_until=$((now + 1000))
-  unpublished='' stuck='' put_off=0 dirty=yes
-}
-
-# Before 18.1, a manager that rotates a token saves the file from its memory, over any section
-# that it has not loaded yet.
-guard_recent() {
-  if overwritten; then
-    follow_rotation
-    for i in $recent; do changed; done
-    recent=
-  elif [ "$now" -ge "$recent_until" ]; then
-    recent=
+  if [ -n "$loads_before" ] && { [ "$listener" = unreadable ] || ! grep -qxF "$loads_before" "$run/metrics"; }; then
+    # The manager finishes its round over the old runners first.
+    read_key "$run/globals" check_interval
+    [ "${value:-0}" -gt 0 ] || value=3
+    [ "$recent_until" != 0 ] || value=0
+    loads_before='' in_force_at=$((now + value * 100))
   fi
 }
 
-start_manager() {
-  publish_ready
-  write_status
-  log "starting the manager with $serving of $total runners"
-  echo >&4
-  exec 4>&-
-  started=yes
+# Usage: delete_runner SECTION COPY   `unregister` leaves in its file what it could not delete.
+delete_runner() {
+  unset CI_SERVER_TOKEN
+  cp "$1" "$2" && "$gitlab_runner" unregister --all-runners --config "$2" >/dev/null 2>&1
+  read_key "$2" token || rm -f "$1"
+}
+
+# A runner that the pod created and no longer uses is deleted when its last job has ended.
+delete_retired_runners() {
+  local file value label
+  for file in "$state/retired"/*; do
+    read_key "$file" token && ! grep -qF "\"$value\"" "$config" && [ "$last_reading" -gt "$in_force_at" ] || continue
+    ! find_label "$value" || [ "$(running_jobs "$label")" = 0 ] || continue
+    # One try. If it fails, runnermux-stop makes another.
+    [ -f "$run/deleting.${file##*/}" ] || delete_runner "$file" "$run/deleting.${file##*/}" &
+  done
 }
 
 tick() {
-  ticks=$((ticks + 1))
-  [ -z "$started" ] || entrypoint_lives || stopping=yes
-  if volumes_swapped || [ $((ticks % 8)) = 0 ]; then each_changed changed; fi
-  watch_tries
-  if [ "$next_due" != 0 ] && [ "$next_due" -le "$now" ]; then
-    next_due=0
-    each_runner wake
+  local value
+  follow_volumes
+  # Until the manager runs, config.toml belongs to pre-entrypoint-script.
+  if manager_runs; then
+    if [ -z "$manager_since" ]; then
+      read_key "$config" listen_address
+      manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
+    fi
+    [ "$now" -lt "$next_reading" ] && [ -z "$unpublished$new_globals" ] || watch_manager
+    [ -z "$new_globals" ] || take_new_globals
+    [ -z "$unpublished" ] || ! manager_takes_signals || publish
+    if [ -z "$unpublished$loads_before" ] && [ "$now" -ge "$in_force_at" ]; then
+      [ "$in_force" = "$revision" ] || in_force=$revision restate=yes
+      delete_retired_runners
+    fi
   fi
-  # Until the manager runs, the file belongs to pre-entrypoint-script.
-  if [ -n "$started" ] && manager_runs; then
-    [ ! "$config" -nt "$state/followed" ] || follow_rotation
-    [ -z "$recent" ] || guard_recent
-    [ -z "$unpublished" ] || too_soon || publish_ready
-  fi
-  [ -z "$dirty" ] || { write_status && dirty=; }
+  [ -z "$restate" ] || write_status
 }
 
-next_event() {
-  IFS='|' read -r event pid result reason <&3
-  clock
-  [ "$event" != 'done' ] || finished "$pid" "$result" "$reason"
+some_worker_lives() {
+  local runner
+  for runner in $registering; do recorded_process_lives "$runner/worker" && return; done
+  return 1
 }
 
-# A call that is creating a runner gets a moment to finish, so that the stop hook can delete it.
-end_tries() {
-  give_up=$((now + 300))
-  while [ -n "$trying" ]; do
-    for try in $trying; do
-      recall_try "$try"
-      if ! alive "$pid"; then
-        finished "$pid" failed ''
-      elif [ ! -s "$runners/$slug.creating" ] || [ "$now" -ge "$give_up" ]; then
-        kill "$pid" 2>/dev/null
-      fi
-    done
-    sleep 0.1 2>/dev/null || sleep 1
-    clock
-  done
-}
-
-exec 3<>"$state/events"
-trap 'stopping=yes; echo stop >&3' TERM
-(
-  trap 'kill -KILL "$!"; wait; exit' TERM
-  while alive "$$"; do
-    sleep 1 &
-    wait "$!"
-    echo tick >&3
-  done
-) 4>&- 2>/dev/null &
-ticker=$!
-
-clock
-global parallel && parallel=$value
-global timeout && timeout=$value
-global startup-wait && start_by=$((now + value * 100 - 50))
-# Seeded by the pod's own ID, so that pods do not retry in step.
-read -r random <"$state/.runner_system_id"
-random=$((0x${random#r_????????}))
-touch -t 200001010000 "$state/followed"
-read_roster
-each_changed changed
-
-while [ -z "$stopping" ] && [ ! -f "$state/stopping" ]; do
-  start_tries
-  if [ -z "$started" ] && { [ "$now" -ge "$start_by" ] || [ "$tried" = "$total" ]; }; then start_manager; fi
-  next_event
-  [ "$event" != tick ] || tick
+start
+while [ ! -f "$run/stopping" ] && recorded_process_lives "$run/manager"; do
+  now=$(uptime_hundredths)
+  tick
+  sleep 1
 done
 
-stopping=yes
-end_tries
-follow_rotation
-kill "$ticker" 2>/dev/null
-wait
+# A call that is creating a runner gets a moment to finish, so that runnermux-stop can delete it.
+for runner in $registering; do end_worker "$runner"; done
+patiently 4 some_worker_lives
+# shellcheck disable=SC2086 # a list of process ids
+[ -z "$slot_keepers" ] || kill $slot_keepers

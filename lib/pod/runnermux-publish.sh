@@ -1,84 +1,141 @@
-# The loop's dealings with the live config.toml.
-# shellcheck shell=sh disable=SC2030,SC2031,SC2154
+# Puts config.toml together, and follows what others do to it. Part of the loop.
+# shellcheck shell=dash disable=SC2034,SC2154
 
-# Usage: publish "SLUG..." "SLUG..."
-# Adds the sections of the first runners, takes out the old sections of the second, and
-# leaves the rest of the file as it is.
-publish() (
-  sections='' names=$nl tokens=$nl
-  for each in $1; do sections="$sections $runners/$each.section"; done
-  for each in $2; do
-    read_runner "$runners/$each.section" && names=$names$its_name$nl
-    slurp "$runners/$each.former" && tokens=$tokens$text$nl
-  done
-  {
-    if [ -z "$2" ]; then cat "$config"; else each_section keep_unless_replaced <"$config"; fi || exit
-    # The file may not end in a newline.
-    [ -z "$(tail -c 1 "$config")" ] || echo
-    # shellcheck disable=SC2086 # a list of paths
-    cat $sections
-  } >"$config.new" || exit
-  sha256sum <"$config.new" >"$state/published"
-
-  signal=
-  [ -z "$started" ] || [ "$config.new" -nt "$config" ] || signal=yes
-  mv -f "$config.new" "$config" || exit
-  [ -z "$signal" ] || kill -HUP "$main_pid"
-)
-
-# Whether someone else has changed the file since we published it.
-overwritten() {
-  slurp "$state/published" && [ -n "$text" ] && [ "$(sha256sum <"$config")" != "$text" ]
+# Usage: loads FILE...   Whether gitlab-runner can load these as one file. `list` exits 0 either way.
+loads() {
+  cat "$@" >"$state/trial.toml"
+  until
+    LOG_LEVEL=info "$gitlab_runner" list --config "$state/trial.toml" >"$run/trial.log" 2>&1
+    [ "$?" -lt 128 ]
+  do sleep 1; done
+  grep -q 'Listing configured runners' "$run/trial.log"
 }
 
-# The manager reloads only for a strictly later time, and some shells compare whole seconds,
-# so a file may have to wait a tick. If that does not help, the clock was set back, and
-# `publish` signals the manager instead.
-too_soon() {
-  echo >"$state/now"
-  if [ "$state/now" -nt "$config" ]; then put_off=0; else put_off=$((${put_off:-0} + 1)); fi
-  [ "$put_off" != 0 ] && [ "$put_off" -le 3 ]
-}
-
-# A section is known by its name, since the manager drops comments when it saves. One that
-# pre-entrypoint-script has renamed is known by its token.
-keep_unless_replaced() {
-  if [ -n "$its_token" ]; then
-    case $names in *"$nl$its_name$nl"*) return ;; esac
-    case $tokens in *"$nl$its_token$nl"*) is_our_name "$its_name" || return 0 ;; esac
+# Usage: check_sections RUNNER...   One wrong value would fail the whole file, so halve until it is found.
+check_sections() {
+  local runner files='' half=$(($# / 2))
+  for runner; do [ ! -s "$runner/unchecked" ] || files="$files $runner/section"; done
+  # shellcheck disable=SC2086 # lists of paths
+  if [ -z "$files" ] || loads $files; then
+    for runner; do accept "$runner"; done
+  elif [ "$#" = 1 ]; then
+    take_back "$1"
+    template_cause "$(cat "$run/trial.log")" >"$1/trouble"
+  else
+    files=
+    while [ "$#" -gt "$half" ]; do files="$files $1" && shift; done
+    check_sections $files
+    check_sections "$@"
   fi
-  printf %s "$head$tables"
 }
 
-is_our_name() (
-  for file in "$runners"/*.section; do
-    read_runner "$file" && [ "$its_name" = "$1" ] && exit
-  done
-  exit 1
-)
-
-# The manager rotates the expiring tokens of the runners that this pod created. Keeps our
-# record up to date, so that they can still be deleted, or taken over after a restart.
-follow_rotation() (
-  touch -r "$config" "$state/followed"
-  any=
-  for file in "$runners"/*.owned; do
-    read_runner "$file" && expires && any=yes && eval "owners_$its_id=\"\$owners_$its_id \$file\""
-  done
-  [ -z "$any" ] || each_section note_rotation <"$config"
-)
-
-expires() {
-  case $its_id in '' | *[!0-9]*) return 1 ;; esac
-  case $its_expiry in '' | 0001-*) return 1 ;; esac
+# Usage: use_globals FILE
+use_globals() {
+  { cat "$1" && [ -z "$(tail -c 1 "$1")" ] || echo; } >"$run/globals"
+  cat "$run/globals" >"$state/globals.new" && mv -f "$state/globals.new" "$state/globals"
+  cat "$settings/config.toml" >"$state/globals.source"
+  new_globals='' unpublished=yes
 }
 
-note_rotation() {
-  expires || return 0
-  eval "files=\$owners_$its_id"
-  for file in $files; do
-    if (name=$its_name && read_runner "$file" && [ "$its_name" = "$name" ]); then
-      printf %s "$head" >"$file"
+# A manager whose `concurrent` falls below its running jobs loads nothing more until enough have ended.
+# So until then it keeps the old number and gets no runners, which starts no job either.
+take_new_globals() {
+  local value before was_holding="$holding"
+  holding=
+  read_key "$run/globals" concurrent && before=$value
+  read_key "$settings/config.toml" concurrent
+  if [ -z "$was_holding" ] && ! loads "$settings/config.toml"; then
+    globals_trouble=$(template_cause "$(cat "$run/trial.log")") new_globals=''
+    log "the global settings stay as they were: $globals_trouble"
+  elif [ "${value:-1}" -lt "${before:-1}" ] && [ "$(running_jobs)" -gt "${value:-1}" ]; then
+    holding=${value:-1}
+    [ -n "$was_holding" ] && return
+    log "no job starts until no more than $holding run"
+    unpublished=yes
+  else
+    use_globals "$settings/config.toml"
+  fi
+  restate=yes
+}
+
+# Usage: section_in_use RUNNER   Sets $section to the file.
+section_in_use() {
+  if [ -f "$1/edited" ]; then section=$1/edited; else section=$1/section; fi
+}
+
+# Each reload has side effects, so a file that is already right is left alone.
+publish() {
+  local slug runner section files="$run/globals" sum
+  [ -n "$holding" ] || for slug in $slugs; do
+    runner=$runners/$slug
+    section_in_use "$runner"
+    [ -f "$section" ] || continue
+    files="$files $section"
+    ! falls_back "$runner" || files="$files $runner/previous"
+    echo current >"$runner/published"
+  done
+  [ -n "$holding" ] || files="$files $run/added"
+  # shellcheck disable=SC2086 # a list of paths
+  cat $files >"$config.new" && sum=$(sha256sum <"$config.new") || return
+  unpublished='' restate=yes
+  if [ "$sum" = "$config_sum" ]; then
+    rm -f "$config.new"
+  else
+    mv -f "$config.new" "$config" && config_sum=$sum && expect_reload
+  fi
+}
+
+# Usage: owner_of PART   Prints the directory of the runner whose section this is, known by name or token.
+owner_of() {
+  local key value found
+  for key in name token; do
+    read_key "$1" "$key" || continue
+    found=$(grep -lsxF -e "  $key = \"$value\"" "$runners"/*/section "$runners"/*/previous "$runners"/*/removed)
+    [ -z "$found" ] || { found=${found%%"$nl"*} && echo "${found%/*}" && return; }
+  done
+}
+
+# Usage: follow_rotation PART RUNNER   The manager rotates the expiring tokens of runners that the pod created.
+follow_rotation() {
+  local value id file
+  read_key "$2/owned" id && id=$value && read_key "$1" id && [ "$value" = "$id" ] || return 0
+  for file in "$2/owned" "$2/section" "$2/edited"; do
+    read_key "$file" id && [ "$value" = "$id" ] || continue
+    with_credentials "$file" "$1" >"$file.new" && mv -f "$file.new" "$file"
+  done
+}
+
+# Usage: read_edits keep|drop   Takes in what pre-entrypoint-script, or the manager, wrote to config.toml.
+read_edits() {
+  local part runner slug
+  split_config "$config" "$run/parts"
+  if [ "$1" = keep ]; then
+    mv -f "$run/parts/globals" "$run/globals"
+    true >"$run/added"
+    for slug in $slugs; do ! grep -qsx current "$runners/$slug/published" || true >"$runners/$slug/edited"; done
+  fi
+  for part in "$run/parts"/runner.*; do
+    [ -f "$part" ] || continue
+    runner=$(owner_of "$part")
+    [ -z "$runner" ] || follow_rotation "$part" "$runner"
+    [ "$1" = keep ] || continue
+    if [ -z "$runner" ] || { [ -s "$runner/edited" ] && [ ! -s "$runner/fallback" ]; }; then
+      cat "$part" >>"$run/added"
+    elif [ -f "$runner/edited" ] && [ ! -s "$runner/edited" ]; then
+      mv -f "$part" "$runner/edited"
     fi
   done
+}
+
+notice_edits() {
+  local sum
+  sum=$(sha256sum <"$config") && [ "$sum" != "$config_sum" ] || return 0
+  config_sum=$sum restate=yes
+  # Before 18.1, a manager that rotates a token saves the file from its memory, over what it has yet to load.
+  if [ "$now" -lt "$recent_until" ] || [ -n "$holding" ]; then
+    read_edits drop
+    unpublished=yes
+  else
+    read_edits keep
+  fi
 }

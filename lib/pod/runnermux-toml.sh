@@ -1,89 +1,67 @@
 # The little TOML that the pod has to read and write.
-# shellcheck shell=sh disable=SC2034,SC2154
+# shellcheck shell=dash disable=SC2034,SC2154
 
-# Prints its argument as a TOML string, escaped the way gitlab-runner does it.
+# Usage: toml_string TEXT DOLLAR   Prints a quoted string, with DOLLAR for each dollar sign.
 toml_string() {
-  rest=$1
+  local rest="$1" plain
   printf '"'
-  while
-    plain=${rest%%[\"\\[:cntrl:]]*}
-    printf %s "$plain"
-    [ "$plain" != "$rest" ]
-  do
+  while plain=${rest%%[\"\\\$[:cntrl:]]*} && printf %s "$plain" && [ "$plain" != "$rest" ]; do
     rest=${rest#"$plain"}
-    code=$(printf %d "'$rest")
-    rest=${rest#?}
-    case $code in
-      8) printf %s '\b' ;;
-      9) printf %s '\t' ;;
-      10) printf %s '\n' ;;
-      12) printf %s '\f' ;;
-      13) printf %s '\r' ;;
-      34) printf %s '\"' ;;
-      92) printf %s "\\\\" ;;
-      *) printf '\\u%04x' "$code" ;;
+    case $rest in
+      \$*) printf %s "$2" ;;
+      [\"\\]*) printf '\\%.1s' "$rest" ;;
+      "$nl"*) printf '\\n' ;;
+      *) printf '\\u%04x' "'$rest" ;;
     esac
+    rest=${rest#?}
   done
   printf '"'
 }
 
-# Usage: each_section FUNCTION <config.toml
-# Calls the function for each [[runners]] section, and for the text between them, with:
-#   $head    a runner's own keys, without its tables; empty for other text
-#   $tables  the rest
-#   $its_name, $its_id, $its_token, $its_obtained, $its_expiry   values, as written
-# It stops, with those still set, when the function fails.
-# The file may have been through pre-entrypoint-script, so no layout is taken for granted.
-each_section() {
-  new_section tables
-  quotes=
+# Usage: read_key FILE KEY   Sets $value to the first such key's, without its outer quotes.
+# It runs for every runner in turn, where the fork of a command substitution would be felt.
+read_key() {
+  local key
+  [ ! -f "$1" ] || while read -r key _ value; do
+    [ "$key" = "$2" ] || continue
+    value=${value#[\"\']} value=${value%[\"\']}
+    return 0
+  done <"$1"
+  value=
+  return 1
+}
+
+# Usage: with_credentials SECTION OTHER   Prints a section with the id and the token of another.
+with_credentials() {
+  local keys='^  (id|token|token_obtained_at|token_expires_at) = '
+  echo '[[runners]]'
+  grep -E "$keys" "$2"
+  grep -Ev -e "$keys" -e '^\[\[runners\]\]$' "$1"
+}
+
+# Usage: split_config FILE DIRECTORY   Writes the global settings to DIRECTORY/globals, and the runners
+# to DIRECTORY/runner.1 and so on. The file may have been through pre-entrypoint-script.
+split_config() {
+  local line value part=globals count=0 quotes=''
+  rm -rf "$2" && mkdir "$2" && true >"$2/globals" || return
   while IFS= read -r line || [ -n "$line" ]; do
     if [ -n "$quotes" ]; then
-      case $line in *"$quotes"*) quotes= ;; esac
+      case $line in *"$quotes"*) quotes='' ;; esac
     else
-      bare=${line#"${line%%[![:blank:]]*}"}
-      case $bare in
-        '[[runners]]'*) "$1" && new_section head || return ;;
-        '[runners.'* | '[[runners.'*) part=tables ;;
-        '['[A-Za-z]* | '[['[A-Za-z]*) "$1" && new_section tables || return ;;
-        '#'*) ;;
-        *=*) note_key ;;
+      case ${line#"${line%%[![:blank:]]*}"} in
+        '[[runners]]'*) count=$((count + 1)) part=runner.$count ;;
+        '[runners.'* | '[[runners.'*) part=runner.$count ;;
+        '['[A-Za-z]* | '[['[A-Za-z]*) part=globals ;;
+        [!\#]*=*)
+          value=${line#*=}
+          case ${value#"${value%%[![:blank:]]*}"} in
+            '"""'*'"""'* | "'''"*"'''"*) ;;
+            '"""'*) quotes='"""' ;;
+            "'''"*) quotes="'''" ;;
+          esac
+          ;;
       esac
     fi
-    if [ "$part" = head ]; then head=$head$line$nl; else tables=$tables$line$nl; fi
-  done
-  "$1"
-}
-
-new_section() {
-  part=$1 head='' tables='' its_name='' its_id='' its_token='' its_obtained='' its_expiry=''
-}
-
-note_key() {
-  written=${bare#*=}
-  written=${written#"${written%%[![:blank:]]*}"}
-  case $written in
-    '"""'*'"""'* | "'''"*"'''"*) ;;
-    '"""'*) quotes='"""' ;;
-    "'''"*) quotes="'''" ;;
-  esac
-  [ "$part" = head ] || return 0
-  case ${bare%%[ =]*} in
-    name) its_name=$written ;;
-    id) its_id=$written ;;
-    token) its_token=$written ;;
-    token_obtained_at) its_obtained=$written ;;
-    token_expires_at) its_expiry=$written ;;
-  esac
-}
-
-# Reads the first runner of a file into the variables of each_section.
-read_runner() {
-  [ -f "$1" ] || return 1
-  each_section is_no_runner <"$1"
-  [ -n "$its_token" ]
-}
-
-is_no_runner() {
-  [ -z "$head" ]
+    printf '%s\n' "$line" >>"$2/$part"
+  done <"$1"
 }

@@ -36,8 +36,8 @@ pub struct Extra {
     /// TOML comment lines above the key, and the comment after the value.
     pub above: Option<Text>,
     pub beside: Option<Text>,
-    /// For a TOML list: a last line of our own, which the pod's scripts look for.
-    pub script_comment: Option<&'static str>,
+    /// For a TOML list or table: lines of our own, which the pod's scripts look for.
+    pub script_comments: Vec<String>,
     /// The weaker value that this one replaced.
     pub overrode: Option<Node>,
     /// The name of the field in the user's document, where ours differs.

@@ -173,3 +173,8 @@ mod tests {
         assert_eq!(slug("žluť"), "lu");
     }
 }
+
+/// Whether a value is the number 0, or a duration of no length.
+pub fn is_zero(value: &super::node::Node) -> bool {
+    value.as_int() == Some(0) || value.as_str().and_then(duration) == Some(0.0)
+}

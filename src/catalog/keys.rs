@@ -245,3 +245,33 @@ mod tests {
         });
     }
 }
+
+/// Each executor's table, and the executors for which `register` keeps it.
+pub const EXECUTOR_TABLES: [(&str, &[&str]); 7] = [
+    ("kubernetes", &["kubernetes"]),
+    (
+        "docker",
+        &[
+            "docker",
+            "docker-windows",
+            "docker+machine",
+            "docker-autoscaler",
+            "docker-ssh",
+            "docker-ssh+machine",
+        ],
+    ),
+    ("machine", &["docker+machine", "docker-ssh+machine"]),
+    ("ssh", &["ssh", "parallels", "virtualbox", "docker-ssh", "docker-ssh+machine"]),
+    ("parallels", &["parallels"]),
+    ("virtualbox", &["virtualbox"]),
+    ("custom", &["custom"]),
+];
+/// `register` leaves these out if they are zero.
+pub const DROPPED_IF_ZERO: [&str; 3] = [
+    "kubernetes.pod_termination_grace_period_seconds",
+    "kubernetes.cleanup_resources_timeout",
+    "unhealthy_interval",
+];
+/// Before 14.8, `register` reads its template only after it has called GitLab and checked the executor.
+pub const NEEDED_BEFORE_THE_TEMPLATE: [&str; 6] =
+    ["url", "tls-ca-file", "tls-cert-file", "tls-key-file", "executor", "docker.image"];

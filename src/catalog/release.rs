@@ -73,6 +73,13 @@ impl Release {
         self.container.items_at("env").iter().rfind(|variable| variable.str_at("name") == Some(name))
     }
 
+    /// Whether `preEntrypointScript` names config.toml outside a comment.
+    pub fn script_names_config(&self) -> bool {
+        let script = self.pre_entrypoint_script.as_ref().and_then(Node::as_str).unwrap_or("");
+        let mut commands = script.lines().filter(|line| !line.trim_start().starts_with('#'));
+        commands.any(|line| line.contains("config.toml") || line.contains("CONFIG_FILE"))
+    }
+
     /// Whether the pod may have variables that we cannot see.
     pub fn has_unseen_variables(&self) -> bool {
         !self.container.items_at("envFrom").is_empty()

@@ -191,6 +191,11 @@ pub const SPEC_FIELDS: &[Field] = &[
     Field::new("enforced", LAYER, "Runner fields that no runner may override."),
     Field::new("runners", List(&RUNNER), "The runners."),
     Field::new("manager", MANAGER, "Settings of the manager's own container and pod."),
+    Field::new(
+        "rollout",
+        Choice(&["restart", "live"]),
+        "`live` lets the running manager take up changes of runners. By default each change replaces the pod.",
+    ),
     Field::new("registration", REGISTRATION, "How the pod registers its runners."),
     Field::new("storage", STORAGE, "The volume behind `jobs.persistentDirs`."),
     Field::new(

@@ -7,7 +7,7 @@ use crate::base::source::Span;
 use crate::catalog::field_checks::check_fields;
 use crate::catalog::kubernetes::Type;
 use crate::catalog::release::{Release, StopHook};
-use crate::model::{Fleet, MinReady, Runner, Sourced};
+use crate::model::{Fleet, MinReady, Rollout, Runner, Sourced};
 
 /// GitLab's default timeout for a project's jobs.
 const DEFAULT_JOB_SECONDS: i64 = 3600;
@@ -19,8 +19,10 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     grace_period(fleet, report);
     if let Some(release) = fleet.release() {
         scripts(release, report);
+        rollout(fleet, release, report);
         web_terminals(fleet, report);
     }
+    boot_verify(fleet, report);
 }
 
 fn container(fleet: &Fleet, report: &mut Report) {
@@ -63,9 +65,38 @@ fn scripts(release: &Release, report: &mut Report) {
             .filter_map(Node::as_str)
             .any(|word| word.contains("unregister"))
     {
-        let help = "remove the chart's `deploymentLifecycle.preStop`; runnermux's hook deletes only the runners that the pod registered";
+        let help = "remove the chart's `deploymentLifecycle.preStop`; after its last job the pod deletes only the runners that it registered";
         report.add(Id::HookUnregisters, hook.key_place(), "your `preStop` hook unregisters runners", help);
     }
+}
+
+fn rollout(fleet: &Fleet, release: &Release, report: &mut Report) {
+    if let Some(wanted) = &fleet.spec.rollout
+        && let Some(script) = &release.pre_entrypoint_script
+        && wanted.value == Rollout::Live
+        && !fleet.is_live()
+    {
+        let message = "`rollout: live` has no effect while `pre-entrypoint-script` works on config.toml";
+        let help = "say the same in `defaults` or `global`, and take config.toml out of the script";
+        report.push(
+            Diagnostic::new(Id::NotLive, wanted.span, message, help).also(script.key_place(), "the script"),
+        );
+    }
+}
+
+fn boot_verify(fleet: &Fleet, report: &mut Report) {
+    if fleet.runners.len() < 2 {
+        return;
+    }
+    for runner in &fleet.runners {
+        let enabled = runner.config.at("experimental.boot_verify.enabled");
+        let Some(enabled) = enabled.filter(|enabled| enabled.as_bool() == Some(true)) else { continue };
+        report.runner = Some(runner.name.value.clone());
+        let message = "`boot_verify` is on for a runner that shares its manager";
+        let help = "remove it; `runnermux doctor` tries each runner's job pod without that risk";
+        report.add(Id::BootVerify, enabled.key_place(), message, help);
+    }
+    report.runner = None;
 }
 
 fn web_terminals(fleet: &Fleet, report: &mut Report) {

@@ -4,34 +4,8 @@ use crate::base::diagnostic::{Id, Report};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::base::url::{GitLabUrl, UrlError};
-use crate::catalog::keys::Kind;
+use crate::catalog::keys::{DROPPED_IF_ZERO, EXECUTOR_TABLES, Kind};
 use crate::model::{Fleet, HiddenSetting, Runner, TokenSource};
-
-/// Each executor's table, and the executors for which `register` keeps it.
-const EXECUTOR_TABLES: [(&str, &[&str]); 7] = [
-    ("kubernetes", &["kubernetes"]),
-    (
-        "docker",
-        &[
-            "docker",
-            "docker-windows",
-            "docker+machine",
-            "docker-autoscaler",
-            "docker-ssh",
-            "docker-ssh+machine",
-        ],
-    ),
-    ("machine", &["docker+machine", "docker-ssh+machine"]),
-    ("ssh", &["ssh", "parallels", "virtualbox", "docker-ssh", "docker-ssh+machine"]),
-    ("parallels", &["parallels"]),
-    ("virtualbox", &["virtualbox"]),
-    ("custom", &["custom"]),
-];
-const DROPPED_IF_ZERO: [&str; 3] = [
-    "kubernetes.pod_termination_grace_period_seconds",
-    "kubernetes.cleanup_resources_timeout",
-    "unhealthy_interval",
-];
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     dropped(runner, report);
@@ -50,9 +24,7 @@ fn dropped(runner: &Runner, report: &mut Report) {
         );
     }
     for path in DROPPED_IF_ZERO {
-        if let Some(zero) = runner.config.at(path).filter(|value| {
-            value.as_int() == Some(0) || value.as_str().and_then(units::duration) == Some(0.0)
-        }) {
+        if let Some(zero) = runner.config.at(path).filter(|value| units::is_zero(value)) {
             report.add(
                 Id::DroppedKey,
                 zero.place(),

@@ -8,7 +8,7 @@ use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::model::{Fleet, Runner, TokenSource};
-use crate::render::{companions, deployment};
+use crate::render::{companions, secret_volumes};
 use crate::syntax::yaml;
 
 const FIRST_WITH_CONFIG_OVERRIDE: Version = Version(0, 89);
@@ -121,8 +121,8 @@ fn certificates(fleet: &Fleet, values: &mut Node) {
     if certificates().next().is_none() {
         return;
     }
-    values.set("volumes", vec![deployment::projection(certificates())]);
-    values.set("volumeMounts", vec![deployment::secrets_mount()]);
+    values.set("volumes", vec![secret_volumes::projection(certificates())]);
+    values.set("volumeMounts", vec![secret_volumes::mount()]);
     // A certificate is public, so a literal one may stand in the values, apart from any token.
     let mut secret = Node::default();
     for (stored, text) in certificates().filter_map(|stored| Some((stored, stored.literal.as_ref()?))) {

@@ -7,7 +7,7 @@ use crate::base::units::Version;
 use crate::catalog::keys::Key;
 use crate::catalog::release::Release;
 
-use super::{Runner, Spec};
+use super::{Rollout, Runner, Spec};
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
@@ -54,6 +54,22 @@ impl Fleet {
     /// The name of the Secret that holds the literals.
     pub fn generated_secret(&self) -> Text {
         format!("{}-runnermux", self.name.as_deref().unwrap_or("<Deployment>")).into()
+    }
+
+    /// The Secret that the chart mounts for its token, or else `<Deployment>-tokens`.
+    pub fn default_token_secret(&self) -> Text {
+        if let Some(name) = self.release().and_then(|release| release.token_secret.as_ref()?.as_str()) {
+            return name.into();
+        }
+        let written_name = self.release().and_then(|release| release.written_name.as_deref());
+        format!("{}-tokens", written_name.or(self.name.as_deref()).unwrap_or("<Deployment>")).into()
+    }
+
+    /// Whether the running manager takes up changes of the runners. A script that works on config.toml
+    /// runs only when the pod starts, so with one each change needs a new pod.
+    pub fn is_live(&self) -> bool {
+        self.spec.rollout.as_deref() == Some(&Rollout::Live)
+            && !self.release().is_some_and(Release::script_names_config)
     }
 
     pub fn managed_secret(&self) -> &str {

@@ -17,7 +17,7 @@ pub use fleet::{Fleet, HiddenSetting, silence};
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, flag_setting};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
 pub use sourced::Sourced;
-pub use spec::{ManifestPatch, MinReady, Spec};
+pub use spec::{ManifestPatch, MinReady, Rollout, Spec};
 pub use stored::{
     Destination, Scope, SecretSetting, Store, Stored, TokenSource, can_be_secret, literal_credentials,
 };

@@ -13,6 +13,7 @@ record! {
         "global" => global: Option<Node>,
         "allowedNamespaces" => allowed_namespaces: Option<Sourced<Vec<Text>>>,
         "manager" => manager: Manager,
+        "rollout" => rollout: Option<Sourced<Rollout>>,
         "registration" => registration: Registration,
         "storage" => storage: Storage,
         "rbac" => rbac: Roles,
@@ -46,6 +47,18 @@ record! {
         "timeout" => timeout: Option<i64>,
         "startupWait" => startup_wait: Option<i64>,
         "minReady" => min_ready: Option<Sourced<MinReady>>,
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Rollout {
+    Restart,
+    Live,
+}
+
+impl FromNode for Rollout {
+    fn from_node(node: &Node) -> Option<Self> {
+        Some(if node.as_str()? == "live" { Self::Live } else { Self::Restart })
     }
 }
 

@@ -16,6 +16,13 @@ pub enum Store {
     ConfigMap,
 }
 
+impl Store {
+    /// Where an object of this kind is, below `Stored::DIRECTORY`. No Secret's name holds a `_`.
+    pub fn directory_of(self, name: &str) -> String {
+        if self == Self::ConfigMap { format!("configmap_{name}") } else { name.to_owned() }
+    }
+}
+
 /// One value of a Secret or ConfigMap in the manager's namespace.
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -37,9 +44,9 @@ impl Stored {
         Self { store: Store::Secret, name, key, span, literal: None, is_name_guessed: false }
     }
 
-    /// Its place in the projected volume. No Secret's name holds a `_`.
+    /// Its place below `DIRECTORY`.
     pub fn item_path(&self) -> String {
-        [if self.store == Store::ConfigMap { "configmap_" } else { "" }, &self.name, "/", &self.key].concat()
+        format!("{}/{}", self.store.directory_of(&self.name), self.key)
     }
 
     pub fn path(&self) -> String {
@@ -105,13 +112,12 @@ impl fmt::Display for TokenSource {
     }
 }
 
-/// A setting whose value is read from a Secret when the runner registers.
+/// A setting whose value the pod reads from a Secret.
 pub struct SecretSetting {
     pub destination: Destination,
     pub stored: Stored,
     /// True for an entry of `secrets`, whose value is plain text. False for a literal credential that
     /// we moved out of `config`, which is in gitlab-runner's own syntax, where `$` expands.
-    #[expect(dead_code, reason = "the pod's settings do not tell the two apart yet")]
     pub is_declared: bool,
 }
 

@@ -1,20 +1,60 @@
-//! The pod annotation that rolls the Deployment. The chart's own is computed before we run.
+//! Digests of what the pod reads. One is the annotation that rolls the Deployment: the chart's own is
+//! computed before we run. None depends on the order of keys, or on a template's comments.
 
 use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
+use super::{deployment, settings};
 use crate::base::node::{Node, Text};
-use crate::syntax::toml::scan::{self, Within};
+use crate::model::Fleet;
+use crate::syntax::toml::{
+    self,
+    scan::{self, Within},
+};
 
-/// A digest of what the pod reads, whatever the order of its keys.
-pub fn of(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String {
-    let mut digest = Sha256::new();
-    for part in [
+/// The keys of config.toml that a running manager does not take up.
+const READ_ONLY_AT_THE_START: [&str; 4] = [
+    "listen_address",
+    "session_server.listen_address",
+    "session_server.advertise_address",
+    "connection_max_age",
+];
+
+pub fn of_everything(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String {
+    of(&[
         deployment.at("spec.template.spec"),
         config_map.get("data"),
         secret.and_then(|secret| secret.get("data")),
-    ] {
+    ])
+}
+
+/// For a live fleet: the pod template, and what the pod reads only when it starts.
+pub fn of_what_needs_a_new_pod(
+    fleet: &Fleet,
+    deployment: &Node,
+    config_map: &Node,
+    secret: Option<&Node>,
+) -> String {
+    let mut scripts = config_map.get("data").cloned().unwrap_or_default();
+    scripts.map_mut().retain(|key, _| {
+        !matches!(&**key, "config.toml" | settings::KEY) && !key.starts_with("config.template.")
+    });
+    let mut variables = secret.and_then(|secret| secret.get("data")).cloned().unwrap_or_default();
+    variables.map_mut().retain(|key, _| key.starts_with(deployment::LITERAL_VARIABLE_PREFIX));
+    let mut parts = vec![deployment.at("spec.template"), Some(&scripts), Some(&variables)];
+    parts.extend(READ_ONLY_AT_THE_START.map(|path| fleet.global.at(path)));
+    of(&parts)
+}
+
+/// The name of one version of the settings, by which the pod and `wait` know it.
+pub fn revision(pod_template: &str, everything: &str) -> String {
+    of(&[Some(&pod_template.into()), Some(&everything.into())])[..16].to_owned()
+}
+
+fn of(parts: &[Option<&Node>]) -> String {
+    let mut digest = Sha256::new();
+    for part in parts {
         add(&mut digest, "", part.unwrap_or(&Node::default()));
     }
     crate::base::units::hex(&digest.finalize())
@@ -39,7 +79,7 @@ fn add(digest: &mut Sha256, key: &str, node: &Node) {
     node.items().iter().for_each(|item| add(digest, "", item));
 }
 
-/// A comment is no reason to restart every runner.
+/// A comment is no reason to restart every runner. Our own comments stand for secrets, and count.
 fn without_comments(toml: &str) -> Cow<'_, str> {
     if !toml.contains('#') {
         return toml.into();
@@ -48,12 +88,12 @@ fn without_comments(toml: &str) -> Cow<'_, str> {
     let (mut from, mut is_own_line): (usize, bool) = (0, false);
     scan::walk(toml, |at, within| {
         match (within, toml.as_bytes()[at]) {
-            (Within::Code, b'#') => {
+            (Within::Code, b'#') if !toml[at..].starts_with(toml::OUR_COMMENT) => {
                 kept.extend(toml[from..at].trim_end_matches(' ').bytes());
                 is_own_line = kept.last().is_none_or(|last| *last == b'\n');
                 from = toml.len();
             }
-            (Within::Comment, b'\n') => from = at + usize::from(is_own_line),
+            (Within::Comment, b'\n') if from == toml.len() => from = at + usize::from(is_own_line),
             _ => {}
         }
         None

@@ -3,19 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::scripts::SCRIPTS;
-use super::settings;
+use super::{settings, template};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report, Severity};
 use crate::base::limits;
-use crate::base::node::{Node, table};
+use crate::base::node::Node;
 use crate::catalog::release::Release;
 use crate::input::manifest;
-use crate::model::{Destination, Fleet, Runner};
+use crate::model::Fleet;
 use crate::syntax::toml;
 
 const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
-/// The scripts put each job variable that comes from a Secret in place of this comment.
-const SECRET_VARIABLES: &str = "secret variables go here";
 const SPLIT_THE_FLEET: &str = "split the fleet over several releases, each with its own `concurrent`";
 
 pub fn patched(original: &Node, fleet: &Fleet, release: &Release) -> Node {
@@ -26,24 +24,11 @@ pub fn patched(original: &Node, fleet: &Fleet, release: &Release) -> Node {
         *data.child("config.toml") = toml::write(&fleet.global).into();
     }
     for runner in &fleet.runners {
-        *data.child(&format!("config.template.{}.toml", runner.slug)) = template(runner).into();
+        *data.child(&format!("config.template.{}.toml", runner.slug)) = template::write(runner, fleet).into();
     }
-    *data.child("runnermux.settings") = settings::write(fleet, release).into();
+    *data.child(settings::KEY) = settings::write(fleet, release).into();
     SCRIPTS.iter().for_each(|(key, text)| *data.child(key) = (*text).into());
     config_map
-}
-
-fn template(runner: &Runner) -> String {
-    let mut section = runner.template.clone();
-    if !runner.is_anonymous {
-        section.set("name", runner.name.value.clone());
-    }
-    if runner.secrets.iter().any(|secret| matches!(secret.destination, Destination::JobVariable(_))) {
-        let environment = section.child("environment");
-        environment.list_mut();
-        environment.extra_mut().script_comment = Some(SECRET_VARIABLES);
-    }
-    toml::write(&table! { "runners" => vec![section] })
 }
 
 pub fn removed_by_patch(fleet: &Fleet) -> Diagnostic {

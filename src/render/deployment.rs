@@ -1,28 +1,41 @@
-//! The manager's Deployment, with our volumes, probes and stop hook.
+//! The manager's Deployment, with our volumes, probes and command.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::HashMap;
 
 use serde_json::json;
 
+use super::{secret_volumes, variables};
 use crate::base::node::{Node, table};
-use crate::catalog::release::{Objects, StopHook};
-use crate::model::{Fleet, Store, Stored};
+use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, StopHook};
+use crate::model::Fleet;
 
-const SECRETS_VOLUME: &str = "runnermux-secrets";
 const STATE_VOLUME: &str = "runnermux-state";
 const STATE: &str = "/runnermux/state";
 const HOME: &str = "/home/gitlab-runner";
 /// Root, and `gitlab-runner` in the Alpine, Ubuntu and UBI images.
 const USERS_OF_THE_IMAGES: [i64; 4] = [0, 100, 999, 1001];
-/// Readable by the owner and by the pod's `fsGroup`.
-const NOT_FOR_OTHERS: i64 = 0o440;
+/// Of the generated Secret's keys that take a variable's literal credential.
+pub(super) const LITERAL_VARIABLE_PREFIX: &str = "variable.";
 
 pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
     let mut deployment = objects.deployment.1.clone();
+    if fleet.is_live()
+        && let Some(annotations) = deployment.at_mut("spec.template.metadata.annotations")
+    {
+        // It follows all of the chart's ConfigMap. Ours follows the part that is not live.
+        annotations.take("checksum/configmap");
+    }
     let pod = deployment.slot("spec.template.spec");
     let mut container = container(fleet);
     let is_root =
         container.int_at("securityContext.runAsUser").or(pod.int_at("securityContext.runAsUser")) == Some(0);
+    // With neither, the files belong to root alone, and the manager reads them as one of the others.
+    let is_private = is_root || pod.at("securityContext.fsGroup").is_some();
+    let (mut volumes, mut mounts): (Vec<Node>, Vec<Node>) =
+        secret_volumes::for_manager(fleet, is_private).into_iter().unzip();
+    volumes.push(json!({"name": STATE_VOLUME, "emptyDir": {"medium": "Memory"}}).into());
+    mounts.push(table! { "name" => STATE_VOLUME, "mountPath" => STATE });
+    container.child("volumeMounts").list_mut().extend(mounts);
     give_a_home(&mut container, pod);
     pod.child("containers").list_mut()[objects.container] = container;
     if let Some(containers) = pod.at_mut("initContainers") {
@@ -32,24 +45,21 @@ pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
         pod.set("terminationGracePeriodSeconds", seconds.value);
     }
     objects.token_source.into_iter().for_each(|place| make_chart_token_optional(pod, place));
-
-    let mut secrets = projection(fleet.runners.iter().flat_map(|runner| runner.stored()));
-    // With neither, the files belong to root alone, and the manager reads them as one of the others.
-    if is_root || pod.at("securityContext.fsGroup").is_some() {
-        secrets.set("projected.defaultMode", NOT_FOR_OTHERS);
-    }
-    let state = json!({"name": STATE_VOLUME, "emptyDir": {"medium": "Memory"}});
-    pod.child("volumes").list_mut().extend([secrets, state.into()]);
+    pod.child("volumes").list_mut().extend(volumes);
     deployment
 }
 
 fn container(fleet: &Fleet) -> Node {
     let mut container = fleet.container.clone();
     refer_to_literals(&mut container, fleet);
-    container
-        .child("volumeMounts")
-        .list_mut()
-        .extend([secrets_mount(), table! { "name" => STATE_VOLUME, "mountPath" => STATE }]);
+    supervise(&mut container);
+    let variables = container.child("env").list_mut();
+    if let Some((name, _)) = variables::left_out(fleet) {
+        variables.retain(|variable| variable.str_at("name") != Some(name));
+    }
+    let own_template =
+        json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{CHECKSUM_ANNOTATION}']")}});
+    variables.push(json!({"name": "RUNNERMUX_POD_TEMPLATE", "valueFrom": own_template}).into());
 
     // The kubelet updates the ConfigMap under a running pod, so these run the copies made at start.
     let command = |words: &[&str]| Node::from(json!({"command": words}));
@@ -68,11 +78,25 @@ fn container(fleet: &Fleet) -> Node {
     readiness.map_mut().retain(|handler, _| !matches!(&**handler, "httpGet" | "tcpSocket" | "grpc"));
     readiness.set("exec", command(&["/bin/sh", &format!("{STATE}/scripts/check-ready")]));
     super::readiness::quicken(readiness, fleet.release().and_then(|release| release.version));
-    if !fleet.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Own(_))) {
-        let script = format!("s={STATE}/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s");
-        container.set("lifecycle.preStop.exec", command(&["/bin/sh", "-c", &script]));
+    // The chart's hook unregisters before the jobs have ended. The supervisor does it after.
+    if fleet.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Chart)) {
+        container.prune("lifecycle.preStop");
     }
     container
+}
+
+/// Puts `runnermux-supervisor` between the init process, if there is one, and the chart's entrypoint.
+/// A pod that starts after a rollback to the stock chart finds no supervisor, and runs without it.
+fn supervise(container: &mut Node) {
+    let command = container.child("command").list_mut();
+    let entrypoint = command.last().and_then(Node::as_str).unwrap_or("");
+    let config_map = entrypoint.trim_end_matches("/entrypoint").to_owned();
+    let after_init = command.iter().position(|word| word.as_str() == Some("--")).map_or(0, |at| at + 1);
+    let script = format!(
+        "s={STATE}/scripts/runnermux-supervisor; [ -f $s ] || s=$0/runnermux-supervisor; \
+         [ -f $s ] || exec \"$@\"; exec /bin/bash $s \"$0\" \"$@\""
+    );
+    command.splice(after_init..after_init, ["/bin/bash", "-c", &script, &config_map].map(Node::from));
 }
 
 /// The manager reads config.toml below its home, where the chart mounts a volume. A uid that the
@@ -97,7 +121,7 @@ fn give_a_home(container: &mut Node, pod: &Node) {
 
 /// The key of the generated Secret that takes a variable's literal credential.
 pub(super) fn literal_variable_key(variable: &Node) -> String {
-    format!("variable.{}", variable.str_at("name").unwrap_or(""))
+    format!("{LITERAL_VARIABLE_PREFIX}{}", variable.str_at("name").unwrap_or(""))
 }
 
 fn refer_to_literals(container: &mut Node, fleet: &Fleet) {
@@ -132,23 +156,4 @@ fn make_chart_token_optional(pod: &mut Node, (volume, source): (usize, usize)) {
     if is_copied {
         sources.push(json!({"downwardAPI": {"items": [{"path": "runnermux-placeholder", "fieldRef": {"fieldPath": "metadata.name"}}]}}).into());
     }
-}
-
-pub fn secrets_mount() -> Node {
-    table! { "name" => SECRETS_VOLUME, "mountPath" => Stored::DIRECTORY, "readOnly" => true }
-}
-
-/// A volume with these values. Every source is optional: one missing Secret holds back only its runners.
-pub fn projection<'a>(values: impl Iterator<Item = &'a Stored>) -> Node {
-    let mut objects: BTreeMap<(Store, &str), BTreeSet<(&str, String)>> = BTreeMap::new();
-    values.for_each(|value| {
-        _ = objects.entry((value.store, &value.name)).or_default().insert((&value.key, value.item_path()))
-    });
-    let source = |((store, name), keys): ((Store, &str), BTreeSet<(&str, String)>)| {
-        let items: Vec<Node> =
-            keys.into_iter().map(|(key, path)| table! { "key" => key, "path" => path }).collect();
-        let field = if store == Store::Secret { "secret" } else { "configMap" };
-        table! { field => table! { "name" => name, "optional" => true, "items" => items } }
-    };
-    table! { "name" => SECRETS_VOLUME, "projected" => table! { "sources" => objects.into_iter().map(source).collect::<Vec<Node>>() } }
 }

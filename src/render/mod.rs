@@ -4,11 +4,14 @@
 mod checksum;
 pub mod companions;
 mod config_map;
-pub mod deployment;
+mod deployment;
 mod patches;
 mod readiness;
 mod scripts;
+pub mod secret_volumes;
 mod settings;
+mod template;
+mod variables;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
@@ -91,7 +94,12 @@ fn seal(manager: &Manager<'_>, fleets: &[Fleet], stream: &mut Stream, context: &
         return Err(config_map::removed_by_patch(manager.fleet));
     };
 
-    let checksum = checksum::of(&deployment, &config_map, secret.as_ref());
+    let all = checksum::of_everything(&deployment, &config_map, secret.as_ref());
+    let checksum = match manager.fleet.is_live() {
+        true => checksum::of_what_needs_a_new_pod(manager.fleet, &deployment, &config_map, secret.as_ref()),
+        false => all.clone(),
+    };
+    settings::name_their_pod(&mut config_map, &checksum, &checksum::revision(&checksum, &all));
     *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM_ANNOTATION) = checksum.into();
     stream.replace(deployment_id, deployment);
 

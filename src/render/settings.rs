@@ -1,13 +1,18 @@
 //! `runnermux.settings`: what the pod's scripts need to know, as lines of `keyword value`.
-//! The scripts read it as data, and `lib/pod/runnermux-roster.sh` is its reader.
+//! The scripts read it as data, and `lib/pod/runnermux-runners.sh` gives each runner its lines.
 
-use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use sha2::{Digest, Sha256};
+
+use super::{template, variables};
+use crate::base::node::Node;
 use crate::base::units::{self, Version};
 use crate::catalog::keys;
 use crate::catalog::release::{Release, StopHook};
 use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, TokenSource};
+
+pub const KEY: &str = "runnermux.settings";
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_PARALLEL: i64 = 4;
@@ -19,8 +24,6 @@ const REGISTER_MEMORY: f64 = 64.0 * MIB;
 
 /// An older `register` reads the template only after it has called GitLab and checked the executor.
 const FIRST_TO_READ_THE_TEMPLATE_FIRST: Version = Version(14, 8);
-const NEEDED_BEFORE_THE_TEMPLATE: [&str; 6] =
-    ["url", "tls-ca-file", "tls-cert-file", "tls-key-file", "executor", "docker.image"];
 
 /// Text on one line, for `printf %b`.
 fn escape(text: &str) -> String {
@@ -66,16 +69,30 @@ pub fn write(fleet: &Fleet, release: &Release) -> String {
             if fleet.is_stock && matches!(release.stop_hook, StopHook::None) { "no" } else { "yes" },
         ],
     );
-    let mut gitlabs: BTreeMap<String, usize> = BTreeMap::new();
+    line(&mut out, &["stock", if fleet.is_stock { "yes" } else { "no" }]);
+    line(&mut out, &["listener", if has_own_listener(fleet, release) { "own" } else { "none" }]);
+    if let Some(digest) = variables::digest(fleet) {
+        line(&mut out, &["variables", &digest]);
+    }
     for each in &fleet.runners {
         runner(&mut out, each, fleet);
-        let next = gitlabs.len();
-        let gitlab = *gitlabs.entry(gitlab_of(each)).or_insert(next);
-        if gitlab > 0 {
-            line(&mut out, &["gitlab", &gitlab.to_string()]);
-        }
     }
     out
+}
+
+/// Says which pod template the settings were made for, and which version of them this is.
+pub fn name_their_pod(config_map: &mut Node, pod_template: &str, revision: &str) {
+    let settings = config_map.child("data").child(KEY);
+    *settings =
+        format!("pod-template {pod_template}\nrevision {revision}\n{}", settings.as_str().unwrap_or(""))
+            .into();
+}
+
+/// Whether the user has given the manager a metrics listener, which ours must not replace.
+fn has_own_listener(fleet: &Fleet, release: &Release) -> bool {
+    let script = release.pre_entrypoint_script.as_ref().and_then(Node::as_str).unwrap_or("");
+    fleet.global.get("listen_address").is_some_and(|address| !address.is_empty())
+        || script.contains("listen_address")
 }
 
 /// What runners have in common if they call the same GitLab.
@@ -113,6 +130,14 @@ fn runner(out: &mut String, runner: &Runner, fleet: &Fleet) {
         TokenSource::Registration(stored) => line(out, &["registration-token", &stored.path()]),
         TokenSource::Variable(name) => line(out, &["token-variable", name]),
     }
+    if template::needs_register(runner, fleet) {
+        line(out, &["register"]);
+    }
+    // The rest is for `register`, on which any runner may have to fall back.
+    line(out, &["gitlab", &units::hex(&Sha256::digest(gitlab_of(runner))[..4])]);
+    if let Some((name, value)) = variables::left_out(fleet).filter(|(name, _)| !runner.unset.contains(name)) {
+        line(out, &["default", name, &escape(value)]);
+    }
     if !runner.unset.is_empty() {
         line(out, &std::iter::once("unset").chain(runner.unset.iter().copied()).collect::<Vec<&str>>());
     }
@@ -123,18 +148,14 @@ fn runner(out: &mut String, runner: &Runner, fleet: &Fleet) {
         server_settings(out, runner);
     }
     for secret in &runner.secrets {
-        let (keyword, name) = match &secret.destination {
-            Destination::Key(key) if runner.unset.contains(key.variable) => ("secret", key.variable),
-            Destination::Key(key) => ("secret-default", key.variable),
-            Destination::JobVariable(name) => ("job-secret", &**name),
-        };
-        line(out, &[keyword, name, &secret.stored.path()]);
+        if let Some(key) = template::as_variable(secret) {
+            line(out, &["secret", key.variable, &secret.stored.path()]);
+        }
     }
-    runner.ca.iter().for_each(|ca| line(out, &["file", &ca.path()]));
 }
 
 fn early_settings(out: &mut String, runner: &Runner) {
-    for path in NEEDED_BEFORE_THE_TEMPLATE {
+    for path in keys::NEEDED_BEFORE_THE_TEMPLATE {
         let text = runner.template.str_at(path).filter(|text| !text.is_empty());
         if let Some((key, text)) = keys::runner().at(path).zip(text) {
             line(out, &["default", key.variable, &escape(text)]);

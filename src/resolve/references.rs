@@ -110,18 +110,9 @@ impl References<'_> {
         }
     }
 
-    /// A key of the Secret that the chart mounts for its token, or else of `<Deployment>-tokens`.
     fn in_default_secret(&self, key: &str, span: Span) -> Stored {
         let release = self.fleet.release();
-        let name = match release.and_then(|release| release.token_secret.as_ref()?.as_str()) {
-            Some(name) => name.into(),
-            None => {
-                let deployment = release
-                    .and_then(|release| release.written_name.as_deref())
-                    .or(self.fleet.name.as_deref());
-                format!("{}-tokens", deployment.unwrap_or("<Deployment>")).into()
-            }
-        };
+        let name = self.fleet.default_token_secret();
         let is_name_guessed = release.is_none_or(|release| release.name.is_none());
         Stored { is_name_guessed, ..Stored::in_secret(name, key.into(), span) }
     }

@@ -14,7 +14,7 @@ use crate::log;
 pub struct Api {
     url: String,
     pub token: String,
-    system_id: String,
+    pub system_id: String,
 }
 
 pub struct Reply {
@@ -22,6 +22,8 @@ pub struct Reply {
     pub code: u16,
     status: String,
     pub body: Value,
+    /// The version of the queue that GitLab answered from.
+    pub last_update: Option<String>,
 }
 
 impl Api {
@@ -33,6 +35,13 @@ impl Api {
         self.token.starts_with("glrt-")
     }
 
+    /// What the log and the metrics call the runner.
+    pub fn short_token(&self) -> String {
+        let prefixes = ["glrt-t1_", "glrt-t2_", "glrt-t3_", "glrt-", "glrtr-", "t1_", "t2_", "t3_"];
+        let rest = prefixes.iter().find_map(|prefix| self.token.strip_prefix(prefix));
+        rest.unwrap_or(&self.token).chars().take(9).collect()
+    }
+
     pub fn call(&self, method: &str, path: &str, mut body: Value) -> Reply {
         body["token"] = json!(self.token);
         body["system_id"] = json!(self.system_id);
@@ -42,6 +51,7 @@ impl Api {
                 code: 0,
                 status: format!("couldn't execute {method} against {}: {error}", self.url).to_lowercase(),
                 body: Value::Null,
+                last_update: None,
             });
             attempt += 1;
             if attempt == 5 || !matches!(reply.code, 408 | 429 | 500 | 502..=504 | 512..) {
@@ -74,11 +84,13 @@ impl Api {
         };
         // The real status quotes GitLab's message, whatever it holds.
         let status = format!("{method} {}/api/v4/{path}: {code} {reason} ({body})", self.url);
-        Ok(Reply { code, status, body: serde_json::from_str(body).unwrap_or_default() })
+        let last_update = head.lines().find_map(|line| line.strip_prefix("X-GitLab-Last-Update: "));
+        let body = serde_json::from_str(body).unwrap_or_default();
+        Ok(Reply { code, status, body, last_update: last_update.map(str::to_owned) })
     }
 
     pub fn report(&self, level: &str, message: &str, reply: &Reply) {
-        let short: String = self.token.trim_start_matches("glrt-").chars().take(9).collect();
+        let short = self.short_token();
         let status = if level.is_empty() { String::new() } else { format!(" status={}", reply.status) };
         log(level, &format!("{message:<50}\x1b[0;m  runner\x1b[0;m={short}{status}"));
     }

@@ -1,30 +1,14 @@
-//! config.toml: decoded by the table of keys, and saved whole and in place.
+//! config.toml: decoded as a whole, and saved whole and in place.
 
-use std::collections::HashMap;
 use std::fmt::Write as _;
 use std::io::Write as _;
 use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::LazyLock;
 use std::time::SystemTime;
 
 use toml::{Table, Value};
 
-pub struct Key {
-    pub path: &'static str,
-    pub kind: &'static str,
-    pub variable: &'static str,
-}
-
-/// By path in lower case.
-pub static KEYS: LazyLock<HashMap<String, Key>> = LazyLock::new(|| {
-    let rows = include_str!("../../lib/runner-config-keys.tsv").lines().skip(1).map(|row| {
-        let mut cells = row.split('\t');
-        let mut cell = || cells.next().unwrap();
-        Key { path: cell(), kind: cell(), variable: cell() }
-    });
-    rows.map(|key| (key.path.to_ascii_lowercase(), key)).collect()
-});
+use crate::keys::{KEYS, Kind};
 
 pub fn text(table: &Table, key: &str) -> String {
     table.get(key).and_then(Value::as_str).unwrap_or_default().to_owned()
@@ -43,7 +27,8 @@ impl Config {
     /// A missing file is an empty one.
     pub fn load(path: &Path) -> Result<Self, String> {
         let modified = modified(path);
-        let (mut globals, runners) = decode(&std::fs::read_to_string(path).unwrap_or_default())?;
+        let source = String::from_utf8(std::fs::read(path).unwrap_or_default());
+        let (mut globals, runners) = decode(&source.map_err(|_| "toml: invalid UTF-8 byte")?)?;
         globals.entry("concurrent").or_insert(1.into());
         globals.entry("check_interval").or_insert(0.into());
         globals.entry("session_server").or_insert(toml::toml! { session_timeout = 1800 }.into());
@@ -93,49 +78,35 @@ fn system_id(config: &Path) -> String {
 
 pub fn decode(source: &str) -> Result<(Table, Vec<Table>), String> {
     // Like the real reader, this quotes the text at fault.
-    let table = source.parse().map_err(|error| format!("toml: {error}"))?;
-    let mut globals = decode_table(table, "")?;
+    let mut globals: Table = source.parse().map_err(|error| format!("toml: {error}"))?;
+    check_types(&globals, "")?;
     let runners = globals.remove("runners");
     let runners = runners.iter().filter_map(Value::as_array).flatten().filter_map(Value::as_table);
     Ok((globals, runners.cloned().collect()))
 }
 
-/// Keys match in any case, unknown ones vanish, and one wrong type fails the whole file.
-fn decode_table(table: Table, prefix: &str) -> Result<Table, String> {
-    let mut decoded = Table::new();
+/// One wrong type fails the whole file.
+fn check_types(table: &Table, prefix: &str) -> Result<(), String> {
     for (name, value) in table {
-        let Some(key) = KEYS.get(&format!("{prefix}{name}").to_ascii_lowercase()) else { continue };
-        let inner = format!("{}.", key.path);
-        let value = match (key.kind, value) {
-            ("table", Value::Table(table)) => decode_table(table, &inner)?.into(),
-            ("array-of-tables", Value::Array(items)) => {
-                let tables = items.iter().filter_map(Value::as_table);
-                let tables = tables.map(|table| decode_table(table.clone(), &inner));
-                tables.collect::<Result<Vec<_>, _>>()?.into()
+        let path = format!("{prefix}{name}");
+        if let Some(key) = KEYS.iter().find(|key| key.path == path) {
+            let fits = match key.kind {
+                Kind::Text => value.is_str(),
+                Kind::Integer => value.is_integer(),
+                Kind::Boolean => value.is_bool(),
+                Kind::List => value.is_array(),
+                Kind::Map => value.is_table(),
+            };
+            if !fits {
+                return Err(format!("toml: line 1 (last key {path:?}): incompatible types"));
             }
-            (kind, value) if fits(kind, &value) => value,
-            (kind, value) => {
-                let found = value.type_str();
-                return Err(format!(
-                    "toml: line 1 (last key {:?}): incompatible types: TOML value has type {found}; \
-                     destination has type {kind}",
-                    key.path
-                ));
-            }
-        };
-        decoded.insert(key.path.rsplit('.').next().unwrap().to_owned(), value);
+        }
+        let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
+        for inner in items.iter().filter_map(Value::as_table) {
+            check_types(inner, &format!("{path}."))?;
+        }
     }
-    Ok(decoded)
-}
-
-fn fits(kind: &str, value: &Value) -> bool {
-    match value {
-        Value::String(_) => kind.starts_with("string") || kind == "duration",
-        Value::Integer(_) => matches!(kind, "integer" | "float" | "duration"),
-        Value::Array(_) => kind.contains("array-of") && !kind.starts_with("map"),
-        Value::Table(_) => kind.starts_with("map"),
-        other => kind == other.type_str(),
-    }
+    Ok(())
 }
 
 fn encode(out: &mut String, table: &Table, path: &[String]) {

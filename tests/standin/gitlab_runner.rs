@@ -1,8 +1,11 @@
 //! A stand-in for `gitlab-runner` in the pod tests. It does what 19.3 does wherever our scripts
-//! could tell the difference, the unfriendly parts included, and talks only to loopback.
+//! could tell the difference, the unfriendly parts included, and talks only to a test's own
+//! servers. `tests/suite/pod/standin.rs` holds it to the real one.
 
 mod api;
 mod config;
+mod keys;
+mod metrics;
 mod register;
 mod run;
 mod time;
@@ -19,6 +22,7 @@ fn main() {
     match args.first().map(String::as_str) {
         Some("register") => register::register(&flags),
         Some("run") => run::run(flags.config_path()),
+        Some("list") => list(&flags),
         Some("verify") => verify(&flags),
         Some("unregister") => unregister(&flags),
         Some("--version") => print("Version:      19.3.0\nGit revision: stand-in\n"),
@@ -73,6 +77,19 @@ fn log(level: &str, message: &str) {
 fn fatal(level: &str, message: &str) -> ! {
     log(level, message);
     std::process::exit(1)
+}
+
+/// Exits 0 on a file that it cannot load, and prints tokens.
+fn list(flags: &Flags) {
+    match Config::load(&flags.config_path()) {
+        Ok(config) => {
+            log("", "Listing configured runners");
+            for runner in &config.runners {
+                log("", &format!("{} Token={}", text(runner, "name"), text(runner, "token")));
+            }
+        }
+        Err(error) => log("WARNING", &error),
+    }
 }
 
 fn verify(flags: &Flags) {

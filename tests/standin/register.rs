@@ -4,7 +4,8 @@ use serde_json::json;
 use toml::{Table, Value};
 
 use crate::api::Api;
-use crate::config::{self, KEYS, text};
+use crate::config::{self, text};
+use crate::keys::{KEYS, Kind};
 use crate::{Flags, fatal, log, time};
 
 pub fn register(flags: &Flags) {
@@ -158,19 +159,19 @@ fn from_variables(flags: &Flags) -> Table {
     runner.insert("url".into(), flags.get("url", "CI_SERVER_URL").unwrap_or_default().into());
     runner.insert("token".into(), flags.get("token", "CI_SERVER_TOKEN").unwrap_or_default().into());
     for (variable, value) in std::env::vars() {
-        let Some(key) = KEYS.values().find(|key| key.variable == variable) else { continue };
+        let Some(key) = KEYS.iter().find(|key| key.variable == variable) else { continue };
         let Some(path) = key.path.strip_prefix("runners.") else { continue };
         let flag = path.replace(['.', '_'], "-");
         let value = match key.kind {
-            "integer" => number(&flag, &value).into(),
-            "boolean" => boolean(&flag, &value).into(),
+            Kind::Integer => number(&flag, &value).into(),
+            Kind::Boolean => boolean(&flag, &value).into(),
             // Even an empty variable makes a list, which hides the template's.
-            kind if kind.contains("array-of") => vec![value].into(),
-            kind if kind.starts_with("map") => {
+            Kind::List => vec![value].into(),
+            Kind::Map => {
                 let pairs = value.split(',').filter_map(|pair| pair.split_once([':', '=']));
                 Value::Table(pairs.map(|(key, value)| (key.to_owned(), value.into())).collect())
             }
-            _ => value.into(),
+            Kind::Text => value.into(),
         };
         let nested =
             path.rsplit('.').fold(value, |inner, name| Table::from_iter([(name.to_owned(), inner)]).into());

@@ -1,6 +1,6 @@
 //! `run`: the manager. A job's script runs under `sh`, whatever the executor.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -9,16 +9,21 @@ use std::time::{Duration, Instant};
 
 use serde_json::json;
 use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
+use toml::Table;
 
 use crate::api::Api;
 use crate::config::{self, Config, text};
-use crate::{fatal, log, time};
+use crate::{fatal, log, metrics, time};
 
 /// A request for a job takes a worker, just as a job does.
 static WORKERS: AtomicU64 = AtomicU64::new(0);
 static JOBS: AtomicU64 = AtomicU64::new(0);
 /// The tokens with a request open.
 static ASKING: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
+/// By token, the version of its queue that GitLab last named.
+static LAST_UPDATES: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
+/// By short token, the refusals in a row and since when.
+static REFUSALS: LazyLock<Mutex<HashMap<String, (i64, Instant)>>> = LazyLock::new(Mutex::default);
 
 pub fn run(path: PathBuf) {
     let [drain, abort, hang_up] = [&[SIGQUIT][..], &[SIGTERM, SIGINT], &[SIGHUP]].map(|signals| {
@@ -29,6 +34,10 @@ pub fn run(path: PathBuf) {
         flag
     });
     let mut config = checked(Config::load(&path).unwrap_or_else(|error| fatal("FATAL", &error)));
+    let address = std::env::var("LISTEN_ADDRESS").unwrap_or_else(|_| text(&config.globals, "listen_address"));
+    if !address.is_empty() {
+        metrics::listen(&address);
+    }
     let (mut next_reload, mut next_poll, mut turn) = (Instant::now(), Instant::now(), 0);
     let drained = || drain.load(SeqCst) && JOBS.load(SeqCst) == 0;
 
@@ -47,7 +56,7 @@ pub fn run(path: PathBuf) {
             let interval = Some(config.number("check_interval")).filter(|&seconds| seconds > 0).unwrap_or(3);
             next_poll = Instant::now() + Duration::from_secs(interval) / count as u32;
             if let Some(runner) = config.runners.get(turn % count) {
-                poll(Api::of(runner, &config));
+                feed(runner, Api::of(runner, &config));
             }
             turn = (turn + 1) % count;
         }
@@ -61,6 +70,8 @@ fn checked(config: Config) -> Config {
     if config.number("concurrent") < 1 {
         fatal("FATAL", "Concurrent is less than 1 - no jobs will be processed");
     }
+    REFUSALS.lock().unwrap().clear();
+    metrics::add("configuration_loaded_total", &[], 1);
     log("", "Configuration loaded");
     config
 }
@@ -77,7 +88,7 @@ fn reload(config: &mut Config) {
 
 /// At three quarters of a token's life, resets it and saves the file in place.
 fn rotate(config: &mut Config) {
-    let due = |runner: &toml::Table| {
+    let due = |runner: &Table| {
         let date = |key| runner.get(key).and_then(time::seconds);
         let life = date("token_obtained_at").zip(date("token_expires_at"));
         life.is_some_and(|(from, to)| time::now() >= from + to.saturating_sub(from) * 3 / 4)
@@ -99,30 +110,91 @@ fn rotate(config: &mut Config) {
     config.save();
 }
 
-fn poll(api: Api) {
+/// Counts in a series that has the runner's name among its labels.
+fn count(series: &str, runner: &Table, api: &Api, amount: i64) {
+    let (short, name) = (api.short_token(), text(runner, "name"));
+    metrics::add(
+        series,
+        &[("runner", &short), ("runner_name", &name), ("system_id", &api.system_id)],
+        amount,
+    );
+}
+
+/// After some refusals in a row a runner rests, and with it every other that has the same short token.
+fn rests(runner: &Table, api: &Api) -> bool {
+    let limit = runner.get("unhealthy_requests_limit").and_then(toml::Value::as_integer).unwrap_or(3);
+    let rest = Duration::from_secs(if text(runner, "unhealthy_interval") == "1m" { 60 } else { 3600 });
+    let mut refusals = REFUSALS.lock().unwrap();
+    let (count, since) = refusals.entry(api.short_token()).or_insert((0, Instant::now()));
+    if *count >= limit && since.elapsed() > rest {
+        (*count, *since) = (0, Instant::now());
+    }
+    *count >= limit
+}
+
+fn feed(runner: &Table, api: Api) {
+    if rests(runner, &api) {
+        return;
+    }
+    count("worker_feeds_total", runner, &api, 1);
     if !ASKING.lock().unwrap().insert(api.token.clone()) {
         return;
     }
     WORKERS.fetch_add(1, SeqCst);
+    let runner = runner.clone();
     spawn(move || {
-        let reply = api.call("POST", "jobs/request", json!({}));
+        let job = ask(&runner, &api);
         ASKING.lock().unwrap().remove(&api.token);
-        match reply.code {
-            201 => work(api, &reply.body),
-            204 => {}
-            403 => api.report("ERROR", "Checking for jobs... forbidden", &reply),
-            _ => api.report("WARNING", "Checking for jobs... failed", &reply),
+        if let Some(job) = job {
+            work(&runner, api, &job);
         }
         WORKERS.fetch_sub(1, SeqCst);
     });
 }
 
-fn work(mut api: Api, job: &serde_json::Value) {
+fn ask(runner: &Table, api: &Api) -> Option<serde_json::Value> {
+    let short = api.short_token();
+    let open = [("runner", short.as_str()), ("system_id", &api.system_id)];
+    let last_update = LAST_UPDATES.lock().unwrap().get(&api.token).cloned();
+    metrics::add("request_concurrency", &open, 1);
+    let reply = api.call("POST", "jobs/request", json!({"last_update": last_update}));
+    metrics::add("request_concurrency", &open, -1);
+    LAST_UPDATES
+        .lock()
+        .unwrap()
+        .extend(reply.last_update.clone().map(|version| (api.token.clone(), version)));
+
+    let status = if reply.code == 0 { "-1".to_owned() } else { reply.code.to_string() };
+    let labels = [("endpoint", "request_job"), ("method", "post"), open[0], ("status", &status), open[1]];
+    metrics::add("api_request_statuses_total", &labels, 1);
+    if reply.code == 403 {
+        count("worker_health_check_failures_total", runner, api, 1);
+        REFUSALS.lock().unwrap().entry(short.clone()).or_insert((0, Instant::now())).0 += 1;
+    } else {
+        REFUSALS.lock().unwrap().remove(&short);
+    }
+    match reply.code {
+        201 => return Some(reply.body),
+        204 => {}
+        403 => api.report("ERROR", "Checking for jobs... forbidden", &reply),
+        _ => api.report("WARNING", "Checking for jobs... failed", &reply),
+    }
+    None
+}
+
+fn work(runner: &Table, api: Api, job: &serde_json::Value) {
     JOBS.fetch_add(1, SeqCst);
-    let script = job["steps"][0]["script"][0].as_str().unwrap();
-    let status = std::process::Command::new("sh").args(["-c", script]).status().unwrap();
-    job["token"].as_str().unwrap().clone_into(&mut api.token);
-    let state = if status.success() { "success" } else { "failed" };
-    api.call("PUT", &format!("jobs/{}", job["id"]), json!({"state": state}));
+    count("jobs", runner, &api, 1);
+    let mut command = std::process::Command::new("sh");
+    command.args(["-ec", job["steps"][0]["script"][0].as_str().unwrap()]);
+    for entry in runner.get("environment").and_then(toml::Value::as_array).into_iter().flatten() {
+        let (name, value) = entry.as_str().unwrap().split_once('=').unwrap();
+        command.env(name, value.replace("$$", "$"));
+    }
+    let state = if command.status().unwrap().success() { "success" } else { "failed" };
+    let mut as_job = api.clone();
+    job["token"].as_str().unwrap().clone_into(&mut as_job.token);
+    as_job.call("PUT", &format!("jobs/{}", job["id"]), json!({"state": state}));
+    count("jobs", runner, &api, -1);
     JOBS.fetch_sub(1, SeqCst);
 }

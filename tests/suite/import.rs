@@ -14,14 +14,10 @@ fn rendering_an_import_gives_what_rendering_the_original_does() {
         sandbox.runnermux(&[], chart_with_config(values["runners"]["config"].as_str().unwrap())),
     );
     let imported = sandbox.runnermux(&["import", "-f", &no_file[1]], "").ok();
-    let mut again = Rendered::of(
+    let again = Rendered::of(
         sandbox.write("imported.yaml", imported).runnermux(&["-f", "imported.yaml"], chart_with_config("")),
     )
     .runners();
-    // The values' executor, which the chart passes as a variable.
-    again.values_mut().for_each(|runner| {
-        assert_eq!(runner.as_object_mut().unwrap().remove("executor").unwrap(), "kubernetes")
-    });
     assert_eq!(again, sections.runners());
 
     for (name, arguments) in examples() {

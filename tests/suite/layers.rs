@@ -57,8 +57,11 @@ fn a_pod_variable_is_unset_exactly_where_a_runner_sets_or_removes_its_key() {
         [rendered.unset("inherits"), rendered.unset("sets"), rendered.unset("removes")],
         [vec![], vec!["KUBERNETES_PRIVILEGED"], vec!["KUBERNETES_CPU_LIMIT"]]
     );
-    assert_eq!(rendered.runner("sets")["kubernetes"], json!({"namespace": "ci", "privileged": false}));
-    assert_eq!(rendered.runner("removes"), json!({"name": "removes", "kubernetes": {"namespace": "ci"}}));
+    assert_eq!(
+        rendered.runner("sets")["kubernetes"],
+        json!({"cpu_limit": "2", "namespace": "ci", "privileged": false})
+    );
+    assert_eq!(rendered.runner("removes")["kubernetes"], json!({"namespace": "ci", "privileged": true}));
 }
 
 #[test]
@@ -183,7 +186,7 @@ runners:
 - {name: c, registrationToken: {}, gitlab: {tags: [x, y], protected: true}}
 - {name: d, gitlab: {group: platform}}",
     );
-    assert!(rendered.settings("a").contains(&"secret CACHE_S3_BUCKET_NAME /runnermux/secrets/s3/bucket"));
+    assert!(rendered.secrets("a").contains(&"key BucketName /runnermux/secrets/s3/bucket"));
     assert!(!rendered.settings("b").iter().any(|line| line.starts_with("secret ")));
     let tokens =
         ["a", "b", "c", "d"].map(|slug| rendered.settings(slug)[1].replace("/runnermux/secrets/", ""));

@@ -13,6 +13,7 @@ mod input;
 mod jsonnet;
 mod kubernetes_types;
 mod layers;
+mod live;
 mod official;
 mod patches;
 mod pod;

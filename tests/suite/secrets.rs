@@ -63,22 +63,19 @@ fn a_literal_in_a_runner_set_is_moved_into_a_secret() {
         ("token: {value: @}", "token /runnermux/secrets/runner-gitlab-runner-runnermux/a.token"),
         ("config: {token: @}", "token /"),
         ("registrationToken: {value: @}", "registration-token /"),
-        ("config: {cache: {s3: {secretkey: @}}}", "secret CACHE_S3_SECRET_KEY /"),
-        ("config: {cache: {azure: {AccountKey: @}}}", "secret CACHE_AZURE_ACCOUNT_KEY /"),
-        ("config: {environment: [A=1, NPM_TOKEN=@]}", "job-secret NPM_TOKEN /"),
-        ("config: {environment: [DB_PASS=@]}", "job-secret DB_PASS /"),
-        ("config: {environment: [SSH_KEY=@]}", "job-secret SSH_KEY /"),
-        ("secrets: {environment.ANY: {value: @}}", "job-secret ANY /"),
-        ("params: {p: @}, template: 'cache.s3.SecretKey = \"%(p)s\"'", "secret CACHE_S3_SECRET_KEY /"),
+        ("config: {cache: {s3: {secretkey: @}}}", "key SecretKey /"),
+        ("config: {cache: {azure: {AccountKey: @}}}", "key AccountKey /"),
+        ("config: {environment: [A=1, NPM_TOKEN=@]}", "expanded-variable NPM_TOKEN /"),
+        ("config: {environment: [DB_PASS=@]}", "expanded-variable DB_PASS /"),
+        ("config: {environment: [SSH_KEY=@]}", "expanded-variable SSH_KEY /"),
+        ("secrets: {environment.ANY: {value: @}}", "variable ANY /"),
+        ("params: {p: @}, template: 'cache.s3.SecretKey = \"%(p)s\"'", "key SecretKey /"),
     ];
     for (field, line) in fields {
         let rendered =
             assert_moved(run_all("set.yaml", &set(&format!("runners: [{{name: a, {field}}}]")), &chart()));
-        assert!(
-            rendered.settings("a").iter().any(|setting| setting.starts_with(line)),
-            "{field}: {:?}",
-            rendered.settings("a")
-        );
+        let lines = [rendered.settings("a"), rendered.secrets("a")].concat();
+        assert!(lines.iter().any(|setting| setting.starts_with(line)), "{field}: {lines:?}");
     }
 }
 
@@ -93,7 +90,8 @@ fn a_literal_in_the_charts_output_is_moved_into_a_secret() {
         &chart_with_config("[[runners]]\ncache.s3.SecretKey = \"@\"\n"),
     ));
     assert!(
-        stock.settings("default").iter().any(|line| line.starts_with("secret-default CACHE_S3_SECRET_KEY "))
+        stock.secrets("default").iter().any(|line| line.starts_with("key SecretKey "))
+            && stock.unset("default").is_empty()
     );
     let variable =
         assert_moved(run_all("set.yaml", &empty, &with_variables(&chart(), &[("CACHE_S3_SECRET_KEY", "@")])));
@@ -194,7 +192,7 @@ fn diff_masks_every_value_of_a_secret() {
 fn a_literal_certificate_is_stored_once_and_mounted() {
     let rendered = render("defaults: {ca: {value: CERTIFICATE}}\nrunners: [{name: a}, {name: b}]");
     let path = "/runnermux/secrets/runner-gitlab-runner-runnermux/a.ca.crt";
-    assert!(rendered.runners().values().all(|runner| runner["tls-ca-file"] == path));
+    assert!(["a", "b"].iter().all(|slug| rendered.secrets(slug) == [format!("file tls-ca-file {path}")]));
     assert_eq!(rendered.all("Secret")[0]["data"], serde_json::json!({"a.ca.crt": "Q0VSVElGSUNBVEU="}));
     assert_eq!(rendered.stderr, "");
 }

@@ -49,7 +49,7 @@ const PIECES: [&str; 44] = [
     "{{",
     "a = 1",
     "x",
-    "# runnermux: secret variables go here",
+    "# runnermux: key url /etc/passwd",
 ];
 
 fn texts(seed: u64, count: usize) -> Vec<String> {

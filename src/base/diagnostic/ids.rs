@@ -131,6 +131,8 @@ ids! {
     Warning PodVariableWins "pod-variable-wins" "in a release with one runner the chart's variables and flags beat the template",
     Warning ShortGracePeriod "short-grace-period" "a rollout kills the jobs that are still running when it ends",
     Warning ScriptEditsConfig "script-edits-config" "the script runs once, so a runner that joins later misses the edit",
+    Warning NotLive "not-live" "the script runs only when a pod starts, so each change replaces the pod",
+    Warning BootVerify "boot-verify" "if its trial job fails, the manager exits, and every runner stops with it",
     Warning HookUnregisters "hook-unregisters" "stopping the pod deletes from GitLab every runner whose token lacks `glrt-`",
 }
 

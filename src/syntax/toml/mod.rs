@@ -5,4 +5,4 @@ pub mod scan;
 mod write;
 
 pub use read::{read, read_as};
-pub use write::{inline, key, write};
+pub use write::{OUR_COMMENT, inline, key, write};

@@ -8,7 +8,7 @@ use crate::base::node::{Node, Text, Value, key_order};
 use crate::base::secrets;
 
 /// Starts a comment that the pod's scripts look for. No user's text may start a line with it.
-const OUR_COMMENT: &str = "# runnermux:";
+pub const OUR_COMMENT: &str = "# runnermux:";
 
 /// The document whose top-level table is `root`. Nulls are left out, and keys are sorted, so
 /// that the order in which they were written changes no byte.
@@ -29,6 +29,7 @@ fn is_plain_value(node: &Node) -> bool {
 fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
     let mut entries: Vec<(&Text, &Node)> = node.entries().collect();
     entries.sort_unstable_by_key(|(name, _)| key_order(name));
+    push_script_comments(out, node, depth);
     for (name, child) in entries.iter().filter(|(_, child)| is_plain_value(child)) {
         line(out, child, depth, |out| {
             out.push_str(&key(name));
@@ -86,15 +87,12 @@ fn line(out: &mut String, node: &Node, depth: usize, body: impl FnOnce(&mut Stri
 fn block(out: &mut String, node: &Node, depth: usize) {
     match &node.value {
         Value::Str(text) if fits_lines(text) => out.extend(["'''\n", text, "'''"]),
-        Value::List(items) if script_comment(node).is_some() || items.iter().any(has_comment) => {
+        Value::List(items) if !script_comments(node).is_empty() || items.iter().any(has_comment) => {
             out.push_str("[\n");
             for item in items.iter().filter(|item| !item.is_null()) {
                 line(out, item, depth + 1, |out| out.extend([inline(item).as_str(), ","]));
             }
-            if let Some(comment) = script_comment(node) {
-                pad(out, depth + 1);
-                out.extend([OUR_COMMENT, " ", comment, "\n"]);
-            }
+            push_script_comments(out, node, depth + 1);
             pad(out, depth);
             out.push(']');
         }
@@ -106,8 +104,15 @@ fn has_comment(node: &Node) -> bool {
     node.extra.as_ref().is_some_and(|extra| extra.above.is_some() || extra.beside.is_some())
 }
 
-fn script_comment(list: &Node) -> Option<&'static str> {
-    list.extra.as_ref()?.script_comment
+fn script_comments(node: &Node) -> &[String] {
+    node.extra.as_ref().map_or(&[], |extra| &extra.script_comments)
+}
+
+fn push_script_comments(out: &mut String, node: &Node, depth: usize) {
+    for comment in script_comments(node) {
+        pad(out, depth);
+        out.extend([OUR_COMMENT, " ", comment, "\n"]);
+    }
 }
 
 /// Whether a string can stand between `'''`. Text that looks like a table's header stays on one

@@ -31,19 +31,20 @@ spec:
         - /usr/bin/dumb-init
         - "--"
         - /bin/bash
+        - "-c"
+        - "s=/runnermux/state/scripts/runnermux-supervisor; [ -f $s ] || s=$0/runnermux-supervisor; [ -f $s ] || exec \"$@\"; exec /bin/bash $s \"$0\" \"$@\""
+        - /configmaps
+        - /bin/bash
         - /configmaps/entrypoint
         env:
         - name: CI_SERVER_URL
           value: https://gitlab.example.com/
         - name: RUNNER_EXECUTOR
           value: kubernetes
-        lifecycle:
-          preStop:
-            exec:
-              command:
-              - /bin/sh
-              - "-c"
-              - "s=/runnermux/state/scripts/runnermux-stop; [ ! -f $s ] || exec /bin/sh $s"
+        - name: RUNNERMUX_POD_TEMPLATE
+          valueFrom:
+            fieldRef:
+              fieldPath: "metadata.annotations['checksum/runnermux']"
         livenessProbe:
           exec:
             command:

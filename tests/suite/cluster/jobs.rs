@@ -39,7 +39,7 @@ impl Release {
     /// Starts a job whose script holds `UNTIL_TOLD`, and waits until it has got there.
     #[track_caller]
     pub fn start(&self, runner: &str, mut definition: Value) -> u64 {
-        definition["variables"]["TEST_JOB"] = json!(self.job_mark(self.gitlab.state().jobs.len() as u64 + 1));
+        definition["variables"]["TEST_JOB"] = json!(format!("mark-{}", fastrand::u64(..)));
         let id = self.gitlab.queue(&token(runner), definition);
         self.wait_until(&format!("the start of job {id}"), || {
             let job = self.gitlab.job(id);
@@ -49,14 +49,10 @@ impl Release {
         id
     }
 
-    fn job_mark(&self, job: u64) -> String {
-        format!("{}/{job}", self.namespace)
-    }
-
     /// The pod of a job from `start`.
     #[track_caller]
     pub fn pod_of(&self, job: u64) -> Value {
-        let mark = json!(self.job_mark(job)).to_string();
+        let mark = self.gitlab.job(job).definition["variables"]["TEST_JOB"].to_string();
         let pods = self.get(&["pods", "--all-namespaces"]);
         let mut pods = pods["items"].as_array().unwrap().iter();
         pods.find(|pod| pod["spec"]["containers"].to_string().contains(&mark)).expect("no such pod").clone()

@@ -3,6 +3,7 @@
 
 mod failures;
 pub mod jobs;
+pub mod live;
 mod real_runner;
 pub mod release;
 mod rollout;

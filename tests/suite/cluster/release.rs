@@ -3,12 +3,13 @@
 use std::cell::RefCell;
 use std::net::IpAddr;
 use std::process::Command;
+use std::sync::{PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::hosts::Host;
 use crate::support::gitlab::GitLab;
+use crate::support::host::Host;
 use crate::support::{Output, kubeconfig, repo, run};
 
 /// Only a failing test waits this long.
@@ -39,6 +40,15 @@ pub struct Release {
     /// The chart's values, which a test may edit between deploys.
     pub values: Value,
     namespaces: RefCell<Vec<String>>,
+    _turn: Turn,
+}
+
+/// A job every two seconds keeps two cores busy, so a test that sends them has the node to itself.
+static NODE: RwLock<()> = RwLock::new(());
+
+enum Turn {
+    Shared { _guard: RwLockReadGuard<'static, ()> },
+    Alone { _guard: RwLockWriteGuard<'static, ()> },
 }
 
 impl Release {
@@ -47,9 +57,26 @@ impl Release {
     }
 
     pub fn under(helm: &str, namespace: &str) -> Self {
+        Self::with_turn(
+            helm,
+            namespace,
+            Turn::Shared { _guard: NODE.read().unwrap_or_else(PoisonError::into_inner) },
+        )
+    }
+
+    /// Waits until no other test uses the node.
+    pub fn alone(helm: &str, namespace: &str) -> Self {
+        Self::with_turn(
+            helm,
+            namespace,
+            Turn::Alone { _guard: NODE.write().unwrap_or_else(PoisonError::into_inner) },
+        )
+    }
+
+    fn with_turn(helm: &str, namespace: &str, turn: Turn) -> Self {
         let gitlab = GitLab::start_at(node_address());
         gitlab.state().long_poll = Duration::from_secs(50);
-        let config = "[[runners]]\n  [runners.kubernetes]\n    namespace = \"{{ .Release.Namespace }}\"\n    \
+        let config = "[[runners]]\n  limit = 4\n  [runners.kubernetes]\n    namespace = \"{{ .Release.Namespace }}\"\n    \
                       image = \"localhost/job:1\"\n    helper_image = \"localhost/helper:1\"\n    poll_interval = 1\n";
         let values = json!({
             "gitlabUrl": gitlab.url(),
@@ -60,8 +87,14 @@ impl Release {
             "runners": {"secret": TOKENS, "config": config},
         });
         let namespaces = RefCell::default();
-        let release =
-            Self { namespace: namespace.to_owned(), gitlab, host: Host::new(helm), values, namespaces };
+        let release = Self {
+            namespace: namespace.to_owned(),
+            gitlab,
+            host: Host::new(helm),
+            values,
+            namespaces,
+            _turn: turn,
+        };
         release.create_namespace(namespace);
         release
     }
@@ -149,6 +182,19 @@ impl Release {
         self.helm(&[&["upgrade", "--install", "runner", &chart(), "--values=values.json"], flags].concat())
     }
 
+    /// `runnermux wait`, on the files of the last upgrade.
+    pub fn wait_for_settings(&self) -> Output {
+        run(self.command("runnermux").args(["wait", "--file=set.json", "--timeout=150"]), "")
+    }
+
+    /// Upgrades, and waits until the settings are in force.
+    #[track_caller]
+    pub fn change(&self, spec: Value) {
+        self.upgrade(spec, &[]).ok();
+        let waited = self.wait_for_settings();
+        assert_eq!(waited.code, 0, "{waited:?}\n{}", self.describe());
+    }
+
     /// Deploys, and returns the manager pod once it is ready and no other takes work.
     #[track_caller]
     pub fn deploy(&self, spec: Value) -> String {
@@ -209,7 +255,7 @@ impl Release {
         let start = Instant::now();
         while !condition() {
             assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}\n{}", self.describe());
-            std::thread::sleep(Duration::from_millis(500));
+            std::thread::sleep(Duration::from_secs(1));
         }
     }
 
@@ -230,8 +276,17 @@ impl Drop for Release {
     /// Frees the node for the other tests. The cluster itself ends with the run.
     fn drop(&mut self) {
         self.kubectl(&["delete", "deployments", "--all", "--wait=false"]);
+        self.gitlab.state().jobs.clear();
         for namespace in self.namespaces.take() {
-            self.kubectl(&["delete", "pods", "--all", "--force", "--wait=false", "--namespace", &namespace]);
+            self.kubectl(&[
+                "delete",
+                "pods",
+                "--all",
+                "--grace-period=1",
+                "--wait=false",
+                "--namespace",
+                &namespace,
+            ]);
         }
     }
 }

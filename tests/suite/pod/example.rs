@@ -1,4 +1,4 @@
-//! The README's example, which needs no official chart output.
+//! The README's example.
 
 use super::rig::Pod;
 use crate::support::gitlab::GitLab;
@@ -8,11 +8,11 @@ use crate::support::{Sandbox, repo};
 #[ignore = "needs bubblewrap"]
 fn the_three_runners_poll() {
     let set = repo("examples/three-runners");
-    let chart = std::fs::read(repo("examples/manifests.yaml")).unwrap();
+    let gitlab = GitLab::start();
+    let chart = crate::support::fleet::chart().replace("https://gitlab.example.com", &gitlab.url());
     let rendered = Sandbox::new().runnermux(&["-f", set.to_str().unwrap()], chart).ok();
 
-    let gitlab = GitLab::start();
-    let mut pod = Pod::new(&rendered, &gitlab);
+    let mut pod = Pod::new(&rendered);
     let tokens = ["glrt-aaaaaaaaa", "glrt-bbbbbbbbb", "glrt-ccccccccc"];
     for (name, token) in ["amd64", "arm64", "large"].into_iter().zip(tokens) {
         gitlab.add_runner(token);
@@ -21,6 +21,6 @@ fn the_three_runners_poll() {
     pod.start().wait_for_polls(&gitlab, &tokens);
     assert_eq!(pod.runner("arm64")["kubernetes"]["namespace"], "ci-arm64");
     pod.liveness().ok();
-    pod.readiness().ok();
+    pod.wait_until("readiness", |pod| pod.readiness().code == 0);
     assert_eq!(pod.stop(), 0);
 }

@@ -1,5 +1,6 @@
 //! The rendered loop under the host's `sh`, with no sandbox. The pod's paths are rewritten to
 //! a scratch directory, and `gitlab-runner` is a few lines of shell with the habits of 15.10.
+//! So is `bash`, which the loop needs only for the pod's variables and the manager's metrics.
 #![cfg(target_os = "linux")]
 
 use std::os::unix::fs::PermissionsExt;
@@ -43,6 +44,7 @@ spec:
 "#;
 
 const REGISTER: &str = r#"#!/bin/sh
+[ "$1" != list ] || exec echo 'Listing configured runners'
 [ "$1" = register ] || exit 1
 until [ "$1" = --config ]; do shift; done
 case $CI_SERVER_TOKEN/$REGISTRATION_TOKEN in
@@ -73,22 +75,30 @@ fn one_good_runner_of_four_is_published() {
     sandbox.write("pod/secrets/manager-tokens/revoked", "glrt-revoked");
     std::fs::set_permissions(sandbox.path("pod/register"), std::fs::Permissions::from_mode(0o755)).unwrap();
 
-    // `timeout` makes the entrypoint another program, as becoming the manager does. The loop
-    // ends after it, and only then does the output close.
-    let entrypoint = "cp pod/configmaps/config.toml . && sh \"$PWD/pod/configmaps/register-the-runner\" &&
-        exec timeout 60 sh pod/state/scripts/check-ready";
-    let output = run(sandbox.command("sh").args(["-c", entrypoint]).env("CONFIG_FILE", "config.toml"), "");
+    sandbox.write("pod/bin/bash", "#!/bin/sh\n");
+    std::fs::set_permissions(sandbox.path("pod/bin/bash"), std::fs::Permissions::from_mode(0o755)).unwrap();
+
+    // First the supervisor's part. `timeout` then makes the entrypoint another program, as becoming the
+    // manager does. The loop ends after it, and only then does the output close.
+    let entrypoint = "PATH=$PWD/pod/bin:$PATH && cp -R pod/configmaps pod/state/scripts &&
+        . pod/state/scripts/runnermux-common && mkdir \"$run\" && echo \"$PWD/pod/configmaps\" >\"$run/configmap\" &&
+        adopt_settings pod/configmaps && cp pod/configmaps/config.toml . &&
+        sh \"$PWD/pod/configmaps/register-the-runner\" &&
+        exec timeout 60 sh -c 'until sh $0 >/dev/null; do sleep 0.1; done; sh $0' pod/state/scripts/check-ready";
+    let mut command = sandbox.command("sh");
+    command.args(["-c", entrypoint]).env("CONFIG_FILE", "config.toml").env("CONFIG_PATH_FOR_INIT", ".");
+    let output = run(&mut command, "");
 
     assert_eq!(
         output.ok().replace(&root, "/runnermux"),
         "1 of 4 runners serve; 1 needed\n\
          good: ready\n\
-         nowhere: GitLab unreachable: see /runnermux/state/runners/nowhere.log\n\
+         nowhere: GitLab unreachable: see /runnermux/state/runners/nowhere/log\n\
          revoked: rejected: GitLab refuses the token in /runnermux/secrets/manager-tokens/revoked\n\
          tokenless: no token: /runnermux/secrets/manager-tokens/tokenless is missing or empty\n"
     );
     assert_eq!(
         std::fs::read_to_string(sandbox.path("config.toml")).unwrap(),
-        "concurrent = 4\n[[runners]]\n  name = \"good\"\n  token = \"glrt-good\"\n"
+        "concurrent = 4\n[[runners]]\n  unhealthy_interval = \"1m\"\n  name = \"good\"\n  token = \"glrt-good\"\n"
     );
 }

@@ -100,13 +100,16 @@ impl Rendered {
         self.templates().into_keys().collect()
     }
 
-    /// The one `[[runners]]` of a template.
+    /// The one `[[runners]]` of a template, less what the chart's two variables give every runner.
     pub fn runner(&self, slug: &str) -> Value {
         let template = parse_toml(self.data(&format!("config.template.{slug}.toml")));
         let [runner] = &template["runners"].as_array().unwrap()[..] else {
             panic!("not one section: {template}")
         };
-        runner.clone()
+        let from_chart = [("url", "https://gitlab.example.com/"), ("executor", "kubernetes")];
+        let mut keys = runner.as_object().unwrap().clone();
+        keys.retain(|key, value| !from_chart.contains(&(key, value.as_str().unwrap_or(""))));
+        keys.into()
     }
 
     pub fn runners(&self) -> BTreeMap<String, Value> {
@@ -118,6 +121,12 @@ impl Rendered {
         let from_runner =
             self.data("runnermux.settings").lines().skip_while(|line| *line != format!("runner {slug}"));
         from_runner.skip(1).take_while(|line| !line.starts_with("runner ")).collect()
+    }
+
+    /// What the pod is to fill into a runner's template, as `KIND NAME FILE`.
+    pub fn secrets(&self, slug: &str) -> Vec<&str> {
+        let lines = self.data(&format!("config.template.{slug}.toml")).lines();
+        lines.filter_map(|line| line.trim_start().strip_prefix("# runnermux: ")).collect()
     }
 
     pub fn unset(&self, slug: &str) -> Vec<&str> {

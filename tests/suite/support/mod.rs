@@ -2,6 +2,7 @@
 
 pub mod fleet;
 pub mod gitlab;
+pub mod host;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -8,7 +8,7 @@ use crate::cluster::release::{Release, TOKENS, token};
 #[test]
 #[ignore = "needs the test cluster and the real gitlab-runner"]
 fn a_runner_moves_to_another_namespace_and_another_is_removed() {
-    let release = Release::new("moving");
+    let release = Release::alone("helm4", "moving");
     let [from, to, gone] =
         ["from", "to", "gone"].map(|name| release.create_namespace(&format!("moving-{name}")));
     release.add_runners(&["moves", "leaves"]);
@@ -38,7 +38,7 @@ fn a_runner_moves_to_another_namespace_and_another_is_removed() {
 #[test]
 #[ignore = "needs the test cluster and the real gitlab-runner"]
 fn a_stock_release_gains_the_post_renderer() {
-    let mut release = Release::new("stock");
+    let mut release = Release::alone("helm4", "stock");
     release.values["readinessProbe"] = json!({"initialDelaySeconds": 1, "periodSeconds": 1});
     release.gitlab.add_runner(&token("only"));
     release.set_secret(TOKENS, "runner-token", &token("only"));

@@ -2,4 +2,6 @@
 
 mod draining;
 mod job_pods;
+mod live;
 mod readme;
+mod upgrade;

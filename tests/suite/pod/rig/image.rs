@@ -14,8 +14,8 @@ pub enum Shell {
 }
 
 /// All that our scripts may use, and then what the chart's own need. No awk, curl, jq or flock.
-const UTILITIES: &str = "cat cp head id ln mkdir mkfifo mv od rm sha256sum sleep sort tail touch tr \
-                         grep sed seq timeout";
+const UTILITIES: &str = "cat cp grep head id ln mkdir mkfifo mktemp mv od rm rmdir seq sha256sum sleep \
+                         sort tail touch tr uniq sed timeout";
 
 pub fn host_program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
@@ -24,10 +24,13 @@ pub fn host_program(name: &str) -> PathBuf {
     found.unwrap_or_else(|| panic!("{name} is not installed; .ci/tools installs it")).canonicalize().unwrap()
 }
 
+pub fn standin() -> PathBuf {
+    Path::new(BINARY).with_file_name("examples").join("gitlab-runner-standin")
+}
+
 /// The stand-in, unless `GITLAB_RUNNER` names a real one.
 fn gitlab_runner() -> PathBuf {
-    let standin = Path::new(BINARY).with_file_name("examples").join("gitlab-runner-standin");
-    let program = std::env::var_os("GITLAB_RUNNER").map_or(standin, PathBuf::from);
+    let program = std::env::var_os("GITLAB_RUNNER").map_or_else(standin, PathBuf::from);
     assert!(
         program.is_file(),
         "{} is missing; `cargo build --examples` makes the stand-in",

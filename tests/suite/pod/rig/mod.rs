@@ -2,7 +2,7 @@
 //! and the chart's entrypoint in bubblewrap, and runs the probes and the stop hook as rendered.
 //!
 //! ```ignore
-//! let mut pod = Pod::new(&rendered, &gitlab);
+//! let mut pod = Pod::new(&rendered);
 //! pod.set_secret("runner-tokens", "amd64", "glrt-...").start();
 //! pod.wait_for_polls(&gitlab, &["glrt-..."]);
 //! ```
@@ -10,6 +10,7 @@
 //! The pod shares the host's network, to reach the mock on loopback. One uid owns every file in
 //! it, so it shows nothing about permissions between users.
 
+mod chart;
 mod image;
 mod observe;
 mod process;
@@ -22,9 +23,9 @@ use std::process::{Child, Command, Stdio};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::gitlab::GitLab;
 use crate::support::{Output, Sandbox, objects, run};
-pub use image::Shell;
+pub use chart::Chart;
+pub use image::{Shell, standin};
 pub use process::Process;
 use volumes::{Store, list};
 
@@ -38,7 +39,7 @@ pub struct Pod {
     manager: usize,
     store: Store,
     host: Sandbox,
-    gitlab_url: String,
+    annotations: Value,
     image: Vec<String>,
     generation: u32,
     sandbox: Option<Child>,
@@ -47,26 +48,27 @@ pub struct Pod {
 }
 
 impl Pod {
-    /// The pod of the first runner Deployment, with `CI_SERVER_URL` pointing at the mock.
-    pub fn new(manifests: &str, gitlab: &GitLab) -> Self {
+    /// The pod of the first runner Deployment.
+    pub fn new(manifests: &str) -> Self {
         let is_manager = |container: &Value| {
             let script = list(&container["command"]).last().and_then(Value::as_str);
             script.is_some_and(|script| ["/configmaps/entrypoint", "/scripts/entrypoint"].contains(&script))
         };
         let objects = objects(manifests);
-        let mut specs = objects.iter().map(|object| &object["spec"]["template"]["spec"]);
-        let found =
-            specs.find_map(|spec| Some((spec, list(&spec["containers"]).iter().position(is_manager)?)));
-        let (spec, manager) = found.expect("no runner Deployment");
+        let mut templates = objects.iter().map(|object| &object["spec"]["template"]);
+        let found = templates.find_map(|template| {
+            Some((template, list(&template["spec"]["containers"]).iter().position(is_manager)?))
+        });
+        let (template, manager) = found.expect("no runner Deployment");
         let mut store = Store::default();
         objects.iter().for_each(|object| store.apply(object));
         Self {
-            spec: spec.clone(),
+            spec: template["spec"].clone(),
             shell: Shell::BusyBox,
             manager,
             store,
             host: Sandbox::new(),
-            gitlab_url: gitlab.url(),
+            annotations: template["metadata"]["annotations"].clone(),
             image: Vec::new(),
             generation: 0,
             sandbox: None,
@@ -129,15 +131,20 @@ impl Pod {
         }
     }
 
-    /// Where a volume is on the host.
-    pub fn volume(&self, name: &str) -> PathBuf {
+    /// Where the volume that the manager has at this path is on the host.
+    pub fn volume_at(&self, path: &str) -> PathBuf {
+        let mut mounts = list(&self.spec["containers"][self.manager]["volumeMounts"]).iter();
+        self.volume(mounts.find(|mount| mount["mountPath"] == path).unwrap()["name"].as_str().unwrap())
+    }
+
+    fn volume(&self, name: &str) -> PathBuf {
         let directory = self.host.path(&format!("volumes/{name}"));
         std::fs::create_dir_all(&directory).unwrap();
         directory
     }
 
-    /// Starts the pod, or the manager's container again after it has ended.
-    pub fn start(&mut self) -> &mut Self {
+    /// Mounts the volumes and runs the init containers, unless that has been done.
+    pub fn prepare(&mut self) {
         if self.generation == 0 {
             self.image = image::build(&self.host.path("image"), self.shell);
             self.mount();
@@ -145,6 +152,11 @@ impl Pod {
                 run(&mut self.bubblewrap(container), "").ok();
             }
         }
+    }
+
+    /// Starts the pod, or the manager's container again after it has ended.
+    pub fn start(&mut self) -> &mut Self {
+        self.prepare();
         // Only volumes outlive a container.
         drop(std::fs::remove_dir_all(self.host.path("layer")));
         let log = std::fs::File::options().create(true).append(true).open(self.host.path("log")).unwrap();
@@ -185,11 +197,17 @@ impl Pod {
                     };
                     String::from_utf8_lossy(bytes).into_owned()
                 }
-                None => entry["value"].as_str().unwrap_or_default().to_owned(),
+                None => {
+                    let field = entry["valueFrom"]["fieldRef"]["fieldPath"].as_str();
+                    let annotation = field.and_then(|path| path.split('\'').nth(1));
+                    let value = annotation.map_or(&entry["value"], |name| &self.annotations[name]);
+                    value.as_str().unwrap_or_default().to_owned()
+                }
             };
             all.insert(entry["name"].as_str().unwrap().to_owned(), value);
         }
-        all.insert("CI_SERVER_URL".to_owned(), self.gitlab_url.clone());
+        let url = all.get("CI_SERVER_URL");
+        assert!(url.is_none_or(|url| url.starts_with("http://127.0.0.1:")), "{url:?} is not the test's own");
         all
     }
 
@@ -248,10 +266,6 @@ impl Pod {
         self.handler("/readinessProbe").unwrap()
     }
 
-    pub fn stop_hook(&self) -> Option<Output> {
-        self.handler("/lifecycle/preStop")
-    }
-
     /// Signals the container's first process.
     pub fn signal(&mut self, signal: Signal) {
         if self.exit_code().is_none() {
@@ -263,7 +277,7 @@ impl Pod {
     /// Runs the stop hook, sends the image's stop signal, and returns the container's exit code.
     #[track_caller]
     pub fn stop(&mut self) -> i32 {
-        self.stop_hook();
+        self.handler("/lifecycle/preStop");
         self.signal(Signal::QUIT);
         self.wait_for_exit()
     }

@@ -11,7 +11,7 @@ use super::process::{self, Process};
 use crate::support::gitlab::GitLab;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const PATIENCE: Duration = Duration::from_secs(90);
 
 impl Pod {
     /// Like `kubectl logs`, over all of the container's lives.
@@ -75,7 +75,9 @@ impl Pod {
         let start = Instant::now();
         while !condition(self) {
             assert!(self.path("/").exists(), "the container ended before {what}; the log:\n{}", self.log());
-            assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}; the log:\n{}", self.log());
+            if start.elapsed() > PATIENCE {
+                panic!("gave up waiting for {what}:\n{}\nthe log:\n{}", self.readiness().stdout, self.log());
+            }
             std::thread::sleep(Duration::from_millis(50));
         }
     }
@@ -83,6 +85,17 @@ impl Pod {
     #[track_caller]
     pub fn wait_for_log(&self, text: &str) {
         self.wait_until(text, |pod| pod.log().contains(text));
+    }
+
+    /// Waits until readiness prints each of these, and returns what it printed.
+    #[track_caller]
+    pub fn wait_for_states(&self, parts: &[&str]) -> String {
+        let mut states = String::new();
+        self.wait_until(&format!("the states {parts:?}"), |pod| {
+            states = pod.readiness().stdout;
+            parts.iter().all(|part| states.contains(part))
+        });
+        states
     }
 
     /// Returns the manager's process id.

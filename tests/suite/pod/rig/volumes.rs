@@ -85,7 +85,8 @@ impl Store {
 fn listening_on_loopback(config: &str) -> String {
     let moved = config.split_inclusive('\n').map(|line| match line.split_once("listen_address") {
         Some((indent, _)) if indent.trim().is_empty() => {
-            format!("{indent}listen_address = \"127.0.0.1:0\"\n")
+            let free = std::net::TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap();
+            format!("{indent}listen_address = \"{free}\"\n")
         }
         _ => line.to_owned(),
     });

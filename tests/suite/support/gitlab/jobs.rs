@@ -14,7 +14,7 @@ pub struct Job {
     pub status: String,
     /// The system ID of the manager that took it.
     pub manager: Option<String>,
-    definition: Value,
+    pub definition: Value,
     log: Vec<u8>,
 }
 

@@ -5,58 +5,36 @@ use std::collections::BTreeSet;
 use rustix::process::Signal;
 use serde_json::json;
 
-use super::{A, B, C, CHART, CONFIG_MAP, SECRET, assert_has, calls, gitlab_with, pod_with, render, three};
-use crate::pod::rig::{Pod, Shell};
-use crate::support::corpus;
-use crate::support::gitlab::{Fault, GitLab, Rule};
+use super::rig::{Chart, Pod, Shell};
+use super::{
+    A, B, C, CONFIG_MAP, SECRET, assert_has, calls, gitlab_with, pod_with, registering, render, three,
+};
+use crate::support::gitlab::{Fault, Rule};
 
-/// A pod that would go on registering for longer than any test waits.
-fn stuck(chart: &str, gitlab: &GitLab, shell: Shell) -> Pod {
+/// Stops a pod that would go on registering for longer than any test waits.
+pub fn stop_during_registration(chart: Chart, shell: Shell, signal: Signal) {
+    let gitlab = gitlab_with(&[A, B]);
     gitlab.inject(Rule::new(Fault::Hang));
     let spec = json!({"registration": {"timeout": 600, "startupWait": 600}, "runners": [{"name": "a"}, {"name": "b"}]});
-    let mut pod = Pod::new(&render(&corpus(chart), spec), gitlab);
+    let mut pod = registering(Pod::new(&render(&chart.with(&gitlab), spec)));
     pod.shell = shell;
     pod.set_secret(SECRET, "a", A).set_secret(SECRET, "b", B);
-    pod
+    pod.start().wait_until("both calls", |_| gitlab.requests().len() == 2);
+    pod.signal(signal);
+    assert_eq!(pod.wait_for_exit(), 1, "{shell:?}");
+    assert_eq!(
+        pod.log(),
+        "runnermux: the pod has variables that were not rendered, so every runner registers\n"
+    );
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_stop_during_registration_leaves_no_process() {
-    for shell in [Shell::Dash, Shell::BusyBox, Shell::Bash] {
-        let gitlab = gitlab_with(&[A, B]);
-        let mut pod = stuck(CHART, &gitlab, shell);
-        // The kernel ends every process with the first, so that one stays, and collects nobody.
-        pod.container()["command"] =
-            json!(["bash", "-c", "bash /configmaps/entrypoint; echo ended $?; exec sleep 600"]);
-        pod.start().wait_until("both calls", |_| gitlab.requests().len() == 2);
-        pod.stop_hook().unwrap().ok();
-        pod.wait_for_log("ended 1");
-        assert_eq!(pod.processes().len(), 1, "{shell:?}: {:#?}", pod.processes());
-        assert_eq!(pod.log(), "ended 1\n");
-    }
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
-fn a_stop_during_registration_ends_the_container_with_or_without_init() {
-    for chart in [CHART, "chart-0.30.0-default.yaml"] {
-        let gitlab = gitlab_with(&[A, B]);
-        let mut pod = stuck(chart, &gitlab, Shell::BusyBox);
-        pod.start().wait_until("both calls", |_| gitlab.requests().len() == 2);
-        assert_eq!(pod.stop(), 1);
-    }
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
-fn the_stop_signal_alone_ends_registration() {
-    for shell in [Shell::Dash, Shell::BusyBox, Shell::Bash] {
-        let gitlab = gitlab_with(&[A, B]);
-        let mut pod = stuck(CHART, &gitlab, shell);
-        pod.start().wait_until("both calls", |_| gitlab.requests().len() == 2);
-        pod.signal(Signal::QUIT);
-        assert_eq!(pod.wait_for_exit(), 1, "{shell:?}");
+fn any_stop_signal_ends_registration() {
+    for (shell, signal) in
+        [(Shell::Dash, Signal::QUIT), (Shell::BusyBox, Signal::TERM), (Shell::Bash, Signal::INT)]
+    {
+        stop_during_registration(Chart::Default, shell, signal);
     }
 }
 
@@ -65,34 +43,44 @@ fn the_stop_signal_alone_ends_registration() {
 fn a_stop_during_pre_entrypoint_script_is_not_lost() {
     let gitlab = gitlab_with(&[A, B, C]);
     let mut pod = three(&gitlab, json!({}));
-    pod.set("ConfigMap", CONFIG_MAP, "pre-entrypoint-script", Some("echo busy; sleep 3; true"));
+    pod.set("ConfigMap", CONFIG_MAP, "pre-entrypoint-script", Some("echo busy; sleep 600; true"));
     pod.start().wait_for_log("busy");
-    pod.stop();
+    assert_eq!(pod.stop(), 1);
 }
 
-#[test]
-#[ignore = "needs bubblewrap"]
-fn a_stop_lets_a_job_drain_and_deletes_no_supplied_runner() {
+fn lets_a_job_drain_and_deletes_no_supplied_runner(signal: Signal) {
     let (plain, migrated) = ("pppppppppPlain", "glrtr-mmmmmmmmmMigrated");
     let gitlab = gitlab_with(&[A, plain, migrated]);
     let runners = json!([{"name": "a", "config": {"executor": "shell"}}, {"name": "b"}, {"name": "c"}]);
     let mut pod = pod_with(&gitlab, json!({"runners": runners}), &[("a", A), ("b", plain), ("c", migrated)]);
-    // A real job runs in a pod of its own, out of reach of the init process's signals.
-    let job =
-        gitlab.queue_script(A, "trap '' QUIT; touch /tmp/began; until [ -f /tmp/go-on ]; do sleep 1; done");
+    let job = gitlab.queue_script(A, "touch /tmp/began; until [ -f /tmp/go-on ]; do sleep 1; done");
     pod.start().wait_for_polls(&gitlab, &[plain, migrated]);
     pod.wait_until("the job", |pod| pod.path("/tmp/began").exists());
 
-    pod.stop_hook().unwrap().ok();
-    assert!(pod.process("runnermux").is_none(), "{:#?}", pod.processes());
-    pod.signal(Signal::QUIT);
+    pod.signal(signal);
+    pod.wait_until("the loop's end", |pod| pod.process("runnermux-loop").is_none());
     pod.liveness().ok();
+    // Without its record, GitLab would not let a cancelled job run its after_script.
+    assert_eq!(gitlab.runner(A).unwrap().managers.len(), 1);
     assert_eq!((gitlab.job_status(job).as_str(), pod.exit_code()), ("running", None));
 
     pod.exec(&["touch", "/tmp/go-on"]);
     assert_eq!(pod.wait_for_exit(), 0);
     assert_eq!(gitlab.job_status(job), "success");
     assert_eq!((gitlab.runners().len(), calls(&gitlab, "DELETE", "/runners")), (3, 0));
+    assert_eq!(gitlab.runner(A).unwrap().managers.len(), 0);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn quit_lets_a_job_drain() {
+    lets_a_job_drain_and_deletes_no_supplied_runner(Signal::QUIT);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn term_lets_a_job_drain() {
+    lets_a_job_drain_and_deletes_no_supplied_runner(Signal::TERM);
 }
 
 #[test]
@@ -102,9 +90,12 @@ fn stopping_the_old_pod_leaves_the_new_one_alone() {
     let [mut old, mut new] = [(); 2].map(|()| three(&gitlab, json!({})));
     for pod in [&mut old, &mut new] {
         // As the entrypoint of chart 0.68.0 does in every pod.
-        std::fs::write(pod.volume("etc-gitlab-runner").join(".runner_system_id"), "r_0123456789ab\n")
-            .unwrap();
-        pod.start().wait_for_manager();
+        std::fs::write(
+            pod.volume_at("/home/gitlab-runner/.gitlab-runner").join(".runner_system_id"),
+            "r_0123456789ab\n",
+        )
+        .unwrap();
+        pod.start().wait_for_states(&["3 of 3"]);
     }
     let id =
         |pod: &Pod| std::fs::read_to_string(pod.config_path().with_file_name(".runner_system_id")).unwrap();
@@ -121,14 +112,15 @@ fn stopping_the_old_pod_leaves_the_new_one_alone() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn the_loop_ends_by_itself_after_the_manager() {
+fn the_container_ends_with_the_manager_and_a_crash_keeps_the_pods_records() {
     let gitlab = gitlab_with(&[A, B, C]);
     let mut pod = three(&gitlab, json!({}));
-    pod.container()["command"] = json!(["bash", "-c", "bash /configmaps/entrypoint; sleep 600; true"]);
-    pod.start().wait_for_polls(&gitlab, &[A]);
-    let manager = pod.wait_for_manager();
-    pod.exec(&["bash", "-c", &format!("kill -QUIT {manager}")]).ok();
-    pod.wait_until("the loop's end", |pod| pod.process("runnermux").is_none());
+    for (signal, code, managers) in [("KILL", 137, 1), ("QUIT", 0, 0)] {
+        pod.start().wait_for_polls(&gitlab, &[A]);
+        let manager = pod.wait_for_manager();
+        pod.exec(&["bash", "-c", &format!("kill -{signal} {manager}")]);
+        assert_eq!((pod.wait_for_exit(), gitlab.runner(A).unwrap().managers.len()), (code, managers));
+    }
 }
 
 #[test]

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{A, CONFIG_MAP, SECRET, assert_has, calls, gitlab_with, pod_with};
+use super::{A, CONFIG_MAP, SECRET, assert_has, calls, gitlab_with, pod_with, registering};
 use crate::pod::rig::Pod;
 use crate::support::gitlab::{Fault, GitLab, Rule};
 
@@ -71,7 +71,7 @@ fn a_changed_secret_or_a_restart_keeps_the_same_runner() {
     assert_eq!(polling(pod.crash().start(), &gitlab), token);
     assert_eq!((pod.runner_names().len(), calls(&gitlab, "POST", "/runners")), (1, 1));
 
-    // A restart by the kubelet runs the hook first.
+    // A restart by the kubelet stops the container first.
     pod.stop();
     assert_eq!(gitlab.runners(), []);
     assert_ne!(polling(pod.start(), &gitlab), token);
@@ -88,11 +88,12 @@ fn a_new_token_replaces_the_runner_that_the_pod_created() {
     gitlab.add_registration_token("GR1348941another");
     pod.set_secret(SECRET, "runner-registration-token", "GR1348941another");
     pod.wait_until("another runner", |pod| pod.runner("old")["token"] != first);
-    assert!(gitlab.runner(&first).is_none());
+    pod.wait_until("the first one's end", |_| gitlab.runner(&first).is_none());
     assert_eq!(gitlab.runners().len(), 2);
 
     pod.set_secret(SECRET, "runner-registration-token", A).wait_for_polls(&gitlab, &[A]);
-    assert_eq!((pod.runner_names().len(), gitlab.runners().len()), (1, 1));
+    pod.wait_until("the second one's end", |_| gitlab.runners().len() == 1);
+    assert_eq!(pod.runner_names().len(), 1);
     pod.stop();
     assert!(gitlab.runner(A).is_some());
 }
@@ -101,15 +102,17 @@ fn a_new_token_replaces_the_runner_that_the_pod_created() {
 #[ignore = "needs bubblewrap"]
 fn an_answer_after_the_timeout_makes_no_duplicate_and_holds_no_slot() {
     let gitlab = gitlab_with(&[A]);
-    gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(7))).route("POST", "/runners"));
-    let runners = json!([{"name": "old", "registrationToken": {}}, {"name": "z", "token": {"key": "a"}}]);
-    let mut pod =
-        legacy_pod(&gitlab, json!({"registration": {"timeout": 3, "parallel": 1}, "runners": runners}));
-    polling(pod.start(), &gitlab);
+    gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(11))).route("POST", "/runners"));
+    let runners = json!([{"name": "old", "registrationToken": {}}, {"name": "z", "token": {"key": "z"}}]);
+    let spec = json!({"registration": {"timeout": 3, "parallel": 1}, "runners": runners});
+    let mut pod = registering(legacy_pod(&gitlab, spec));
+    pod.start().wait_until("the slow call", |_| calls(&gitlab, "POST", "/runners") == 1);
+    pod.set_secret(SECRET, "z", A).wait_for_states(&["old: ready", "z: ready"]);
 
     assert_eq!(calls(&gitlab, "POST", "/runners"), 1);
     let requests = gitlab.requests();
-    assert!(requests[1].token() == Some(A) && requests[1].at - requests[0].at < Duration::from_secs(7));
+    let waited = requests[1].at - requests[0].at;
+    assert!(requests[1].token() == Some(A) && (2..11).contains(&waited.as_secs()), "{waited:?}");
 }
 
 #[test]
@@ -131,7 +134,7 @@ fn a_stop_during_registration_deletes_what_was_created() {
     gitlab.inject(Rule::new(Fault::Hang).token(A));
     gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(1))).route("POST", "/runners"));
     let runners = json!([{"name": "a"}, {"name": "old", "registrationToken": {}}]);
-    let mut pod = legacy_pod(&gitlab, json!({"runners": runners}));
+    let mut pod = registering(legacy_pod(&gitlab, json!({"runners": runners})));
     pod.start().wait_until("the new runner", |_| gitlab.runners().len() == 2);
     assert_eq!(pod.stop(), 1);
     assert_eq!(gitlab.runners().len(), 1);
@@ -162,4 +165,18 @@ fn a_runner_that_could_not_be_deleted_is_named() {
     gitlab.refuse_connections();
     assert_eq!(pod.stop(), 0);
     assert_has(&pod.log(), "GitLab may still list runners that this pod registered, such as \"old\"");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_that_someone_deleted_is_made_again() {
+    let gitlab = GitLab::start();
+    let mut pod = legacy_pod(&gitlab, one());
+    let first = polling(pod.start(), &gitlab);
+    gitlab.state().runners.clear();
+
+    pod.wait_for_log("runner \"old\": was deleted");
+    pod.wait_until("another runner", |pod| pod.runner("old")["token"] != first);
+    polling(&pod, &gitlab);
+    assert_eq!(gitlab.runners().len(), 1);
 }

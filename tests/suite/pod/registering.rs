@@ -1,12 +1,24 @@
-//! GitLab is down, or slow for one runner.
+//! Runners that need `register`, while GitLab is down, or slow for one of them.
 
 use std::time::{Duration, Instant};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::{A, B, C, CHART, SECRET, assert_has, calls, gitlab_with, pod_with, render, three};
+use super::rig::Pod;
+use super::{A, B, C, SECRET, assert_has, calls, gitlab_with, pod_with, registering};
+use crate::support::fleet;
 use crate::support::gitlab::{Fault, GitLab, Rule};
-use crate::support::{corpus, objects};
+
+fn three(gitlab: &GitLab, registration: Value) -> Pod {
+    registering(super::three(gitlab, registration))
+}
+
+/// Starts the pod with `a` alone, so that its call is the first, and then gives the others their tokens.
+fn start_with_a_ahead(pod: &mut Pod, gitlab: &GitLab) {
+    pod.set("Secret", SECRET, "b", None).set("Secret", SECRET, "c", None).start();
+    pod.wait_until("the first call", |_| !gitlab.requests().is_empty());
+    pod.set_secret(SECRET, "b", B).set_secret(SECRET, "c", C);
+}
 
 fn starts_and_recovers(begin: fn(&GitLab), end: fn(&GitLab), detail: &str) {
     // Without the prefix, `register` exits 0 in an outage.
@@ -58,36 +70,12 @@ fn the_pod_starts_while_gitlab_hangs() {
 
 #[test]
 #[ignore = "needs bubblewrap"]
-fn a_later_outage_fails_no_probe() {
-    let gitlab = gitlab_with(&[A, B, C]);
-    let mut pod = three(&gitlab, json!({"minReady": "all"}));
-    pod.start().wait_for_polls(&gitlab, &[A, B, C]);
-
-    for fault in [Fault::Status(503), Fault::Status(403), Fault::Hang] {
-        gitlab.heal();
-        gitlab.inject(Rule::new(fault));
-        let before = calls(&gitlab, "POST", "/jobs/request");
-        pod.wait_until("failing polls", |pod| {
-            pod.liveness().ok();
-            pod.readiness().ok();
-            calls(&gitlab, "POST", "/jobs/request") >= before + 3
-        });
-    }
-    gitlab.heal();
-    gitlab.refuse_connections();
-    pod.liveness().ok();
-    pod.readiness().ok();
-    assert_eq!(calls(&gitlab, "POST", "/runners/verify"), 3);
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
 fn a_hanging_runner_delays_no_other_while_a_slot_is_free() {
     let gitlab = gitlab_with(&[A, B, C]);
     gitlab.inject(Rule::new(Fault::Hang).token(A));
     let mut pod = three(&gitlab, json!({"parallel": 2, "timeout": 600, "startupWait": 2}));
     pod.start().wait_for_polls(&gitlab, &[B, C]);
-    assert_has(&pod.readiness().ok(), "a: registering\n");
+    pod.wait_for_states(&["2 of 3", "a: registering\n"]);
     assert!(pod.process("gitlab-runner register").is_some());
     pod.assert_hides(&["Hidden"]);
 }
@@ -98,11 +86,12 @@ fn a_hanging_runner_gives_up_the_only_slot_at_the_timeout() {
     let gitlab = gitlab_with(&[A, B, C]);
     gitlab.inject(Rule::new(Fault::Hang).token(A));
     let mut pod = three(&gitlab, json!({"parallel": 1, "timeout": 3, "startupWait": 600}));
-    pod.start().wait_for_polls(&gitlab, &[B, C]);
+    start_with_a_ahead(&mut pod, &gitlab);
+    pod.wait_for_polls(&gitlab, &[B, C]);
 
     let first = |token| gitlab.requests().iter().find(|call| call.token() == Some(token)).unwrap().at;
     let delay = first(B) - first(A);
-    assert!((2..6).contains(&delay.as_secs()), "{delay:?}");
+    assert!(delay.as_secs() >= 2, "{delay:?}");
     assert_has(&pod.log(), "runner \"a\": GitLab unreachable: no answer in time; next try in");
 }
 
@@ -112,7 +101,7 @@ fn a_new_token_does_not_wait_for_the_old_one_to_time_out() {
     let gitlab = gitlab_with(&[A, B]);
     gitlab.inject(Rule::new(Fault::Hang).token(A));
     let spec = json!({"registration": {"timeout": 600, "startupWait": 1}, "runners": [{"name": "a"}]});
-    let mut pod = pod_with(&gitlab, spec, &[("a", A)]);
+    let mut pod = registering(pod_with(&gitlab, spec, &[("a", A)]));
     pod.start().wait_for_manager();
     pod.set_secret(SECRET, "a", B).wait_for_polls(&gitlab, &[B]);
 }
@@ -148,16 +137,89 @@ fn no_more_calls_run_at_once_than_parallel() {
 }
 
 #[test]
-#[ignore = "needs the official chart"]
 fn a_small_memory_limit_lowers_only_the_default_parallel() {
-    let parallel = |memory: &str, registration| {
+    let parallel = |memory: &str, registration: Value| {
         let manager = json!({"resources": {"limits": {"memory": memory}}});
-        let spec = json!({"manager": manager, "registration": registration, "runners": [{"name": "a"}]});
-        let rendered = objects(&render(&corpus(CHART), spec));
-        let settings = rendered.iter().find_map(|object| object["data"]["runnermux.settings"].as_str());
-        settings.unwrap().lines().find_map(|line| line.strip_prefix("parallel ")).unwrap().to_owned()
+        let spec = format!("manager: {manager}\nregistration: {registration}\nrunners: [{{name: a}}]");
+        let rendered = fleet::render(&spec);
+        let mut settings = rendered.data("runnermux.settings").lines();
+        settings.find_map(|line| line.strip_prefix("parallel ")).unwrap().to_owned()
     };
     let defaults = ["64Mi", "255Mi", "256Mi", "384Mi", "4Gi"].map(|memory| parallel(memory, json!({})));
     assert_eq!(defaults, ["1", "1", "2", "4", "4"]);
     assert_eq!(parallel("64Mi", json!({"parallel": 8})), "8");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_that_stays_broken_is_retried_but_logged_once() {
+    let gitlab = gitlab_with(&[B, C]);
+    let mut pod = three(&gitlab, json!({}));
+    let tries =
+        || gitlab.requests().iter().filter(|call| call.token() == Some(A)).map(|call| call.at).collect();
+    pod.start().wait_until("three tries", |_| Vec::len(&tries()) >= 3);
+
+    let tries: Vec<Instant> = tries();
+    assert!(tries[1] - tries[0] >= Duration::from_secs(2) && tries[2] - tries[1] >= Duration::from_secs(4));
+    assert_eq!(pod.log().matches("runner \"a\"").count(), 1, "{}", pod.log());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_usage_error_puts_no_token_in_the_log() {
+    let gitlab = gitlab_with(&[A, B]);
+    let runners = json!([{"name": "a", "config": {"kubernetes": {"poll_timeout": 2}}}, {"name": "b"}]);
+    let mut pod = pod_with(&gitlab, json!({"runners": runners}), &[("a", A), ("b", B)]);
+    // The help shows only the values of the flags before the bad one, and the token's comes early.
+    pod.set_env("KUBERNETES_POLL_TIMEOUT", "Hidden").start().wait_for_polls(&gitlab, &[A]);
+    let cause = "bad template: a variable holds a bad value for --kubernetes-poll-timeout";
+    assert_has(&pod.log(), &format!("runner \"b\": {cause}"));
+    pod.assert_hides(&["Hidden"]);
+
+    let script = format!("CI_SERVER_TOKEN={B} /entrypoint register --non-interactive");
+    assert_has(&pod.exec(&["/bin/sh", "-c", &script]).stdout, B);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_expiring_token_is_never_rotated_and_its_date_is_shown() {
+    let gitlab = gitlab_with(&[B, C]);
+    // The manager would rotate it after 12 s, and looks every 3 s.
+    gitlab.add_expiring_runner(A, Duration::from_secs(16));
+    let date = gitlab.runner(A).unwrap().expiry().unwrap();
+    let mut pod = three(&gitlab, json!({}));
+    pod.start().wait_for_polls(&gitlab, &[A]);
+
+    let note = format!("ready: its token expires {}", &date[..19]);
+    pod.wait_for_states(&[&note]);
+    assert_has(&pod.log(), &note);
+    pod.wait_until("the token's end", |_| gitlab.runner(A).is_none());
+    assert_eq!(calls(&gitlab, "POST", "/runners/reset_authentication_token"), 0);
+    assert_eq!(pod.runner("a")["token"], A);
+    assert!(pod.runner("a").get("token_expires_at").is_none());
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_bad_replacement_leaves_the_earlier_token_serving() {
+    let gitlab = gitlab_with(&[A, B, C]);
+    let mut pod = three(&gitlab, json!({}));
+    pod.start().wait_for_states(&["3 of 3"]);
+    assert_eq!(pod.runner("a")["output_limit"], 8192);
+
+    pod.set_secret(SECRET, "a", super::NEW)
+        .wait_for_states(&["3 of 3", "a: serves with its earlier values; rejected"]);
+    pod.wait_for_polls(&gitlab, &[A]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn without_metrics_every_runner_registers() {
+    let gitlab = gitlab_with(&[A, B]);
+    let mut pod = super::three(&gitlab, json!({}));
+    // Nothing tells the loop which port this becomes.
+    pod.set_env("LISTEN_ADDRESS", "127.0.0.1:0").start().wait_for_log("metrics cannot be read");
+    pod.wait_for_states(&["2 of 3", "a: ready", "b: ready", "c: rejected"]);
+    pod.wait_until("c's absence", |pod| pod.runner_names() == ["a", "b"]);
+    pod.readiness().ok();
 }

@@ -2,12 +2,12 @@
 
 use serde_json::{Value, json};
 
-use super::{A, B, C, CHART, SECRET, gitlab_with};
-use crate::pod::rig::{HOSTNAME, Pod};
+use super::rig::{Chart, HOSTNAME, Pod};
+use super::{A, B, C, SECRET, gitlab_with};
+use crate::support::Sandbox;
 use crate::support::gitlab::GitLab;
-use crate::support::{Sandbox, corpus};
 
-const REGISTER: &str = "GR1348941register";
+pub const REGISTER: &str = "GR1348941register";
 
 fn rendered(chart: &str) -> String {
     Sandbox::new().runnermux(&[], chart).ok()
@@ -17,7 +17,7 @@ fn rendered(chart: &str) -> String {
 #[ignore = "needs bubblewrap"]
 fn three_sections_become_three_runners() {
     let gitlab = gitlab_with(&[A, B, C]);
-    let mut pod = Pod::new(&rendered(&corpus("chart-0.90.1-three-runners.yaml")), &gitlab);
+    let mut pod = Pod::new(&rendered(&Chart::ThreeSections.with(&gitlab)));
     pod.set_secret(SECRET, "amd64", A).set_secret(SECRET, "arm64", B).set_secret(SECRET, "gpu", C);
     pod.start().wait_for_polls(&gitlab, &[A, B, C]);
 
@@ -29,14 +29,14 @@ fn three_sections_become_three_runners() {
 
 /// config.toml, the runners in GitLab, and how many of them are left after a stop.
 fn outcome(
-    manifests: &str,
+    manifests: impl Fn(&GitLab) -> String,
     [token, registration_token]: [&str; 2],
     env: &[(&str, &str)],
 ) -> (Value, String, usize) {
     let gitlab = GitLab::start();
     gitlab.add_runner(A);
     gitlab.add_registration_token(REGISTER);
-    let mut pod = Pod::new(manifests, &gitlab);
+    let mut pod = Pod::new(&manifests(&gitlab));
     for secret in [SECRET, "gitlab-gitlab-runner-secret"] {
         pod.set_secret(secret, "runner-token", token);
         pod.set_secret(secret, "runner-registration-token", registration_token);
@@ -50,7 +50,7 @@ fn outcome(
 
     let mut config = pod.config();
     for runner in config["runners"].as_array_mut().unwrap() {
-        assert_eq!(runner["url"], gitlab.url());
+        assert_eq!(runner["url"].as_str().unwrap().trim_end_matches('/'), gitlab.url());
         let differs = ["url", "token_obtained_at", "token_expires_at"];
         runner.as_object_mut().unwrap().retain(|key, _| !differs.contains(&key.as_str()));
     }
@@ -67,16 +67,24 @@ fn outcome(
 
 /// Returns the runner's section.
 #[track_caller]
-fn assert_same_without_us(chart: &str, tokens: [&str; 2], env: &[(&str, &str)]) -> Value {
-    let stock = outcome(chart, tokens, env);
-    assert_eq!(outcome(&rendered(chart), tokens, env), stock);
+pub fn assert_same_without_us(
+    chart: impl Fn(&GitLab) -> String,
+    tokens: [&str; 2],
+    env: &[(&str, &str)],
+) -> Value {
+    let stock = outcome(&chart, tokens, env);
+    assert_eq!(outcome(|gitlab| rendered(&chart(gitlab)), tokens, env), stock);
     stock.0["runners"][0].clone()
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn an_unnamed_section_registers_as_without_us() {
-    let runner = assert_same_without_us(&corpus(CHART), [A, REGISTER], &[("KUBERNETES_IMAGE", "pod-wide")]);
+    let runner = assert_same_without_us(
+        |gitlab| Chart::Default.with(gitlab),
+        [A, REGISTER],
+        &[("KUBERNETES_IMAGE", "pod-wide")],
+    );
     assert_eq!(
         [&runner["name"], &runner["token"], &runner["kubernetes"]["image"]],
         [HOSTNAME, A, "pod-wide"]
@@ -86,11 +94,11 @@ fn an_unnamed_section_registers_as_without_us() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_named_section_registers_as_without_us() {
-    let chart = corpus(CHART)
-        .replace("    [[runners]]\n", "    [[runners]]\n      name = \"only\"\n      limit = 3\n");
-    assert_eq!(assert_same_without_us(&chart, [A, ""], &[])["limit"], 3);
+    let named = "    [[runners]]\n      name = \"only\"\n      limit = 3\n";
+    let chart = |gitlab: &GitLab| Chart::Default.with(gitlab).replace("    [[runners]]\n", named);
+    assert_eq!(assert_same_without_us(chart, [A, ""], &[])["limit"], 3);
     assert_eq!(
-        assert_same_without_us(&chart, ["", A], &[("RUNNER_NAME", "from the pod")])["name"],
+        assert_same_without_us(chart, ["", A], &[("RUNNER_NAME", "from the pod")])["name"],
         "from the pod"
     );
 }
@@ -98,37 +106,22 @@ fn a_named_section_registers_as_without_us() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn the_charts_register_flags_reach_gitlab_as_without_us() {
-    let runner = assert_same_without_us(&corpus("chart-0.90.1-register-flags.yaml"), ["", REGISTER], &[]);
+    let runner = assert_same_without_us(|gitlab| Chart::RegisterFlags.with(gitlab), ["", REGISTER], &[]);
     assert_eq!(runner["name"], "shared runner");
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_token_in_the_environment_registers_as_without_us() {
-    let chart = corpus("chart-0.90.1-no-secret.yaml");
-    assert_eq!(assert_same_without_us(&chart, ["", ""], &[("CI_SERVER_TOKEN", A)])["token"], A);
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
-fn old_charts_register_as_without_us_and_delete_nothing() {
-    for version in ["0.26.0", "0.30.0", "0.52.0", "0.64.1"] {
-        assert_same_without_us(&corpus(&format!("chart-{version}-default.yaml")), ["", REGISTER], &[]);
-    }
-}
-
-#[test]
-#[ignore = "needs bubblewrap"]
-fn the_umbrella_chart_registers_as_without_us() {
-    let runner = assert_same_without_us(&corpus("umbrella-9.10.0-default.yaml"), ["", REGISTER], &[]);
-    assert_eq!(runner["cache"]["s3"]["SecretKey"], "secret");
+    let chart = |gitlab: &GitLab| Chart::NoSecret.with(gitlab);
+    assert_eq!(assert_same_without_us(chart, ["", ""], &[("CI_SERVER_TOKEN", A)])["token"], A);
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_stock_release_sees_its_token_change() {
     let gitlab = gitlab_with(&[A, B]);
-    let mut pod = Pod::new(&rendered(&corpus(CHART)), &gitlab);
+    let mut pod = Pod::new(&rendered(&Chart::Default.with(&gitlab)));
     pod.start().wait_for_log("no token: /secrets/runner-token is missing or empty");
     pod.set_secret(SECRET, "runner-token", A).wait_for_polls(&gitlab, &[A]);
     pod.set_secret(SECRET, "runner-token", B).wait_for_polls(&gitlab, &[B]);
@@ -138,17 +131,17 @@ fn a_stock_release_sees_its_token_change() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn a_section_may_take_its_token_from_a_variable() {
-    let chart = corpus("chart-0.90.1-three-runners.yaml");
+    let gitlab = gitlab_with(&[C]);
+    let chart = Chart::ThreeSections.with(&gitlab);
     let chart =
         chart.replace("      name = \"gpu\"\n", "      name = \"gpu\"\n      token = \"$GPU_TOKEN\"\n");
     let message = Sandbox::new().runnermux(&[], &chart).refused();
     assert!(message.contains("the pod has no variable `GPU_TOKEN`"), "{message}");
 
     let variable = "{name: GPU_TOKEN, valueFrom: {secretKeyRef: {name: gpu, key: token}}}";
-    let chart =
-        chart.replace("- name: CI_SERVER_URL", &format!("- {variable}\n        - name: CI_SERVER_URL"));
-    let gitlab = gitlab_with(&[C]);
-    let mut pod = Pod::new(&rendered(&chart), &gitlab);
+    let url = chart.lines().find(|line| line.ends_with("- name: CI_SERVER_URL")).unwrap();
+    let chart = chart.replace(url, &format!("{}\n{url}", url.replace("name: CI_SERVER_URL", variable)));
+    let mut pod = Pod::new(&rendered(&chart));
     pod.set_secret("gpu", "token", &format!("{C}\n")).start().wait_for_polls(&gitlab, &[C]);
     assert_eq!(pod.runner_names(), ["gpu"]);
 }

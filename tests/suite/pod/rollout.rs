@@ -2,13 +2,15 @@
 
 use serde_json::json;
 
-use super::{A, B, C, CHART, CONFIG_MAP, SECRET, gitlab_with, render, three};
-use crate::pod::rig::Pod;
-use crate::support::corpus;
+use super::rig::{Chart, Pod};
+use super::{A, B, C, CONFIG_MAP, SECRET, gitlab_with, render, three};
 use crate::support::gitlab::GitLab;
 
-fn broken() -> String {
-    render(&corpus(CHART), json!({"global": {"concurrent": 1}, "runners": [{"name": "tokenless"}]}))
+fn broken(gitlab: &GitLab) -> String {
+    render(
+        &Chart::Default.with(gitlab),
+        json!({"global": {"concurrent": 1}, "runners": [{"name": "tokenless"}]}),
+    )
 }
 
 #[track_caller]
@@ -17,7 +19,7 @@ fn assert_unchanged(pod: &Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
     std::thread::sleep(std::time::Duration::from_secs(4));
     pod.wait_for_polls(gitlab, tokens);
     pod.liveness().ok();
-    pod.readiness().ok();
+    pod.wait_until("readiness", |pod| pod.readiness().code == 0);
     assert_eq!(pod.config_text(), config);
 }
 
@@ -25,12 +27,12 @@ fn assert_unchanged(pod: &Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
 #[ignore = "needs bubblewrap"]
 fn a_stock_pod_survives_our_config_map() {
     let gitlab = gitlab_with(&[A]);
-    let mut pod = Pod::new(&corpus(CHART), &gitlab);
+    let mut pod = Pod::new(&Chart::Default.with(&gitlab));
     pod.set_secret(SECRET, "runner-token", A).set_secret(SECRET, "runner-registration-token", "");
     pod.start().wait_for_polls(&gitlab, &[A]);
     let config = pod.config_text();
 
-    pod.apply(&broken());
+    pod.apply(&broken(&gitlab));
     pod.exec(&["grep", "-q", "runnermux", "/configmaps/check-live"]).ok();
     assert_unchanged(&pod, &gitlab, &config, &[A]);
 }
@@ -43,15 +45,15 @@ fn our_pod_survives_a_broken_config_map_even_through_a_restart() {
     pod.start().wait_for_polls(&gitlab, &[A, B, C]);
     let config = pod.config_text();
 
-    pod.apply(&broken());
-    for script in ["check-live", "check-ready", "runnermux-try", "runnermux-common"] {
+    pod.apply(&broken(&gitlab));
+    for script in ["check-live", "check-ready", "runnermux-supervisor", "runnermux-common"] {
         pod.set("ConfigMap", CONFIG_MAP, script, Some("exit 1"));
     }
     assert_unchanged(&pod, &gitlab, &config, &[A, B, C]);
 
     pod.crash().start().wait_for_polls(&gitlab, &[A, B, C]);
     pod.liveness().ok();
-    pod.readiness().ok();
+    pod.wait_until("readiness", |pod| pod.readiness().code == 0);
     assert_eq!(pod.runner_names(), ["a", "b", "c"]);
     assert_eq!(pod.config()["concurrent"], 10);
     assert_eq!(gitlab.runner(A).unwrap().managers.len(), 1);
@@ -68,7 +70,7 @@ fn our_pod_survives_the_stock_config_map() {
     gitlab.revoke(B);
     let config = pod.config_text();
 
-    pod.apply(&corpus(CHART));
+    pod.apply(&Chart::Default.with(&gitlab));
     assert_unchanged(&pod, &gitlab, &config, &[A]);
     pod.set_secret(SECRET, "c", new).wait_for_polls(&gitlab, &[new]);
     assert_eq!(pod.stop(), 0);

@@ -1,0 +1,162 @@
+# Keeps each runner's section up to date with its settings and Secrets. Part of the loop.
+# A runner is a directory of plain files, of which an empty one counts as none:
+#   settings    its lines of runnermux.settings
+#   wanted      what its template and Secrets last came to; `changed` has the revision of that time
+#   section     its part of config.toml, which is `unchecked` until gitlab-runner has loaded it
+#   previous    its last good section, kept until GitLab has accepted the new one
+#   edited      its section as pre-entrypoint-script left it
+#   published   `current` or `earlier`: which of its sections config.toml has
+#   trouble     why `wanted` is not its section, and when the next try is
+#   worker      the process that registers it
+#   owned       the runner that this pod created in GitLab, with what `issuer` holds
+# shellcheck shell=dash disable=SC2034,SC2154
+
+# Usage: offer RUNNER SECTION
+offer() {
+  local extra='' verdict token
+  if [ -s "$1/section" ] && [ ! -s "$1/unchecked" ]; then
+    find_verdict "$1" "$1/section"
+    case $verdict in '' | rejected) [ -s "$1/previous" ] ;; *) false ;; esac || cp "$1/section" "$1/previous"
+  fi
+  # The manager would rest a refused runner for an hour, and with it all that share its token's prefix.
+  if [ "$stock" != yes ]; then
+    case $2 in *"$nl  unhealthy_interval = "*) ;; *) extra="  unhealthy_interval = \"1m\"$nl" ;; esac
+    token=${2#*"$nl"  token = \"} token=${token%%\"*}
+    case $2 in *"$nl  unhealthy_requests_limit = "*) ;; *)
+      ! has_instance_prefix "$token" || extra="$extra  unhealthy_requests_limit = 1000000000$nl" ;;
+    esac
+  fi
+  echo yes >"$1/unchecked"
+  printf '[[runners]]\n%s%s\n' "$extra" "${2#*"$nl"}" >"$1/section"
+  unchecked="$unchecked $1" unpublished=yes
+}
+
+# Usage: accept RUNNER   Its section has loaded.
+accept() {
+  [ ! -s "$1/published" ] || echo earlier >"$1/published"
+  [ ! -f "$1/edited" ] || rm -f "$1/edited"
+  true >"$1/unchecked"
+}
+
+# Usage: take_back RUNNER   Undoes `offer`.
+take_back() {
+  if [ -s "$1/previous" ]; then mv -f "$1/previous" "$1/section"; else rm -f "$1/section"; fi
+  true >"$1/unchecked"
+}
+
+# Usage: retire RUNNER   The runner that the pod created for it will be deleted once it has no jobs.
+retire() {
+  [ ! -f "$1/owned" ] || mv "$1/owned" "$(mktemp "$state/retired/XXXXXX")"
+}
+
+end_worker() {
+  ! recorded_process_lives "$1/worker" || kill "$(cat "$1/worker")" 2>/dev/null
+}
+
+# Usage: update_runner SLUG
+update_runner() {
+  local runner="$runners/$1" way=fill wanted is_whole=yes
+  [ ! -s "$runner/registers" ] && [ -z "$everyone_registers" ] || way=register
+  wanted=$(fill "$runner" "$settings/config.template.$1.toml" "$way") || is_whole=''
+  [ -n "$is_whole" ] || wanted=${wanted##*"$nl"}
+  if [ -s "$runner/wanted" ]; then
+    [ "$wanted" != "$(cat "$runner/wanted")" ] || return 0
+    end_worker "$runner"
+    rm -f "$runner/trouble" "$runner/note" "$runner/to-register"
+  fi
+  printf '%s\n' "$wanted" >"$runner/wanted"
+  echo "$revision" >"$runner/changed"
+  restate=yes
+  if [ -z "$is_whole" ]; then
+    printf '%s\n' "$wanted" 'when it appears' >"$runner/trouble"
+  elif [ "$way" = fill ]; then
+    retire "$runner"
+    offer "$runner" "$wanted"
+  else
+    ask_for_worker "$runner"
+  fi
+}
+
+ask_for_worker() {
+  echo yes >"$1/to-register"
+  case "$registering " in *" $1 "*) ;; *) registering="$registering $1" ;; esac
+}
+
+# Usage: start_worker RUNNER   Each GitLab has slots of its own, so a silent one holds up no other.
+start_worker() {
+  local slots
+  slots=$run/slots.$parallel.$(setting "$1/settings" gitlab)
+  if [ ! -p "$slots" ]; then
+    mkfifo "$slots" "$slots.retries"
+    # A pipe keeps its lines only while someone has it open.
+    {
+      seq "$parallel" | tr -dc '\n' >&5
+      seq $((parallel > 1 ? parallel - 1 : 1)) | tr -dc '\n' >&6
+      sleep 2147483647 >/dev/null 2>&1 4>&- &
+    } 5<>"$slots" 6<>"$slots.retries"
+    slot_keepers="$slot_keepers $!"
+  fi
+  cp "$1/wanted" "$1/attempt"
+  sh "$scripts/runnermux-register" "$1" "$slots" 4>&- &
+  echo "$!" >"$1/worker"
+}
+
+# Starts the workers that are asked for, and takes the sections of those that have ended.
+tend_workers() {
+  local runner all="$registering" value
+  registering=
+  for runner in $all; do
+    if recorded_process_lives "$runner/worker"; then
+      registering="$registering $runner"
+      continue
+    fi
+    if [ ! -s "$runner/to-register" ]; then
+      :
+    elif [ -s "$runner/registered" ] && [ "$(cat "$runner/attempt")" = "$(cat "$runner/wanted")" ]; then
+      offer "$runner" "$(cat "$runner/registered")"
+      note_accepted "$runner"
+      grep -q '^# runnermux: kind legacy' "$runner/attempt" || retire "$runner"
+      rm -f "$runner/trouble" "$runner/to-register"
+      restate=yes
+    else
+      rm -f "$runner/registered"
+      start_worker "$runner"
+      registering="$registering $runner"
+      continue
+    fi
+    rm -f "$runner/worker" "$runner/registered"
+  done
+}
+
+# Gives each runner its lines of the settings, and lets go of those that are no longer there.
+read_runners() {
+  local line runner='' file
+  slugs=
+  while read -r line runner; do slugs="$slugs $runner"; done <<END
+$(grep '^runner ' "$settings/runnermux.settings")
+END
+  # shellcheck disable=SC2086 # a list of names
+  (cd "$runners" && mkdir -p -- $slugs)
+  for file in "$runners"/*/settings; do
+    runner=${file%/*}
+    case "$slugs " in *" ${runner##*/} "*) continue ;; esac
+    [ -f "$file" ] || continue
+    end_worker "$runner"
+    retire "$runner"
+    [ ! -f "$runner/section" ] || mv -f "$runner/section" "$runner/removed"
+    (cd "$runner" && rm -f settings wanted to-register previous edited published trouble fallback note said)
+    unpublished=yes
+  done
+  runner=
+  while IFS= read -r line; do
+    case $line in
+      'runner '*)
+        runner=$runners/${line#* }
+        true >"$runner/settings"
+        [ ! -s "$runner/registers" ] || true >"$runner/registers"
+        ;;
+      register) echo yes >"$runner/registers" ;;
+      *) [ -z "$runner" ] || printf '%s\n' "$line" >>"$runner/settings" ;;
+    esac
+  done <"$settings/runnermux.settings"
+}

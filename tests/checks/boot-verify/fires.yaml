@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners:
+    - name: a
+      config: {experimental: {boot_verify: {enabled: true}}}
+    - name: b

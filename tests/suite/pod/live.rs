@@ -1,0 +1,278 @@
+//! `rollout: live`: the running manager follows the ConfigMap.
+
+use serde_json::{Value, json};
+
+use super::rig::{Chart, Pod, Shell};
+use super::{A, B, C, CONFIG_MAP, NEW, SECRET, assert_has, gitlab_with, render};
+use crate::support::gitlab::GitLab;
+use crate::support::objects;
+
+const LONG_JOB: &str = "until [ -f /tmp/go-on ]; do sleep 0.2; done";
+
+struct Live {
+    gitlab: GitLab,
+    chart: String,
+    pod: Pod,
+}
+
+fn manifests(chart: &str, mut spec: Value) -> String {
+    spec["rollout"] = json!("live");
+    render(chart, spec)
+}
+
+fn runner(name: &str, limit: u32) -> Value {
+    json!({"name": name, "config": {"limit": limit}})
+}
+
+impl Live {
+    fn start(shell: Shell, spec: Value) -> Self {
+        let gitlab = gitlab_with(&[A, B, C, NEW]);
+        gitlab.add_registration_token("GR1348941register");
+        let chart = Chart::Default.with(&gitlab);
+        let rendered = manifests(&chart, spec);
+        let mut pod = Pod::new(&rendered);
+        pod.shell = shell;
+        for (key, token) in [("a", A), ("b", B), ("c", C), ("runner-registration-token", "GR1348941register")]
+        {
+            pod.set_secret(SECRET, key, token);
+        }
+        pod.start();
+        let live = Self { gitlab, chart, pod };
+        live.wait_for_revision_of(&rendered);
+        live
+    }
+
+    fn report(&self) -> String {
+        std::fs::read_to_string(self.pod.path("/runnermux/state/run/report")).unwrap_or_default()
+    }
+
+    #[track_caller]
+    fn wait_for_revision_of(&self, rendered: &str) {
+        let objects = objects(rendered);
+        let settings = objects.iter().find_map(|object| object["data"]["runnermux.settings"].as_str());
+        let line = settings.unwrap().lines().find(|line| line.starts_with("revision ")).unwrap();
+        self.pod.wait_until(line, |_| self.report().contains(line) && !self.report().contains(" pending "));
+    }
+
+    /// Deploys, and waits until the new settings are in force.
+    #[track_caller]
+    fn change(&mut self, spec: Value) {
+        let rendered = manifests(&self.chart, spec);
+        self.pod.apply(&rendered);
+        self.wait_for_revision_of(&rendered);
+    }
+
+    fn loads(&self) -> usize {
+        self.pod.log().matches("Configuration loaded").count()
+    }
+}
+
+fn runners_are_added_changed_and_removed(shell: Shell) {
+    let mut live = Live::start(shell, json!({"runners": [runner("a", 1), runner("b", 1)]}));
+    let manager = live.pod.manager_pid();
+
+    live.change(
+        json!({"global": {"concurrent": 30}, "runners": [runner("a", 1), runner("b", 2), runner("c", 3)]}),
+    );
+    assert_eq!(
+        (live.pod.config()["concurrent"].clone(), live.pod.runner("b")["limit"].clone()),
+        (json!(30), json!(2))
+    );
+    assert_has(
+        &live.report(),
+        "runner a same ready ready\nrunner b changed ready ready\nrunner c changed ready ready\n",
+    );
+
+    live.change(json!({"runners": [runner("c", 3)]}));
+    assert_eq!(live.pod.readiness().ok(), "1 of 1 runners serve; 1 needed\nc: ready\n");
+    assert_eq!((live.pod.runner_names(), live.pod.manager_pid()), (vec!["c".to_owned()], manager));
+
+    live.change(json!({"runners": [runner("a", 4), runner("c", 3)]}));
+    live.pod.wait_for_polls(&live.gitlab, &[A, C]);
+    live.pod.assert_hides(&["Hidden"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn runners_are_added_changed_and_removed_under_each_shell() {
+    for shell in [Shell::BusyBox, Shell::Dash, Shell::Bash] {
+        runners_are_added_changed_and_removed(shell);
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_batch_of_changes_is_one_reload_and_no_change_is_none() {
+    let mut live = Live::start(Shell::BusyBox, json!({"runners": [runner("a", 1), runner("b", 1)]}));
+    let written = |live: &Live| live.pod.config_path().metadata().unwrap().modified().unwrap();
+    let (loads, first) = (live.loads(), written(&live));
+
+    live.pod.set_secret(SECRET, "unrelated", "key");
+    live.change(json!({"registration": {"timeout": 31}, "runners": [runner("a", 1), runner("b", 1)]}));
+    assert_eq!((live.loads(), written(&live)), (loads, first));
+
+    live.change(
+        json!({"global": {"concurrent": 11}, "runners": [runner("a", 2), runner("b", 2), runner("c", 2)]}),
+    );
+    assert_eq!(live.loads(), loads + 1);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_change_that_cannot_load_or_lacks_its_key_leaves_the_runner_as_it_was() {
+    let mut live =
+        Live::start(Shell::BusyBox, json!({"runners": [runner("a", 1), runner("b", 1), runner("c", 1)]}));
+    let keyless = json!({"name": "b", "token": {"key": "late"}, "config": {"limit": 2}});
+    let rendered = manifests(&live.chart, json!({"runners": [runner("a", 77), keyless, runner("c", 2)]}));
+    // What a runner version with other types would make of a template.
+    let rendered = rendered.replace("limit = 77", "limit = 'many'");
+    live.pod.apply(&rendered);
+    live.wait_for_revision_of(&rendered);
+
+    let limits = |pod: &Pod| ["a", "b", "c"].map(|name| pod.runner(name)["limit"].as_u64().unwrap());
+    let states = [
+        "3 of 3",
+        "a: serves with its earlier values; bad template: gitlab-runner cannot read runners.limit",
+        "b: serves with its earlier values; no token",
+        "c: ready",
+    ];
+    live.pod.wait_for_states(&states);
+    assert_eq!(limits(&live.pod), [1, 1, 2]);
+    live.pod.crash().start().wait_for_states(&states);
+    assert_eq!(limits(&live.pod), [1, 1, 2]);
+
+    live.pod.set_secret(SECRET, "late", NEW).wait_for_polls(&live.gitlab, &[NEW]);
+    assert_eq!(limits(&live.pod), [1, 2, 2]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn global_settings_that_cannot_load_are_left_out_even_after_a_restart() {
+    let mut live = Live::start(Shell::BusyBox, json!({"runners": [runner("a", 1)]}));
+    let rendered = manifests(&live.chart, json!({"global": {"concurrent": 77}, "runners": [runner("a", 2)]}));
+    live.pod.apply(&rendered.replace("concurrent = 77", "concurrent = 'many'"));
+    let states = [
+        "1 of 1",
+        "the global settings stay as they were: bad template: gitlab-runner cannot read concurrent",
+    ];
+    live.wait_for_revision_of(&rendered);
+    live.pod.wait_for_states(&states);
+    live.pod.crash().start().wait_for_states(&states);
+    assert_eq!([&live.pod.config()["concurrent"], &live.pod.runner("a")["limit"]], [10, 2]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_pod_follows_only_settings_made_for_its_own_template() {
+    let mut live = Live::start(Shell::BusyBox, json!({"runners": [runner("a", 1)]}));
+    live.change(json!({"runners": [runner("a", 2)]}));
+
+    let spec =
+        json!({"manager": {"image": "another"}, "global": {"concurrent": 3}, "runners": [runner("a", 3)]});
+    live.pod.apply(&manifests(&live.chart, spec));
+    // The loop looks at the ConfigMap before it follows a Secret.
+    live.pod.set_secret(SECRET, "a", NEW).wait_for_polls(&live.gitlab, &[NEW]);
+    assert_eq!(live.pod.runner("a")["limit"], 2);
+    live.pod.crash().start().wait_for_polls(&live.gitlab, &[NEW]);
+    assert_eq!([&live.pod.config()["concurrent"], &live.pod.runner("a")["limit"]], [10, 2]);
+
+    live.change(json!({"runners": [runner("a", 4)]}));
+    assert_eq!(live.pod.runner("a")["limit"], 4);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_crash_at_any_point_of_a_change_brings_back_a_whole_configuration() {
+    let fleet = |limit: u32| json!({"global": {"concurrent": 10 + limit}, "runners": [runner("a", limit), runner("b", limit)]});
+    let mut live = Live::start(Shell::BusyBox, fleet(1));
+    let mut random = fastrand::Rng::with_seed(14);
+    for limit in 2..12 {
+        let rendered = manifests(&live.chart, fleet(limit));
+        live.pod.apply(&rendered);
+        // The loop takes the settings first, and then works for a few hundredths of a second.
+        let revision = live.pod.path("/runnermux/state/revision");
+        let before = std::fs::read(&revision).unwrap();
+        while limit > 2 && std::fs::read(&revision).unwrap() == before {
+            std::thread::sleep(std::time::Duration::from_millis(1));
+        }
+        std::thread::sleep(std::time::Duration::from_millis(random.u64(0..15) * u64::from(limit)));
+        live.pod.crash().start();
+        live.wait_for_revision_of(&rendered);
+        let config = live.pod.config();
+        assert_eq!([&config["runners"][0]["limit"], &config["runners"][1]["limit"]], [limit, limit]);
+        assert_eq!((&config["concurrent"], live.pod.runner_names().len()), (&json!(10 + limit), 2));
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_concurrent_below_the_running_jobs_starts_none_and_blocks_no_later_change() {
+    let fleet = |concurrent: u32, mark: &str| {
+        let config = json!({"executor": "shell", "environment": [format!("MARK={mark}")]});
+        json!({"global": {"concurrent": concurrent}, "runners": [{"name": "a", "config": config}]})
+    };
+    let mut live = Live::start(Shell::BusyBox, fleet(5, "first"));
+    let long = [(); 2].map(|()| live.gitlab.queue_script(A, LONG_JOB));
+    live.pod.wait_until("both jobs", |_| long.iter().all(|job| live.gitlab.job_status(*job) == "running"));
+
+    live.change(fleet(1, "second"));
+    live.pod.wait_for_states(&["no job starts until no more than 1 run"]);
+    let waiting = live.gitlab.queue_script(A, "test $MARK = fourth");
+    live.change(fleet(1, "third"));
+    assert_eq!(live.gitlab.job_status(waiting), "pending");
+
+    live.change(fleet(3, "fourth"));
+    live.pod.wait_until("the third job", |_| live.gitlab.job_status(waiting) == "success");
+    live.change(fleet(1, "fifth"));
+    let last = live.gitlab.queue_script(A, "test $MARK = fifth");
+    live.pod.exec(&["touch", "/tmp/go-on"]).ok();
+    for job in [long[0], long[1], last] {
+        live.pod.wait_until("every job", |_| live.gitlab.job_status(job) == "success");
+    }
+    assert_eq!(live.pod.config()["concurrent"], 1);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_registered_runner_is_kept_through_a_change_and_deleted_after_its_last_job() {
+    let fleet = |limit: u32, tag: &str| {
+        let config = json!({"executor": "shell", "limit": limit});
+        json!({"runners": [runner("a", 1), {"name": "old", "registrationToken": {}, "gitlab": {"tags": [tag]}, "config": config}]})
+    };
+    let token = |live: &Live| live.pod.runner("old")["token"].as_str().unwrap().to_owned();
+    let mut live = Live::start(Shell::BusyBox, fleet(2, "x"));
+    let first = token(&live);
+    live.change(fleet(3, "x"));
+    live.pod.wait_until("the new limit", |pod| pod.runner("old")["limit"] == 3);
+    assert_eq!(token(&live), first);
+
+    // GitLab takes tags only when it makes a runner.
+    live.change(fleet(3, "y"));
+    live.pod.wait_until("the first runner's end", |_| live.gitlab.runner(&first).is_none());
+    let second = token(&live);
+    assert_eq!(live.gitlab.runner(&second).unwrap().tags, ["y"]);
+
+    let job = live.gitlab.queue_script(&second, LONG_JOB);
+    live.pod.wait_until("the job", |_| live.gitlab.job_status(job) == "running");
+    live.change(json!({"runners": [runner("a", 1)]}));
+    live.change(json!({"runners": [runner("a", 2)]}));
+    assert!(live.gitlab.runner(&second).is_some());
+    live.pod.exec(&["touch", "/tmp/go-on"]).ok();
+    live.pod.wait_until("the second runner's end", |_| live.gitlab.runner(&second).is_none());
+    assert_eq!(live.gitlab.job_status(job), "success");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_new_pod_of_an_earlier_template_follows_its_own_settings_when_they_return() {
+    let gitlab = gitlab_with(&[A]);
+    let chart = Chart::Default.with(&gitlab);
+    let own = manifests(&chart, json!({"runners": [runner("a", 1)]}));
+    let mut pod = Pod::new(&own);
+    pod.apply(&manifests(&chart, json!({"manager": {"image": "another"}, "runners": [runner("a", 2)]})));
+    pod.set_secret(SECRET, "a", A).start().wait_for_polls(&gitlab, &[A]);
+    assert_eq!(pod.runner("a")["limit"], 2);
+
+    pod.apply(&own).set("ConfigMap", CONFIG_MAP, "unrelated", Some("key"));
+    pod.wait_until("its own settings", |pod| pod.runner("a")["limit"] == 1);
+}
