@@ -14,6 +14,7 @@
 //! | `resolve` | Layers of documents to the model |
 //! | `check`, `render`, `explain`, `export`, `import` | One use of the model each |
 //! | `gitlab` | GitLab's API, the token store, and the changes from actual to wanted |
+//! | `cluster` | The Kubernetes cluster, through kubectl |
 //! | `pipeline` | Load, resolve, check and render, in that order |
 //! | `cli` | Arguments, the disk, the terminal, and how each host calls us |
 
@@ -21,6 +22,7 @@ mod base;
 mod catalog;
 mod check;
 mod cli;
+mod cluster;
 mod explain;
 mod export;
 #[cfg(fuzzing)]

@@ -15,6 +15,7 @@ mod render;
 mod session;
 mod setup;
 mod status;
+mod surroundings;
 mod sync;
 mod terminal;
 

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
 use jiff::Timestamp;
 
 use super::disk::Disk;
 use super::inputs::Inputs;
+use super::surroundings::{self, Surroundings, TOKEN_VARIABLE};
 use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::Severity;
@@ -16,13 +16,14 @@ use crate::base::files;
 use crate::base::secrets::Redacted;
 use crate::base::source::Span;
 use crate::base::url::GitLabUrl;
+use crate::base::workers::Workers;
+use crate::cluster::kubectl::Kubectl;
 use crate::gitlab::changes::Situation;
 use crate::gitlab::fleet::{Declared, Fleet, Place, Wanted};
 use crate::gitlab::http::Client;
 use crate::gitlab::observe::{self, Actual};
-use crate::gitlab::store::{Kubectl, Store};
+use crate::gitlab::store::Store;
 use crate::gitlab::transport;
-use crate::gitlab::workers::Workers;
 use crate::model::{self, GitLabSettings, Runner, Scope, TokenSource};
 
 const TOKEN_FILE_BYTES: usize = 1 << 20;
@@ -57,13 +58,17 @@ pub struct Connection {
 }
 
 impl Connection {
-    fn access_token(&self) -> Result<Redacted, String> {
+    pub fn kubectl(&self) -> Kubectl {
+        surroundings::kubectl(self.kube_context.as_deref())
+    }
+
+    fn access_token(&self, surroundings: &Surroundings) -> Result<Redacted, String> {
         let (source, text) = match &self.token_file {
             // The path is not shown, since it is the likeliest place for a token pasted by mistake.
             Some(path) => files::read_text(&Disk, path, TOKEN_FILE_BYTES, Span::NONE)
                 .map(|text| ("the file of --token-file", text))
                 .map_err(|_| "cannot read the file of --token-file; it takes a path, not the token")?,
-            None => ("GITLAB_TOKEN", std::env::var("GITLAB_TOKEN").unwrap_or_default()),
+            None => (TOKEN_VARIABLE, surroundings.text_variable(TOKEN_VARIABLE).unwrap_or_default()),
         };
         match Redacted::token(&text) {
             Some(token) if token.fits_a_header() => Ok(token),
@@ -74,11 +79,17 @@ impl Connection {
         }
     }
 
-    fn client(&self, gitlab: &GitLabUrl, access_token: Redacted) -> Result<Client, String> {
+    fn client(
+        &self,
+        gitlab: &GitLabUrl,
+        access_token: Redacted,
+        surroundings: &Surroundings,
+    ) -> Result<Client, String> {
         // A GitLab job can have this variable set, and empty.
-        let of_job = std::env::var_os("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
+        let of_job = (surroundings.variable)("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
         let ca_file = self.ca_file.as_deref().or(of_job.as_ref().map(Path::new));
-        let agent = transport::agent(gitlab, ca_file, Duration::from_secs(self.request_timeout.into()))?;
+        let timeout = Duration::from_secs(self.request_timeout.into());
+        let agent = transport::agent(gitlab, ca_file, timeout, |name| surroundings.text_variable(name))?;
         Ok(Client::new(agent, gitlab.clone(), access_token))
     }
 }
@@ -89,9 +100,10 @@ pub struct Session<'a> {
     pub empty_directories: &'a [PathBuf],
     pub fleet: Fleet,
     pub client: Client,
-    pub kubectl: Kubectl,
+    pub surroundings: &'a Surroundings<'a>,
     pub workers: Workers,
     pub context: &'a Context,
+    namespace: &'a str,
     renew_before: Duration,
 }
 
@@ -100,6 +112,7 @@ pub struct Session<'a> {
 pub fn with(
     inputs: &Inputs,
     connection: &Connection,
+    surroundings: &Surroundings,
     command: impl FnOnce(&Session) -> Result<Outcome, String>,
 ) -> Outcome {
     let mut context = Context::default();
@@ -107,9 +120,9 @@ pub fn with(
     if terminal::has_failed(&context, inputs.strict) {
         return Outcome::of(&context, inputs.strict, None);
     }
-    terminal::warn(&terminal::draw(&context, Severity::Warning));
+    (surroundings.warn)(&terminal::draw(&context, Severity::Warning));
     let session = choose(&loaded.fleets)
-        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, &context));
+        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, surroundings, &context));
     let Outcome { stdout, stderr, failed } = session
         .and_then(|session| command(&session))
         .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
@@ -134,13 +147,14 @@ impl<'a> Session<'a> {
         plan: &'a model::Fleet,
         empty_directories: &'a [PathBuf],
         connection: &Connection,
+        surroundings: &'a Surroundings<'a>,
         context: &'a Context,
     ) -> Result<Self, String> {
         let address =
             |flag: &str, url: &str| GitLabUrl::parse(url).map_err(|problem| format!("{flag} {problem}"));
         let gitlab = address("--gitlab-url", &connection.gitlab_url)?;
         let aliases = connection.gitlab_alias.iter().map(|url| address("--gitlab-alias", url));
-        let access_token = connection.access_token()?;
+        let access_token = connection.access_token(surroundings)?;
         let namespace = plan.namespace.as_deref().ok_or(
             "the manager's namespace is not known; set `spec.target.namespace`, or pass the chart with --manifests",
         )?;
@@ -154,7 +168,7 @@ impl<'a> Session<'a> {
         Ok(Self {
             plan,
             empty_directories,
-            client: connection.client(&gitlab, access_token.clone())?,
+            client: connection.client(&gitlab, access_token, surroundings)?,
             fleet: Fleet {
                 gitlab,
                 aliases: aliases.collect::<Result<_, _>>()?,
@@ -166,20 +180,22 @@ impl<'a> Session<'a> {
                     .chain(unmanaged.iter().map(|runner| runner.slug.clone()))
                     .collect(),
             },
-            kubectl: Kubectl {
-                context: connection.kube_context.clone(),
-                namespace: namespace.into(),
-                access_token,
-            },
-            workers: Workers { count: connection.parallel.into(), progress },
+            surroundings,
+            namespace,
+            workers: Workers { count: connection.parallel.into(), progress: surroundings.progress },
             context,
             renew_before: Duration::from_secs(u64::from(connection.renew_before) * 86_400),
         })
     }
 
+    /// Reads a Secret in the manager's namespace.
+    pub fn open(&self, name: &str) -> Result<Store<'a>, String> {
+        Store::open(self.surroundings.secrets, self.namespace, name)
+    }
+
     /// Reads the managed Secret, then GitLab.
-    pub fn observe(&self, sweep: bool) -> Result<(Store, Actual), String> {
-        let store = Store::open(&self.kubectl, self.plan.managed_secret())?;
+    pub fn observe(&self, sweep: bool) -> Result<(Store<'a>, Actual), String> {
+        let store = self.open(self.plan.managed_secret())?;
         let actual = observe::observe(&self.client, &self.workers, &self.fleet, store.contents(), sweep);
         Ok((store, actual))
     }
@@ -220,13 +236,4 @@ fn declared(gitlab: &GitLabSettings) -> Declared {
         description: gitlab.description.as_deref().map(ToString::to_string),
         note: gitlab.note.as_deref().map(ToString::to_string),
     }
-}
-
-/// Drawn on standard error, and only if that is a terminal.
-fn progress(label: &'static str, length: u64) -> ProgressBar {
-    let style = ProgressStyle::with_template("{msg} [{bar:30}] {pos}/{len}");
-    let style = style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> ");
-    let bar = ProgressBar::new(length).with_style(style).with_message(label);
-    bar.tick();
-    bar
 }

@@ -6,11 +6,11 @@ use serde_json::json;
 
 use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
+use super::surroundings::Surroundings;
 use super::terminal::Outcome;
 use crate::base::table::columns;
 use crate::catalog::release::TOKEN_KEY;
 use crate::gitlab::status::{self, Aspect, Phase, Status, Supplied, Truth, Unmanaged};
-use crate::gitlab::store::Store;
 use crate::model::{self, Runner, TokenSource};
 
 #[derive(clap::Args)]
@@ -35,10 +35,14 @@ enum Format {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    session::with(&arguments.inputs, &arguments.connection, |session| {
+    run_in(&Surroundings::real(&arguments.connection.kubectl()), arguments)
+}
+
+pub fn run_in(surroundings: &Surroundings, arguments: &Arguments) -> Outcome {
+    session::with(&arguments.inputs, &arguments.connection, surroundings, |session| {
         let (store, actual) = session.observe(false)?;
         let situation = session.situation(&store, &actual);
-        let mut runners = status::of_managed(&situation);
+        let mut runners = status::of_managed(&session.client, &session.workers, &situation);
         runners.extend(status::of_unmanaged(
             &session.client,
             &session.workers,
@@ -63,7 +67,7 @@ fn unmanaged(session: &Session) -> Vec<Unmanaged> {
     let mut secrets = BTreeMap::new();
     let mut supplied = |runner| -> Result<Supplied, String> {
         let (name, key) = source(session.plan, runner)?;
-        let secret = secrets.entry(name).or_insert_with(|| Store::open(&session.kubectl, name));
+        let secret = secrets.entry(name).or_insert_with(|| session.open(name));
         let secret = secret.as_ref().map_err(String::clone)?;
         let Some(token) = secret.contents().token(key) else {
             return Ok(Supplied::Missing(format!("{secret} has no key `{key}`")));
@@ -110,8 +114,11 @@ fn table(runners: &[Status]) -> String {
             let condition = runner.conditions.iter().find(|condition| condition.kind == aspect);
             condition.map_or("-".to_owned(), |condition| format!("{:?}", condition.status))
         };
-        let notable =
-            runner.conditions.iter().filter(|it| it.status != Truth::True || it.reason == "Expiring");
+        let untrue = runner.conditions.iter().filter(|condition| condition.status != Truth::True);
+        let mut notes: Vec<_> = untrue.map(|condition| condition.message.clone()).collect();
+        if let Some(expiry) = &runner.token_expires_at {
+            notes.insert(0, format!("the token expires at {expiry}"));
+        }
         [
             runner.name.clone(),
             format!("{:?}", runner.phase),
@@ -120,7 +127,7 @@ fn table(runners: &[Status]) -> String {
             truth(Aspect::TokenValid),
             truth(Aspect::Synced),
             truth(Aspect::Online),
-            notable.map(|condition| condition.message.as_str()).collect::<Vec<_>>().join("; "),
+            notes.join("; "),
         ]
     };
     let heading =

@@ -7,7 +7,8 @@ use indexmap::IndexMap;
 
 use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
-use super::terminal::{self, Outcome};
+use super::surroundings::Surroundings;
+use super::terminal::Outcome;
 use crate::base::diagnostic::quoted_list;
 use crate::base::table::columns;
 use crate::gitlab::apply::apply;
@@ -37,7 +38,11 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    session::with(&arguments.inputs, &arguments.connection, |session| sync(session, arguments))
+    run_in(&Surroundings::real(&arguments.connection.kubectl()), arguments)
+}
+
+fn run_in(surroundings: &Surroundings, arguments: &Arguments) -> Outcome {
+    session::with(&arguments.inputs, &arguments.connection, surroundings, |session| sync(session, arguments))
 }
 
 fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
@@ -52,7 +57,7 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
     }
     let changes = session.situation(&store, &actual).changes();
     let plan = describe(fleet, &store, &changes, arguments.prune);
-    terminal::print(&session.context.secrets.mask(&plan))
+    (session.surroundings.print)(&session.context.secrets.mask(&plan))
         .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
 
     let mut failures = changes.failures.clone();
@@ -148,3 +153,6 @@ fn list_failures(failures: &mut [Failure]) -> String {
     };
     causes.iter().map(line).collect()
 }
+
+#[cfg(test)]
+mod tests;

@@ -24,7 +24,6 @@ pub(super) struct Runner {
     /// A project runner can be assigned to further projects.
     pub scopes: Vec<Scope>,
     pub settings: Settings,
-    pub contacted_at: Option<Timestamp>,
     /// Said by newer GitLabs only.
     pub busy: bool,
 }
@@ -53,6 +52,12 @@ pub(super) struct Issued {
 #[derive(Deserialize)]
 struct Id {
     id: u64,
+}
+
+#[derive(Deserialize)]
+struct Manager {
+    system_id: Option<String>,
+    contacted_at: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -94,7 +99,6 @@ struct Details {
     tag_list: BTreeSet<String>,
     access_level: String,
     maximum_timeout: Option<u64>,
-    contacted_at: Option<String>,
     job_execution_status: Option<String>,
     #[serde(default)]
     groups: Vec<Id>,
@@ -111,7 +115,6 @@ impl From<Details> for Runner {
                 "group_type" => details.groups.iter().map(|group| Scope::Group(group.id)).collect(),
                 _ => details.projects.iter().map(|project| Scope::Project(project.id)).collect(),
             },
-            contacted_at: details.contacted_at.and_then(|text| text.parse().ok()),
             busy: details.job_execution_status.is_some_and(|status| status != "idle"),
             settings: Settings {
                 description: details.description.unwrap_or_default(),
@@ -185,6 +188,15 @@ impl Client {
     pub(super) fn runner(&self, id: u64) -> Result<Option<Runner>, Error> {
         let reply = unless(404, self.send(&Call::new(Method::GET, format!("/runners/{id}"))))?;
         reply.map(|reply| reply.json::<Details>().map(Runner::from)).transpose()
+    }
+
+    /// When a manager of this runner last called. The runner's own `contacted_at` would not do, because
+    /// our `verify` sets it too.
+    pub(super) fn last_contact(&self, id: u64) -> Result<Option<Timestamp>, Error> {
+        let managers: Vec<Manager> =
+            self.send(&Call::new(Method::GET, format!("/runners/{id}/managers")))?.json()?;
+        let others = managers.iter().filter(|manager| manager.system_id.as_deref() != Some(SYSTEM_ID));
+        Ok(others.filter_map(|manager| manager.contacted_at.as_ref()?.parse().ok()).max())
     }
 
     /// `None` if GitLab rejects the token.

@@ -14,7 +14,7 @@ use super::fleet::Fleet;
 use super::http::{Client, Error, Kind};
 use super::secret::{Edits, Record};
 use super::store::Store;
-use super::workers::Workers;
+use crate::base::workers::Workers;
 
 const CREATE_ATTEMPTS: u32 = 3;
 

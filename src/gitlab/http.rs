@@ -17,9 +17,9 @@ use crate::base::url::GitLabUrl;
 
 const ATTEMPTS: u32 = 5;
 const FIRST_PAUSE: Duration = Duration::from_millis(200);
-/// A longer `Retry-After` fails the run: a pipeline should say so, not hang.
+/// A longer `Retry-After` fails the request: a pipeline should say so, not hang.
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
-/// After this many requests in a row have run out of attempts, GitLab is taken to be down.
+/// After this many requests in a row have run out of attempts, we ask whether GitLab is down.
 /// Otherwise each of hundreds of runners would wait out its own timeouts.
 const OUTAGE: u32 = 8;
 
@@ -28,6 +28,8 @@ pub(super) struct Error {
     pub kind: Kind,
     /// Free of tokens.
     message: String,
+    /// How long GitLab asks us to wait.
+    pause: Option<Duration>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,7 +46,7 @@ pub(super) enum Kind {
 
 impl Error {
     pub fn new(kind: Kind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+        Self { kind, message: message.into(), pause: None }
     }
 
     pub fn status(&self) -> Option<u16> {
@@ -60,6 +62,10 @@ impl Error {
 
     fn is_transient(&self) -> bool {
         matches!(self.status(), None | Some(408 | 429 | 500 | 502..=504))
+    }
+
+    fn asks_for_too_long_a_pause(&self) -> bool {
+        self.pause.is_some_and(|pause| pause > LONGEST_PAUSE)
     }
 }
 
@@ -87,6 +93,11 @@ impl Call<'_> {
 
     pub fn with(self, body: Value) -> Self {
         Self { body: Some(body), ..self }
+    }
+
+    fn concerns_one_runner(&self) -> bool {
+        let below_runners = self.path.strip_prefix("/runners/").unwrap_or_default();
+        self.runner_token.is_some() || below_runners.starts_with(|first: char| first.is_ascii_digit())
     }
 }
 
@@ -158,13 +169,14 @@ impl Client {
                 Err(error) => error,
             };
             let safe = call.repeatable || !error.may_have_had_effect();
-            if attempt == ATTEMPTS || !safe || !error.is_transient() {
-                self.note_failure(&error);
+            if attempt == ATTEMPTS || !safe || !error.is_transient() || error.asks_for_too_long_a_pause() {
+                self.note_failure(call, &error);
                 return Err(error);
             }
             // Jitter keeps the workers from coming back together.
             let jitter = Duration::from_millis(RandomState::new().hash_one(attempt) % 100);
-            thread::sleep(FIRST_PAUSE * 2u32.pow(attempt - 1) + jitter);
+            let backoff = FIRST_PAUSE * 2u32.pow(attempt - 1);
+            thread::sleep(backoff.max(error.pause.unwrap_or_default()) + jitter);
             attempt += 1;
         }
     }
@@ -184,14 +196,36 @@ impl Client {
         }
     }
 
-    fn note_failure(&self, error: &Error) {
-        let mut health = self.health();
-        // A 500 can be about one runner, and must not count against the others.
-        let outage = error.is_transient() && error.status() != Some(500);
-        health.failures_in_a_row = if outage { health.failures_in_a_row + 1 } else { 0 };
-        if health.failures_in_a_row >= OUTAGE || error.kind == Kind::Refused(401) {
-            health.given_up.get_or_insert_with(|| error.message.clone());
+    /// Gives up on GitLab if this failure shows that every other request would fail too.
+    fn note_failure(&self, call: &Call, error: &Error) {
+        let failures_in_a_row = {
+            let mut health = self.health();
+            health.failures_in_a_row = if error.is_transient() { health.failures_in_a_row + 1 } else { 0 };
+            health.failures_in_a_row
+        };
+        let fails_all = if error.asks_for_too_long_a_pause() {
+            !call.concerns_one_runner() || self.is_down()
+        } else if failures_in_a_row >= OUTAGE {
+            self.is_down()
+        } else {
+            error.kind == Kind::Refused(401)
+        };
+        if fails_all {
+            self.health().given_up.get_or_insert_with(|| error.message.clone());
         }
+    }
+
+    /// Asks something that concerns no runner, since a 500 or a 429 can be about one runner alone.
+    fn is_down(&self) -> bool {
+        if self.given_up().is_some() {
+            return true;
+        }
+        let answer = self.send_once(&Call::new(Method::GET, "/version".into()));
+        let is_down = answer.is_err_and(|error| error.is_transient());
+        if !is_down {
+            self.health().failures_in_a_row = 0;
+        }
+        is_down
     }
 
     fn send_once(&self, call: &Call) -> Result<Reply, Error> {
@@ -215,16 +249,18 @@ impl Client {
         if head.status.is_success() {
             return Ok(reply);
         }
-        let error = refusal(head.status.as_u16(), &reply, &tokens);
-        if let Some(pause) = reply.retry_after(Timestamp::now()).filter(|_| error.is_transient()) {
-            // The limit is the user's, so every worker keeps it.
-            let mut health = self.health();
-            if pause > LONGEST_PAUSE {
-                health.given_up =
-                    Some(format!("{error}, and asks for a pause of {} seconds", pause.as_secs()));
-            } else {
+        let mut error = refusal(head.status.as_u16(), &reply, &tokens);
+        error.pause = reply.retry_after(Timestamp::now()).filter(|_| error.is_transient());
+        match error.pause {
+            Some(pause) if pause > LONGEST_PAUSE => {
+                error.message += &format!(", and asks for a pause of {} seconds", pause.as_secs());
+            }
+            // The limit is the user's, so every worker keeps it. One on a runner's token is that runner's.
+            Some(pause) if call.runner_token.is_none() => {
+                let mut health = self.health();
                 health.quiet_until = health.quiet_until.max(Some(Instant::now() + pause));
             }
+            _ => {}
         }
         Err(error)
     }

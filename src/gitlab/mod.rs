@@ -1,11 +1,11 @@
 //! Runners that are managed in GitLab, for `sync` and `status`.
 //!
 //! ```text
-//! store (kubectl) -> secret -+-> observe -> changes -+-> apply, prune
+//! store ---------> secret ---+-> observe -> changes -+-> apply, prune
 //! api -> http -> transport --+                       `-> status
 //! ```
 //!
-//! `changes` and `status` are pure. The mark (`mark`) and the Secret's keys (`secret`) outlive a
+//! `changes` is pure. The mark (`mark`) and the Secret's keys (`secret`) outlive a
 //! release, so every later one must read them; `docs/managed-runners.md` specifies both.
 
 pub(crate) mod api;
@@ -19,6 +19,4 @@ pub(crate) mod prune;
 pub(crate) mod secret;
 pub(crate) mod status;
 pub(crate) mod store;
-
 pub(crate) mod transport;
-pub(crate) mod workers;

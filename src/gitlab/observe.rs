@@ -6,7 +6,7 @@ use super::api::{Listed, Runner, Verified};
 use super::fleet::{Fleet, Place, Scope, Wanted};
 use super::http::{Client, Error};
 use super::secret::{Contents, Record};
-use super::workers::Workers;
+use crate::base::workers::Workers;
 
 #[derive(Default)]
 pub(crate) struct Actual {

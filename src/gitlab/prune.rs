@@ -11,7 +11,7 @@ use super::fleet::Fleet;
 use super::http::Client;
 use super::secret::Edits;
 use super::store::Store;
-use super::workers::Workers;
+use crate::base::workers::Workers;
 
 /// The first look waits too: a job that was being handed out during the pause is running by then.
 const FIRST_LOOK: Duration = Duration::from_secs(1);

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::fleet::Fleet;
+use crate::base::secret_store::KeyChanges;
 use crate::base::secrets::Redacted;
 
 /// A slug has no dot, so a record's key is never a token's.
@@ -89,9 +90,9 @@ impl Contents {
     }
 }
 
-/// Keys to set, or with `None` to remove, in one write.
+/// What one write changes.
 #[derive(Default)]
-pub(super) struct Edits(pub BTreeMap<String, Option<Vec<u8>>>);
+pub(super) struct Edits(pub KeyChanges);
 
 impl Edits {
     pub fn set_record(&mut self, slug: &str, record: &Record) {

@@ -6,8 +6,8 @@ use serde::Serialize;
 use super::api::{Runner, Verified};
 use super::changes::{Renewal, Situation, Step};
 use super::http::Client;
-use super::workers::Workers;
 use crate::base::secrets::Redacted;
+use crate::base::workers::Workers;
 
 /// GitLab's own meaning of "online".
 const ONLINE_WITHIN: SignedDuration = SignedDuration::from_hours(2);
@@ -79,9 +79,9 @@ impl Status {
 }
 
 /// The managed runners. What `sync` would do is exactly what is not yet true of them.
-pub(crate) fn of_managed(situation: &Situation) -> Vec<Status> {
+pub(crate) fn of_managed(client: &Client, workers: &Workers, situation: &Situation) -> Vec<Status> {
     let changes = situation.changes();
-    let mut all: Vec<_> = changes.steps.iter().map(|step| of_step(situation, step)).collect();
+    let mut all = workers.map("Reading managers", &changes.steps, |step| of_step(client, situation, step));
     for failure in &changes.failures {
         let wanted = situation.fleet.runners.iter().find(|runner| runner.slug == failure.slug);
         let unknown = condition(Aspect::Registered, Truth::Unknown, "CannotSync", &failure.message);
@@ -90,7 +90,7 @@ pub(crate) fn of_managed(situation: &Situation) -> Vec<Status> {
     all
 }
 
-fn of_step(situation: &Situation, step: &Step) -> Status {
+fn of_step(client: &Client, situation: &Situation, step: &Step) -> Status {
     let (name, place) = (&step.wanted.name, &step.wanted.place);
     let Some(runner) = step.id.and_then(|id| situation.actual.runners.get(&id)) else {
         let missing =
@@ -112,7 +112,7 @@ fn of_step(situation: &Situation, step: &Step) -> Status {
         }
     };
     let verified = situation.actual.tokens.get(&step.wanted.slug).and_then(|answer| answer.clone().ok()?);
-    Status::new(name, true, vec![registered, token, synced, online(runner, situation.now)])
+    Status::new(name, true, vec![registered, token, synced, online(client, runner, situation.now)])
         .about(runner.id, verified)
 }
 
@@ -120,9 +120,25 @@ fn accepted() -> Condition {
     condition(Aspect::TokenValid, Truth::True, "Accepted", "GitLab accepts the token")
 }
 
-fn online(runner: &Runner, now: Timestamp) -> Condition {
-    let Some(at) = runner.contacted_at else {
-        return condition(Aspect::Online, Truth::False, "NeverContacted", "no manager has asked for a job");
+fn online(client: &Client, runner: &Runner, now: Timestamp) -> Condition {
+    let at = match client.last_contact(runner.id) {
+        Ok(Some(at)) => at,
+        Ok(None) => {
+            return condition(
+                Aspect::Online,
+                Truth::False,
+                "NeverContacted",
+                "no manager has asked for a job",
+            );
+        }
+        Err(error) => {
+            return condition(
+                Aspect::Online,
+                Truth::Unknown,
+                "NoAnswer",
+                format!("cannot list its managers: {error}"),
+            );
+        }
     };
     let (status, reason) = match (now.duration_since(at) < ONLINE_WITHIN, runner.settings.paused) {
         (false, _) => (Truth::False, "Offline"),
@@ -167,7 +183,7 @@ pub(crate) fn of_unmanaged(
             },
         };
         // The access token need not have a right to somebody else's runner.
-        let online = client.runner(verified.id).ok().flatten().map(|runner| online(&runner, now));
+        let online = client.runner(verified.id).ok().flatten().map(|runner| online(client, &runner, now));
         Status::new(name, false, [accepted()].into_iter().chain(online).collect())
             .about(verified.id, Some(verified))
     })

@@ -1,87 +1,17 @@
-//! Reading and writing a Secret through `kubectl`. Data travels on stdin and stdout only.
+//! One Secret of tokens, written so that nobody else's change to it is lost.
 
-use std::collections::BTreeMap;
-use std::io::{Read, Write};
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 use std::{fmt, thread};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use serde::Deserialize;
-use serde_json::json;
-
 use super::secret::{Contents, Edits};
-use crate::base::secrets::{Redacted, quote};
+use crate::base::secret_store::{SecretStore, Snapshot};
 
 const ATTEMPTS: u32 = 5;
-/// Kept here, because kubectl's `--request-timeout` turns off its in-cluster configuration.
-const TIMEOUT: Duration = Duration::from_secs(120);
 
-#[derive(Clone)]
-pub(crate) struct Kubectl {
-    pub context: Option<String>,
-    pub namespace: String,
-    /// kubectl's credential plugins inherit it, and so could print it.
-    pub access_token: Redacted,
-}
-
-impl Kubectl {
-    /// Standard output, or else standard error, which is not safe to show.
-    fn run(&self, args: &[&str], input: String) -> Result<Vec<u8>, String> {
-        let mut child = Command::new("kubectl")
-            .args(self.context.iter().map(|context| format!("--context={context}")))
-            .arg(format!("--namespace={}", self.namespace))
-            .arg("--output=json")
-            .args(args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn()
-            .map_err(|error| format!("cannot run kubectl ({error}); install it on PATH"))?;
-        let stdin = child.stdin.take();
-        // If kubectl stops reading, its exit status says why.
-        thread::spawn(move || stdin.map(|mut pipe| pipe.write_all(input.as_bytes())));
-        let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
-        let Ok(output) = stdout.recv_timeout(TIMEOUT) else {
-            drop(child.kill().and_then(|()| child.wait()));
-            return Err(format!("kubectl gave no answer in {} seconds", TIMEOUT.as_secs()));
-        };
-        if child.wait().is_ok_and(|status| status.success()) {
-            return Ok(output);
-        }
-        Err(String::from_utf8_lossy(&stderr.recv_timeout(TIMEOUT).unwrap_or_default()).into_owned())
-    }
-}
-
-fn collect(pipe: Option<impl Read + Send + 'static>) -> Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        drop(pipe.map(|mut pipe| pipe.read_to_end(&mut bytes)));
-        sender.send(bytes)
-    });
-    receiver
-}
-
-#[derive(Deserialize)]
-struct Object {
-    metadata: Metadata,
-    #[serde(default)]
-    data: BTreeMap<String, String>,
-    #[serde(default)]
-    immutable: bool,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Metadata {
-    resource_version: String,
-}
-
-/// One Secret, as last seen.
-pub(crate) struct Store {
-    kubectl: Kubectl,
+/// The Secret as last seen.
+pub(crate) struct Store<'a> {
+    secrets: &'a dyn SecretStore,
+    namespace: String,
     name: String,
     /// `None` while the Secret does not exist.
     version: Option<String>,
@@ -89,18 +19,24 @@ pub(crate) struct Store {
     contents: Contents,
 }
 
-impl fmt::Display for Store {
+impl fmt::Display for Store<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "Secret {}/{}", self.kubectl.namespace, self.name)
+        write!(f, "Secret {}/{}", self.namespace, self.name)
     }
 }
 
-impl Store {
-    pub(crate) fn open(kubectl: &Kubectl, name: &str) -> Result<Self, String> {
-        let (kubectl, name) = (kubectl.clone(), name.to_owned());
-        let mut store =
-            Self { kubectl, name, version: None, immutable: false, contents: Contents::default() };
-        store.read().map(|()| store)
+impl<'a> Store<'a> {
+    pub(crate) fn open(secrets: &'a dyn SecretStore, namespace: &str, name: &str) -> Result<Self, String> {
+        let mut store = Self {
+            secrets,
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            version: None,
+            immutable: false,
+            contents: Contents::default(),
+        };
+        store.read()?;
+        Ok(store)
     }
 
     pub(crate) fn contents(&self) -> &Contents {
@@ -108,28 +44,18 @@ impl Store {
     }
 
     fn read(&mut self) -> Result<(), String> {
-        let output =
-            self.kubectl.run(&["get", "--ignore-not-found", "--", "secret", &self.name], String::new());
-        let output = output.map_err(|text| {
-            // Lines before the last are kubectl's log.
-            let last = text.trim_end().lines().next_back().unwrap_or("kubectl failed");
-            format!("cannot read {self}: {}", quote(last, &[&self.kubectl.access_token]))
-        })?;
-        self.accept(&output)
+        match self.secrets.read(&self.namespace, &self.name) {
+            Ok(Some(snapshot)) => self.accept(snapshot),
+            Ok(None) => (self.version, self.immutable, self.contents) = (None, false, Contents::default()),
+            Err(reason) => return Err(format!("cannot read {self}: {reason}")),
+        }
+        Ok(())
     }
 
-    fn accept(&mut self, output: &[u8]) -> Result<(), String> {
-        if output.trim_ascii().is_empty() {
-            (self.version, self.immutable, self.contents) = (None, false, Contents::default());
-            return Ok(());
-        }
-        let garbled = || format!("cannot read {self}: kubectl printed something other than a Secret");
-        let object: Object = serde_json::from_slice(output).map_err(|_| garbled())?;
-        let decode = |(key, value): (String, String)| Some((key, BASE64_STANDARD.decode(value).ok()?));
-        self.contents =
-            Contents(object.data.into_iter().map(decode).collect::<Option<_>>().ok_or_else(garbled)?);
-        (self.version, self.immutable) = (Some(object.metadata.resource_version), object.immutable);
-        Ok(())
+    fn accept(&mut self, snapshot: Snapshot) {
+        self.version = Some(snapshot.version);
+        self.immutable = snapshot.immutable;
+        self.contents = Contents(snapshot.data);
     }
 
     /// Changes the edited keys and no others, unless somebody else has changed one of those since
@@ -142,13 +68,13 @@ impl Store {
         }
         let mut attempt = 1;
         loop {
-            let text = match self.send(edits) {
-                Ok(output) => return self.accept(&output),
-                Err(text) => text,
-            };
-            let (reason, transient) = classify(&text);
-            if !transient || attempt == ATTEMPTS {
-                return Err(format!("cannot write {self}: {reason}"));
+            match self.secrets.write(&self.namespace, &self.name, self.version.as_deref(), &edits.0) {
+                Ok(snapshot) => {
+                    self.accept(snapshot);
+                    return Ok(());
+                }
+                Err(error) if error.is_transient && attempt < ATTEMPTS => {}
+                Err(error) => return Err(format!("cannot write {self}: {}", error.reason)),
             }
             thread::sleep(Duration::from_millis(100) * 2u32.pow(attempt - 1));
             attempt += 1;
@@ -169,42 +95,5 @@ impl Store {
                 ));
             }
         }
-    }
-
-    /// Neither `apply` nor `replace`: both can copy the data into the last-applied annotation.
-    fn send(&self, edits: &Edits) -> Result<Vec<u8>, String> {
-        let encode = |value: &Option<Vec<u8>>| value.as_ref().map(|bytes| BASE64_STANDARD.encode(bytes));
-        let mut data: BTreeMap<_, _> = edits.0.iter().map(|(key, value)| (key, encode(value))).collect();
-        if let Some(version) = &self.version {
-            let patch = json!({"metadata": {"resourceVersion": version}, "data": data});
-            let args = ["patch", "--type=merge", "--patch-file=/dev/stdin", "--", "secret", &self.name];
-            return self.kubectl.run(&args, patch.to_string());
-        }
-        data.retain(|_, value| value.is_some());
-        let metadata = json!({"name": self.name, "labels": {"app.kubernetes.io/managed-by": "runnermux"}});
-        let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
-        // Validation would download the whole OpenAPI schema.
-        self.kubectl.run(&["create", "--validate=false", "--filename=-"], secret.to_string())
-    }
-}
-
-/// Our words for a failed write, and whether to try again. kubectl's own can quote the whole
-/// Secret, other people's keys included, in encodings that no filter is sure to know.
-fn classify(text: &str) -> (&'static str, bool) {
-    let has = |part| text.contains(part);
-    if has("(Conflict)") || has("(AlreadyExists)") {
-        ("others keep changing it", true)
-    } else if has("(NotFound)") && has("namespaces \"") {
-        ("the namespace does not exist; create it first", false)
-    } else if has("admission webhook") || has("ValidatingAdmissionPolicy") {
-        ("an admission policy of the cluster refused it", false)
-    } else if has("(Forbidden)") {
-        ("forbidden; kubectl's user needs `get`, `create` and `patch` on Secrets there", false)
-    } else if has("(Unauthorized)") {
-        ("the cluster does not accept kubectl's credentials", false)
-    } else if has("is invalid") {
-        ("the cluster finds it invalid; check its name, and that it holds less than 1 MiB", false)
-    } else {
-        ("kubectl failed, and its message is withheld because it can quote the Secret", true)
     }
 }

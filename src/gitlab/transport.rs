@@ -10,11 +10,17 @@ use ureq::{Agent, Proxy};
 
 use crate::base::url::GitLabUrl;
 
-pub(crate) fn agent(gitlab: &GitLabUrl, ca_file: Option<&Path>, timeout: Duration) -> Result<Agent, String> {
+/// `variable` gives the values of the proxy variables.
+pub(crate) fn agent(
+    gitlab: &GitLabUrl,
+    ca_file: Option<&Path>,
+    timeout: Duration,
+    variable: impl Fn(&str) -> Option<String>,
+) -> Result<Agent, String> {
     let roots = if gitlab.is_secure { roots(ca_file)? } else { RootCerts::WebPki };
     let config = Agent::config_builder()
         .tls_config(TlsConfig::builder().root_certs(roots).build())
-        .proxy(proxy(gitlab, |name| std::env::var(name).ok())?)
+        .proxy(proxy(gitlab, variable)?)
         .timeout_global(Some(timeout))
         // Any redirect would carry `PRIVATE-TOKEN`, or the token in a body, to wherever it points.
         .max_redirects(0)

@@ -41,10 +41,7 @@ impl World {
     fn runner(mut self, id: u64, note: Option<&str>) -> Self {
         let mut settings = self.fleet.settings(&self.fleet.runners[0]);
         settings.maintenance_note = note.map_or(settings.maintenance_note, str::to_owned);
-        self.actual.insert(
-            &self.fleet,
-            Runner { id, scopes: vec![GROUP], settings, contacted_at: None, busy: false },
-        );
+        self.actual.insert(&self.fleet, Runner { id, scopes: vec![GROUP], settings, busy: false });
         self
     }
 

@@ -43,11 +43,6 @@ impl GitLab {
         format!("http://{}", self.server.address)
     }
 
-    /// Answers one request on a stream of the test's own, such as a TLS one.
-    pub fn serve(&self, stream: impl std::io::Read + std::io::Write) {
-        server::serve(stream, &self.shared);
-    }
-
     /// Everything GitLab knows, to read or to edit. No request is answered while this is held.
     pub fn state(&self) -> MutexGuard<'_, State> {
         self.shared.state()
@@ -144,6 +139,7 @@ impl GitLab {
     }
 
     /// Queues a job for the runner with this token, and returns the job's id.
+    #[allow(dead_code, reason = "only the tests in `src` use it")]
     pub fn queue_job(&self, token: &str) -> u64 {
         self.queue_script(token, "true")
     }
@@ -180,6 +176,7 @@ impl GitLab {
         self.state().job(id).unwrap().status = status.to_owned();
     }
 
+    #[allow(dead_code, reason = "only the tests in `src` use it")]
     pub fn finish_job(&self, id: u64) {
         self.set_job_status(id, "success");
     }

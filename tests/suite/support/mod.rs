@@ -1,5 +1,6 @@
 //! What the tests share: running programs, reading their output, and a mock GitLab.
 
+pub mod checkout;
 pub mod fleet;
 pub mod gitlab;
 pub mod host;

@@ -1,11 +1,11 @@
-//! Whatever goes wrong in one run, the next ends with one working runner per claim.
+//! However a run ends, and whatever kubectl meets, the next ends with one working runner per claim.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::world::{DATA, SECRET, WEB, World, assert_has, failed, wait_until};
-use crate::support::gitlab::{Fault, Rule, Scope};
+use super::world::{SECRET, WEB, World, assert_has, failed, wait_until};
+use crate::support::gitlab::{Fault, Rule};
 
 /// One request at a time, so that the Nth is always the same one.
 const ARGS: [&str; 2] = ["--prune", "--parallel=1"];
@@ -13,30 +13,8 @@ const ARGS: [&str; 2] = ["--prune", "--parallel=1"];
 /// A fleet whose next sync takes every kind of step: create, update, renew and delete.
 fn scenario() -> World {
     let world = World::new();
-    let mut data = json!({"other": "untouched"});
-    for (name, group) in [("kept", WEB), ("old", DATA)] {
-        let mut state = world.gitlab.state();
-        let runner = state.add_runner(Scope::Group(group));
-        runner.description = name.into();
-        runner.note = Some(format!("runnermux/v1 owner=platform env= runner={name}"));
-        let record = json!({"version": 1, "gitlab": world.gitlab.url(), "owner": "platform", "environment": "", "id": runner.id});
-        data[name] = json!(runner.token);
-        data[format!("{name}.runnermux")] = json!(record.to_string());
-    }
-    world.gitlab.revoke(data["kept"].as_str().unwrap());
-    world.create_secret(SECRET, data);
-    world.group_claim("kept", WEB);
-    world.platform(json!({"runners": [{"name": "new", "gitlab": {"group": "acme/web"}}]}));
+    world.create_secret(SECRET, world.with_every_kind_of_step());
     world
-}
-
-#[track_caller]
-fn assert_settled(world: &World) {
-    let secret = world.assert_serves(&["kept", "new"]);
-    assert_eq!(Vec::from_iter(secret.keys()), ["kept", "kept.runnermux", "new", "new.runnermux", "other"]);
-    assert_eq!(secret["other"], "untouched");
-    let kept = world.gitlab.runner(&secret["kept"]).unwrap();
-    assert_eq!((kept.id, kept.tags), (1, vec!["kept".to_owned()]));
 }
 
 /// Runs `case` for N = 1, 2, ... on fresh scenarios until it says that there was no Nth step, and
@@ -55,42 +33,12 @@ fn for_each_step(case: impl Fn(&World, usize) -> bool + Sync) -> usize {
                     world.gitlab.heal();
                     let output = world.sync(&ARGS);
                     assert_eq!(output.code, 0, "after step {n}: {output:#?}");
-                    assert_settled(&world);
+                    world.assert_settled(world.secret());
                 }
             });
         }
     });
     steps.into_inner()
-}
-
-/// One fault never costs a run: the client retries, or finds what it created.
-fn fail_each_request(fault: Fault) {
-    let steps = for_each_step(|world, n| {
-        world.gitlab.inject(Rule::new(fault.clone()).nth(n));
-        let output = world.sync(&ARGS);
-        assert_eq!(output.code, 0, "request {n}: {output:#?}");
-        assert_eq!(world.names(), ["kept", "new"], "request {n}");
-        world.gitlab.requests().len() >= n
-    });
-    assert!(steps >= 15, "only {steps} requests");
-}
-
-#[test]
-#[ignore = "needs the API server"]
-fn any_request_may_get_429() {
-    fail_each_request(Fault::RateLimit(0));
-}
-
-#[test]
-#[ignore = "needs the API server"]
-fn any_request_may_get_500() {
-    fail_each_request(Fault::Status(500));
-}
-
-#[test]
-#[ignore = "needs the API server"]
-fn any_reply_may_be_lost() {
-    fail_each_request(Fault::LostReply);
 }
 
 #[test]
@@ -124,46 +72,6 @@ fn sync_may_be_killed_before_or_after_any_call_of_kubectl() {
 
 #[test]
 #[ignore = "needs the API server"]
-fn a_create_is_not_repeated_while_it_may_have_worked() {
-    for (fault, code, runners) in
-        [(Fault::StatusAfter(500), 0, 1), (Fault::Status(504), 1, 0), (Fault::Hang, 1, 0)]
-    {
-        let world = World::new();
-        world.group_claim("web", WEB);
-        world.gitlab.inject(Rule::new(fault).route("POST", "/user/runners").times(1));
-        assert_eq!((world.sync(&["--request-timeout=3"]).code, world.names().len()), (code, runners));
-        assert_eq!(
-            world.gitlab.requests().iter().filter(|request| request.is("POST", "/user/runners")).count(),
-            1
-        );
-        world.sync(&[]).ok();
-        world.assert_serves(&["web"]);
-    }
-}
-
-#[test]
-#[ignore = "needs the API server"]
-fn one_teams_403_or_missing_group_stops_no_other() {
-    let world = World::new();
-    world.group_claim("data", DATA);
-    world.group_claim("typo", 404);
-    world.group_claim("web", WEB);
-    world.gitlab.state().forbidden.insert(Scope::Group(DATA));
-    assert_has(&failed(world.sync(&[])), &["`data`", "group 12", "403", "`typo`", "cannot find group 404"]);
-    world.assert_serves(&["web"]);
-
-    // Losing the right later costs that team neither its runner nor its token.
-    world.unclaim("typo");
-    world.gitlab.state().forbidden.clear();
-    world.sync(&[]).ok();
-    world.gitlab.state().forbidden.insert(Scope::Group(DATA));
-    world.group_claim("more", WEB);
-    assert_has(&failed(world.sync(&["--prune"])), &["`data`", "403"]);
-    world.assert_serves(&["data", "more", "web"]);
-}
-
-#[test]
-#[ignore = "needs the API server"]
 fn a_write_by_somebody_else_or_a_lost_reply_from_the_cluster_loses_nothing() {
     let world = scenario();
     world.wrap_kubectl(&format!(
@@ -175,7 +83,7 @@ fn a_write_by_somebody_else_or_a_lost_reply_from_the_cluster_loses_nothing() {
         esac"#
     ));
     world.sync(&ARGS).ok();
-    assert_settled(&world);
+    world.assert_settled(world.secret());
     assert_eq!(world.secret_object()["metadata"]["annotations"], json!({"meanwhile": "yes"}));
 }
 

@@ -64,6 +64,8 @@ fn the_access_token_may_come_from_a_file() {
     world.files.write("token", format!("{ACCESS_TOKEN}\n"));
     world.run(world.command("sync", &["--token-file=token"]).env("GITLAB_TOKEN", "wrong-one")).ok();
     world.assert_serves(&["web"]);
+    let mut status = world.command("status", &["--token-file=token", "--exit-code"]);
+    assert_has(&world.run(status.env_remove("GITLAB_TOKEN")).ok(), &["web Ready"]);
 }
 
 #[test]

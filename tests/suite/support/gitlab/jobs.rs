@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde_json::{Value, json};
 
 use super::http::{Request, Response};
-use super::state::{State, now};
+use super::state::State;
 
 #[derive(Clone, Debug)]
 pub struct Job {
@@ -80,9 +80,7 @@ pub(super) fn is_held(state: &mut State, request: &Request) -> bool {
 pub(super) fn request(state: &mut State, request: &Request) -> Option<Response> {
     let token = request.token()?;
     let manager = request.body["system_id"].as_str().unwrap_or("<legacy>").to_owned();
-    let runner = state.runner_by_token(token)?;
-    runner.managers.insert(manager.clone());
-    runner.contacted_at = Some(now());
+    let runner = state.contact(token, &manager)?;
     let (id, paused) = (runner.id, runner.paused);
     state.polls.push((token.to_owned(), Instant::now()));
 

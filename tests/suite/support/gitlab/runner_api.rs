@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::http::{Request, Response};
 use super::jobs;
-use super::state::{Scope, State, now};
+use super::state::{Scope, State};
 
 /// `None` if the call is not part of this API.
 pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Response> {
@@ -12,12 +12,10 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Resp
     let system_id = request.body["system_id"].as_str();
     let response = match (request.method.as_str(), path) {
         ("POST", ["runners"]) => register(state, token, &request.body),
-        ("POST", ["runners", "verify"]) => state.runner_by_token(token).map(|runner| {
-            // GitLab records a manager even for a caller that names none.
-            runner.managers.insert(system_id.unwrap_or("<legacy>").to_owned());
-            runner.contacted_at = Some(now());
-            Response::json(200, runner.credentials())
-        }),
+        // GitLab records a manager even for a caller that names none.
+        ("POST", ["runners", "verify"]) => state
+            .contact(token, system_id.unwrap_or("<legacy>"))
+            .map(|runner| Response::json(200, runner.credentials())),
         ("DELETE", ["runners"]) => id_of(state, token).map(|id| {
             state.runners.remove(&id);
             Response::empty(204)

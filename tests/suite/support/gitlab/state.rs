@@ -33,7 +33,7 @@ pub struct Runner {
     pub maximum_timeout: Option<u64>,
     /// System IDs.
     pub managers: BTreeSet<String>,
-    /// The last request for a job, in seconds since 1970.
+    /// The last call of any manager, `verify` included, in seconds since 1970.
     pub contacted_at: Option<u64>,
 }
 
@@ -54,6 +54,8 @@ pub struct State {
     pub long_poll: Duration,
     /// Accepted requests for a job: the token, and when.
     pub polls: Vec<(String, Instant)>,
+    /// Each manager's last call, by runner and system ID, in seconds since 1970.
+    pub manager_contacts: BTreeMap<(u64, String), u64>,
     pub(super) log: Vec<Request>,
     pub(super) rules: Vec<Rule>,
     pub(super) latency: Duration,
@@ -99,6 +101,16 @@ impl State {
     pub fn runner_by_token(&mut self, token: &str) -> Option<&mut Runner> {
         let valid = |runner: &Runner| runner.token == token && runner.expires_at.is_none_or(|at| at > now());
         self.runners.values_mut().find(|runner| valid(runner))
+    }
+
+    /// The runner of a token that a manager calls with. GitLab records both the manager and the time.
+    pub fn contact(&mut self, token: &str, system_id: &str) -> Option<&mut Runner> {
+        let id = self.runner_by_token(token)?.id;
+        self.manager_contacts.insert((id, system_id.to_owned()), now());
+        let runner = self.runners.get_mut(&id)?;
+        runner.managers.insert(system_id.to_owned());
+        runner.contacted_at = Some(now());
+        Some(runner)
     }
 
     pub fn job(&mut self, id: u64) -> Option<&mut Job> {

@@ -1,6 +1,7 @@
 //! A door to the mock GitLab through TLS, with a certificate authority of its own.
 
 use std::net::{IpAddr, TcpListener};
+use std::process::Command;
 use std::sync::Arc;
 
 use rustls::pki_types::pem::PemObject;
@@ -8,22 +9,23 @@ use rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use rustls::{ServerConfig, ServerConnection, StreamOwned};
 
 use super::{GitLab, server};
-use crate::support::{Sandbox, run};
 
 impl GitLab {
     /// Returns the URL, and the authority's certificate as PEM. It needs `openssl`.
     pub fn listen_with_tls(&self, host: IpAddr) -> (String, String) {
-        let files = Sandbox::new();
+        let files = tempfile::tempdir().unwrap();
         let make = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2";
         let leaf = format!("-addext subjectAltName=IP:{host} -addext basicConstraints=CA:FALSE");
         for arguments in [
             format!("{make} -subj /CN=authority -keyout ca.key -out ca.pem"),
             format!("{make} -subj /CN=gitlab -keyout tls.key -out tls.pem -CA ca.pem -CAkey ca.key {leaf}"),
         ] {
-            run(files.command("openssl").args(arguments.split(' ')), "").ok();
+            let output =
+                Command::new("openssl").current_dir(&files).args(arguments.split(' ')).output().unwrap();
+            assert!(output.status.success(), "{output:?}");
         }
-        let chain = vec![CertificateDer::from_pem_file(files.path("tls.pem")).unwrap()];
-        let key = PrivateKeyDer::from_pem_file(files.path("tls.key")).unwrap();
+        let chain = vec![CertificateDer::from_pem_file(files.path().join("tls.pem")).unwrap()];
+        let key = PrivateKeyDer::from_pem_file(files.path().join("tls.key")).unwrap();
         let provider = Arc::new(rustls::crypto::aws_lc_rs::default_provider());
         let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let config = Arc::new(builder.unwrap().with_no_client_auth().with_single_cert(chain, key).unwrap());
@@ -38,6 +40,6 @@ impl GitLab {
                 std::thread::spawn(move || server::serve(stream, &shared));
             }
         });
-        (url, std::fs::read_to_string(files.path("ca.pem")).unwrap())
+        (url, std::fs::read_to_string(files.path().join("ca.pem")).unwrap())
     }
 }

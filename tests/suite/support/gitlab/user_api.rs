@@ -23,6 +23,7 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Response {
     }
     let allowed = |scope: Scope| !state.forbidden.contains(&scope);
     match (request.method.as_str(), path) {
+        ("GET", ["version"]) => Response::json(200, json!({"version": "19.3.0"})),
         ("POST", ["user", "runners"]) => create(state, &request.body),
         ("GET", ["runners"]) => list(state, request, |scope| scope != Scope::Instance && allowed(scope)),
         ("GET", ["runners", "all"]) if allowed(Scope::Instance) => list(state, request, |_| true),
@@ -112,9 +113,11 @@ fn one_runner(state: &mut State, id: u64, request: &Request, rest: &[&str]) -> R
         }
         ("POST", ["reset_authentication_token"]) => runner_api::reset_token(state, id),
         ("GET", ["managers"]) => {
-            let contacted_at = runner.contacted_at.map(timestamp);
-            let manager = |id| json!({"system_id": id, "version": null, "contacted_at": contacted_at, "status": status(runner)});
-            Response::json(200, runner.managers.iter().map(manager).collect())
+            let manager = |system_id: &String| {
+                let contacted_at = state.manager_contacts.get(&(id, system_id.clone())).copied();
+                json!({"system_id": system_id, "version": null, "contacted_at": contacted_at.map(timestamp)})
+            };
+            Response::json(200, state.runners[&id].managers.iter().map(manager).collect())
         }
         ("GET", ["jobs"]) => {
             // A job has no runner until one takes it.

@@ -1,14 +1,15 @@
 //! What `status` says of each kind of runner.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
+use super::support::gitlab::{Fault, GitLab, Rule, Scope};
 use super::world::{DATA, WEB, World, assert_has, failed};
-use crate::support::gitlab::{GitLab, Scope};
 
 /// For each runner, its phase and each condition as `Type=Status/Reason`.
 fn summary(world: &World) -> Vec<String> {
-    let report: Value =
-        serde_json::from_str(&world.run(&mut world.command("status", &["--format=json"])).ok()).unwrap();
+    let report: Value = serde_json::from_str(&world.status(&["--format=json"]).ok()).unwrap();
     let line = |runner: &Value| {
         let conditions = runner["conditions"].as_array().unwrap().iter();
         let conditions: String =
@@ -19,21 +20,17 @@ fn summary(world: &World) -> Vec<String> {
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn managed_runners_are_pending_until_gitlab_and_the_secret_match() {
     let world = World::new();
     ["drifted", "polling", "revoked"].iter().for_each(|name| world.group_claim(name, WEB));
     world.sync(&[]).ok();
-    assert_has(
-        &world.run(&mut world.command("status", &["--exit-code"])).ok(),
-        &["RUNNER PHASE", "polling Ready"],
-    );
+    assert_has(&world.status(&["--exit-code"]).ok(), &["RUNNER PHASE", "polling Ready"]);
 
-    let now = std::time::SystemTime::UNIX_EPOCH.elapsed().unwrap().as_secs();
-    world.edit_runner(world.runner("polling").id, |runner| runner.contacted_at = Some(now));
-    world.edit_runner(world.runner("drifted").id, |runner| {
-        (runner.locked, runner.contacted_at) = (true, Some(0))
-    });
+    world.gitlab.state().contact(&world.secret()["polling"], "s_manager");
+    world.gitlab.state().contact(&world.secret()["drifted"], "s_manager");
+    let drifted = world.runner("drifted").id;
+    world.gitlab.state().manager_contacts.insert((drifted, "s_manager".into()), 0);
+    world.edit_runner(drifted, |runner| runner.locked = true);
     world.gitlab.revoke(&world.secret()["revoked"]);
     world.group_claim("unborn", WEB);
     world.group_claim("walled", DATA);
@@ -48,19 +45,18 @@ fn managed_runners_are_pending_until_gitlab_and_the_secret_match() {
             "walled Unknown Registered=Unknown/CannotSync",
         ]
     );
-    let table = world.run(&mut world.command("status", &["--exit-code"]));
+    let table = world.status(&["--exit-code"]);
     assert_has(&table.stdout, &["GitLab differs in locked", "GitLab rejects the token", "403"]);
     failed(table);
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_supplied_token_is_checked_only_with_the_gitlab_that_it_is_for() {
     let (world, other) = (World::new(), GitLab::start());
     let token = |name: &str| format!("glrt-{name}-mockRunnerToken");
     world.gitlab.add_runner(&token("good"));
     let names = ["bad", "elsewhere", "good", "unsure"];
-    world.create_secret("own", names.iter().map(|name| (*name, token(name))).collect());
+    world.edit_secret("own", names.iter().map(|name| (*name, token(name))).collect());
     let runner = |name: &str, url: Option<String>| json!({"name": name, "token": {"secret": "own"}, "config": {"url": url}});
     let here = || Some(world.gitlab.url());
     let runners = [
@@ -83,4 +79,44 @@ fn a_supplied_token_is_checked_only_with_the_gitlab_that_it_is_for() {
     );
     assert_eq!(world.gitlab.requests().iter().filter(|request| request.path == "/runners/verify").count(), 2);
     assert!(other.requests().is_empty());
+}
+
+#[test]
+fn online_rests_on_the_managers_and_never_on_our_own_checks() {
+    let world = World::new();
+    world.group_claim("web", WEB);
+    world.sync(&[]).ok();
+    let online = || {
+        summary(&world)[0]
+            .replace("Registered=True/Created TokenValid=True/Accepted Synced=True/UpToDate ", "")
+    };
+    assert!(world.runner("web").contacted_at.is_some());
+    assert_eq!(online(), "web Ready Online=False/NeverContacted");
+
+    world.gitlab.state().contact(&world.secret()["web"], "s_manager");
+    assert_eq!(online(), "web Ready Online=True/Contacted");
+
+    world.gitlab.inject(Rule::new(Fault::Status(404)).route("GET", "/runners/1/managers"));
+    assert_eq!(online(), "web Ready Online=Unknown/NoAnswer");
+}
+
+#[test]
+fn a_tokens_expiry_is_shown_however_far_off_it_is() {
+    let world = World::new();
+    world.gitlab.state().token_lifetime = Some(Duration::from_secs(90 * 86_400));
+    world.gitlab.add_runner("glrt-own-mockRunnerToken");
+    world.edit_secret("own", json!({"own": "glrt-own-mockRunnerToken"}));
+    let own = json!({"name": "own", "token": {"secret": "own"}, "config": {"url": world.gitlab.url()}});
+    world.platform(json!({"runners": [own]}));
+    world.group_claim("web", WEB);
+    world.sync(&[]).ok();
+
+    let table = world.status(&[]).ok();
+    let report: Value = serde_json::from_str(&world.status(&["--format=json"]).ok()).unwrap();
+    assert_eq!(world.gitlab.runners().len(), 2);
+    for (index, runner) in world.gitlab.runners().iter().enumerate() {
+        let expiry = runner.expiry().unwrap().replace(".000", "");
+        assert_has(table.lines().nth(index + 1).unwrap(), &[&format!("the token expires at {expiry}")]);
+        assert_eq!(report["runners"][index]["tokenExpiresAt"], expiry);
+    }
 }

@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
+use super::support::gitlab::{Fault, Rule, Scope};
 use super::world::{DATA, SECRET, WEB, World, assert_has, failed, wait_until};
-use crate::support::gitlab::{Fault, Rule, Scope};
 
 /// Synced: `web`, and `old`, the only claim of its group.
 fn two_runners() -> World {
@@ -15,7 +15,6 @@ fn two_runners() -> World {
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_removed_claim_is_deleted_only_with_prune() {
     let world = two_runners();
     world.unclaim("old");
@@ -31,7 +30,6 @@ fn a_removed_claim_is_deleted_only_with_prune() {
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn other_owners_other_environments_and_hand_made_runners_are_never_touched() {
     let world = World::new();
     let fleet = |owner: &str, secret: &str| {
@@ -64,29 +62,27 @@ fn other_owners_other_environments_and_hand_made_runners_are_never_touched() {
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn an_empty_missing_or_broken_directory_prunes_nothing() {
     let world = two_runners();
     // The platform's own runner must not make the fleet look alive.
     world.platform(json!({"runners": [{"name": "own", "gitlab": {"group": WEB}}]}));
     let refusal = || world.unchanged_by(|| failed(world.sync(&["--prune"])));
 
-    world.files.write("claims/old.yaml", "kind: [GitLabRunnerClaim\n");
+    world.write("claims/old.yaml", "kind: [GitLabRunnerClaim\n");
     assert_has(&refusal(), &["old.yaml"]);
     world.unclaim("old");
-    std::os::unix::fs::symlink("nowhere", world.files.path("claims/old.yaml")).unwrap();
+    std::os::unix::fs::symlink("nowhere", world.path("claims/old.yaml")).unwrap();
     assert_has(&refusal(), &["old.yaml"]);
     world.unclaim("old");
     world.unclaim("web");
     assert_has(&refusal(), &["claims", "--allow-empty"]);
-    world.files.write("claims/README.md", "Put claims here.");
+    world.write("claims/README.md", "Put claims here.");
     assert_has(&refusal(), &["claims", "--allow-empty"]);
-    std::fs::remove_dir_all(world.files.path("claims")).unwrap();
+    std::fs::remove_dir_all(world.path("claims")).unwrap();
     assert_has(&refusal(), &["claims"]);
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_runner_is_paused_and_its_job_ends_before_it_is_deleted() {
     let world = two_runners();
     let old = world.runner("old");
@@ -97,39 +93,43 @@ fn a_runner_is_paused_and_its_job_ends_before_it_is_deleted() {
     assert!(world.runner("old").paused);
 
     world.gitlab.take_requests();
-    let sync = world.spawn_sync(&["--prune"]);
-    wait_until(|| world.gitlab.requests().iter().any(|request| request.path.ends_with("/jobs")));
-    assert_eq!(world.names(), ["old", "web"]);
-    world.gitlab.finish_job(job);
-    assert!(sync.wait_with_output().unwrap().status.success());
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until(|| world.gitlab.requests().iter().any(|request| request.path.ends_with("/jobs")));
+            assert_eq!(world.names(), ["old", "web"]);
+            world.gitlab.finish_job(job);
+        });
+        world.sync(&["--prune"]).ok();
+    });
     world.assert_serves(&["web"]);
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_runner_that_is_resumed_during_the_wait_stays() {
     let world = two_runners();
     let old = world.runner("old");
     let job = world.gitlab.queue_job(&old.token);
     world.gitlab.set_job_status(job, "running");
     world.unclaim("old");
-    let sync = world.spawn_sync(&["--prune"]);
-    wait_until(|| world.gitlab.requests().iter().any(|request| request.path.ends_with("/jobs")));
-    world.edit_runner(old.id, |runner| runner.paused = false);
-    world.gitlab.finish_job(job);
-    assert_eq!(sync.wait_with_output().unwrap().status.code(), Some(1));
+    std::thread::scope(|scope| {
+        scope.spawn(|| {
+            wait_until(|| world.gitlab.requests().iter().any(|request| request.path.ends_with("/jobs")));
+            world.edit_runner(old.id, |runner| runner.paused = false);
+            world.gitlab.finish_job(job);
+        });
+        assert_has(&failed(world.sync(&["--prune"])), &["resumed"]);
+    });
     world.assert_serves(&["old", "web"]);
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_runner_that_moves_is_replaced_and_the_old_one_goes_last() {
     let world = two_runners();
     let first = world.runner("web");
     world.group_claim("web", DATA);
     world.gitlab.inject(Rule::new(Fault::Status(403)).route("POST", "/user/runners"));
     failed(world.sync(&["--prune"]));
-    assert_eq!(world.runner("web"), first);
+    assert_eq!((world.runner("web").token, world.runner("web").paused), (first.token, false));
 
     world.gitlab.heal();
     world.sync(&[]).ok();
@@ -140,18 +140,16 @@ fn a_runner_that_moves_is_replaced_and_the_old_one_goes_last() {
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn the_last_runner_of_a_group_is_found_without_the_secret_or_an_admin() {
     let world = two_runners();
     world.gitlab.state().forbidden.insert(Scope::Instance);
-    world.kubectl(&["delete", "secret", SECRET], "");
+    world.secrets.remove(SECRET);
     world.unclaim("old");
     world.sync(&["--prune"]).ok();
     world.assert_serves(&["web"]);
 }
 
 #[test]
-#[ignore = "needs the API server"]
 fn a_runner_that_left_management_but_is_still_declared_stays() {
     let world = two_runners();
     world.unclaim("old");

@@ -1,4 +1,4 @@
-//! Several requests at a time, behind a progress bar.
+//! Several calls at a time, behind a progress bar.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
@@ -6,7 +6,7 @@ use std::thread;
 
 use indicatif::ProgressBar;
 
-pub(crate) struct Workers {
+pub struct Workers {
     pub count: usize,
     /// Makes the bar for a stage with this label and this many items.
     pub progress: fn(&'static str, u64) -> ProgressBar,
@@ -14,7 +14,7 @@ pub(crate) struct Workers {
 
 impl Workers {
     /// The results in the order of the items.
-    pub(super) fn map<T: Sync, R: Send>(
+    pub fn map<T: Sync, R: Send>(
         &self,
         label: &'static str,
         items: &[T],
@@ -28,7 +28,7 @@ impl Workers {
 
     /// Hands `consume` the results as they come, each with its item's index. Whatever arrives while
     /// it is busy forms the next batch.
-    pub(super) fn stream<T: Sync, R: Send>(
+    pub fn stream<T: Sync, R: Send>(
         &self,
         label: &'static str,
         items: &[T],

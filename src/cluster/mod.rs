@@ -1,0 +1,4 @@
+//! The Kubernetes cluster, reached through kubectl.
+
+pub(crate) mod kubectl;
+mod secrets;
