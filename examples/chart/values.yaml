@@ -14,6 +14,7 @@ metrics:
   port: 9252
 rbac:
   create: true
+  rules: []
 runners:
   secret: ""
   config: |

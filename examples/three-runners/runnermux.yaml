@@ -2,6 +2,7 @@ apiVersion: runnermux/v1
 kind: RunnerSet
 metadata: {name: ci}
 spec:
+  rollout: live
   global: {concurrent: 20}
   defaults:
     token: {secret: runner-tokens}

@@ -33,13 +33,11 @@ export_text() {
 # Usage: export_each KEYWORD   A `server` setting beats the pod's variable, and the others yield to it.
 export_each() {
   local name text
+  orders "$1" >"$runner/variables"
   while read -r name text; do
-    [ -n "$name" ] || continue
     [ "$1" = server ] || [ -z "$(print_variables "$name")" ] || continue
     if [ "$1" = secret ]; then export "$name=$(cat "$text")"; else export_text "$name" "$text"; fi
-  done <<END
-$(orders "$1")
-END
+  done <"$runner/variables"
 }
 
 # Retries pass a second gate, so that they never take every slot.

@@ -131,15 +131,12 @@ tend_workers() {
 # Gives each runner its lines of the settings, and lets go of those that are no longer there.
 read_runners() {
   local line runner='' file
-  slugs=
-  while read -r line runner; do slugs="$slugs $runner"; done <<END
-$(grep '^runner ' "$settings/runnermux.settings")
-END
+  slugs=$(grep '^runner ' "$settings/runnermux.settings" | cut -d ' ' -f 2 | tr '\n' ' ')
   # shellcheck disable=SC2086 # a list of names
   (cd "$runners" && mkdir -p -- $slugs)
   for file in "$runners"/*/settings; do
     runner=${file%/*}
-    case "$slugs " in *" ${runner##*/} "*) continue ;; esac
+    case " $slugs" in *" ${runner##*/} "*) continue ;; esac
     [ -f "$file" ] || continue
     end_worker "$runner"
     retire "$runner"

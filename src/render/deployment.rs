@@ -10,6 +10,7 @@ use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, StopHook};
 use crate::model::Fleet;
 
 const STATE_VOLUME: &str = "runnermux-state";
+const TEMPORARY_VOLUME: &str = "runnermux-tmp";
 const STATE: &str = "/runnermux/state";
 const HOME: &str = "/home/gitlab-runner";
 /// Root, and `gitlab-runner` in the Alpine, Ubuntu and UBI images.
@@ -35,6 +36,10 @@ pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
         secret_volumes::for_manager(fleet, is_private).into_iter().unzip();
     volumes.push(json!({"name": STATE_VOLUME, "emptyDir": {"medium": "Memory"}}).into());
     mounts.push(table! { "name" => STATE_VOLUME, "mountPath" => STATE });
+    if lacks_a_temporary_directory(&container) {
+        volumes.push(json!({"name": TEMPORARY_VOLUME, "emptyDir": {}}).into());
+        mounts.push(table! { "name" => TEMPORARY_VOLUME, "mountPath" => "/tmp" });
+    }
     container.child("volumeMounts").list_mut().extend(mounts);
     give_a_home(&mut container, pod);
     pod.child("containers").list_mut()[objects.container] = container;
@@ -97,6 +102,15 @@ fn supervise(container: &mut Node) {
          [ -f $s ] || exec \"$@\"; exec /bin/bash $s \"$0\" \"$@\""
     );
     command.splice(after_init..after_init, ["/bin/bash", "-c", &script, &config_map].map(Node::from));
+}
+
+/// The manager keeps each job's log in a temporary file. If it cannot, the job fails after GitLab has handed it out.
+fn lacks_a_temporary_directory(container: &Node) -> bool {
+    let is_tmp =
+        |mount: &Node| mount.str_at("mountPath").is_some_and(|path| path.trim_end_matches('/') == "/tmp");
+    container.at("securityContext.readOnlyRootFilesystem").and_then(Node::as_bool) == Some(true)
+        && !container.items_at("volumeMounts").iter().any(is_tmp)
+        && !container.items_at("env").iter().any(|variable| variable.str_at("name") == Some("TMPDIR"))
 }
 
 /// The manager reads config.toml below its home, where the chart mounts a volume. A uid that the

@@ -358,3 +358,19 @@ fn a_uid_that_the_image_does_not_know_gets_a_home() {
     }
     assert_ne!(last_variable(&chart())["name"], "HOME");
 }
+
+#[test]
+fn a_read_only_root_gets_a_place_for_the_jobs_logs() {
+    let temporary_mounts = |spec: &str, chart: &str| {
+        let rendered = Rendered::of(with_spec(&[], &format!("{TWO}\n{spec}"), chart));
+        let mounts = rendered.pod()["spec"]["containers"][0]["volumeMounts"].as_array().unwrap();
+        mounts.iter().filter(|mount| mount["mountPath"] == "/tmp").count()
+    };
+    let read_only = "manager: {securityContext: {readOnlyRootFilesystem: true}}";
+    let own =
+        chart().replace("volumeMounts:\n", "volumeMounts:\n            - {name: config, mountPath: /tmp}\n");
+    assert_eq!(temporary_mounts("", &chart()), 0);
+    assert_eq!(temporary_mounts(read_only, &chart()), 1);
+    assert_eq!(temporary_mounts(read_only, &own), 1);
+    assert_eq!(temporary_mounts(read_only, &with_variables(&chart(), &[("TMPDIR", "/scratch")])), 0);
+}

@@ -9,7 +9,11 @@ kind: Role
 metadata:
   {{- include "metadata" . | nindent 2 }}
 rules:
+  {{- range .Values.rbac.rules }}
+  - {{ toJson . }}
+  {{- else }}
   - {apiGroups: [""], resources: ["*"], verbs: ["*"]}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -77,7 +77,8 @@ impl Release {
         let gitlab = GitLab::start_at(node_address());
         gitlab.state().long_poll = Duration::from_secs(50);
         let config = "[[runners]]\n  limit = 4\n  [runners.kubernetes]\n    namespace = \"{{ .Release.Namespace }}\"\n    \
-                      image = \"localhost/job:1\"\n    helper_image = \"localhost/helper:1\"\n    poll_interval = 1\n";
+                      image = \"localhost/job:1\"\n    helper_image = \"localhost/helper:1\"\n    poll_interval = 1\n    \
+                      cleanup_grace_period_seconds = 1\n";
         let values = json!({
             "gitlabUrl": gitlab.url(),
             "image": {"registry": "localhost", "image": "manager", "tag": "1"},

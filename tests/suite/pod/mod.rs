@@ -7,6 +7,7 @@ mod legacy;
 mod live;
 mod official;
 mod plain_sh;
+mod real_runner;
 mod registering;
 pub mod rig;
 mod rollout;

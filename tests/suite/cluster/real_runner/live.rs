@@ -153,3 +153,31 @@ fn a_pod_that_is_replaced_keeps_its_own_settings() {
     release.wait_until("the old manager's end", || release.manager_pods().len() == 1);
     release.assert_new_jobs_see("a", "second");
 }
+
+#[test]
+#[ignore = "needs the test cluster and the real gitlab-runner"]
+fn a_reload_remakes_the_pause_pods_so_a_change_that_alters_no_runner_makes_none() {
+    let mut release = Release::new("pause");
+    release.values["rbac"]["rules"] =
+        json!([{"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["*"]}]);
+    release.add_runners(&["warm", "other"]);
+    let autoscaler = json!({"pause_pod_image": "localhost/pause:1", "policy": [{"idle_count": 1}]});
+    let warm = json!({"name": "warm", "config": {"kubernetes": {"autoscaler": autoscaler}}});
+    let pause_deployment = || {
+        let deployments = release.get(&["deployments"]);
+        let mut all =
+            deployments["items"].as_array().unwrap().iter().map(|deployment| &deployment["metadata"]);
+        all.find(|metadata| metadata["name"].as_str().unwrap().starts_with("runner-pause-"))
+            .map(|it| it["uid"].clone())
+    };
+    let mut spec = live(&[warm.clone(), marked("other", "first")]);
+    release.change(spec.clone());
+    release.wait_until("the pause pods", || pause_deployment().is_some());
+    let first = pause_deployment();
+
+    spec["registration"] = json!({"timeout": 31});
+    release.change(spec);
+    assert_eq!(pause_deployment(), first);
+    release.change(live(&[warm, marked("other", "second")]));
+    release.wait_until("new pause pods", || ![&None, &first].contains(&&pause_deployment()));
+}
