@@ -11,7 +11,7 @@ use crate::input::manifest::Stream;
 use crate::input::{self, Input, Read, Request};
 use crate::model::{self, Fleet, Sourced};
 use crate::resolve::{self, Options};
-use crate::syntax::jsonnet::Evaluator;
+use crate::syntax::jsonnet::{Evaluator, Reach};
 use crate::{check, render};
 
 /// How the pipeline reaches the world outside.
@@ -26,7 +26,9 @@ pub struct Loaded<'a> {
     pub fleets: Vec<Fleet>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
-    import_directories: Vec<PathBuf>,
+    /// The files that look like configuration, and gave none.
+    pub passed_over: Vec<PathBuf>,
+    reach: Reach,
     outside: Outside<'a>,
 }
 
@@ -37,7 +39,7 @@ pub fn load<'a>(
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
-    let Read { stream, managers, sets, empty_directories, import_directories } =
+    let Read { stream, managers, sets, empty_directories, passed_over, reach } =
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
 
@@ -57,7 +59,7 @@ pub fn load<'a>(
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
     }
     model::silence(&fleets, &mut context.report);
-    Loaded { stream, fleets, empty_directories, import_directories, outside }
+    Loaded { stream, fleets, empty_directories, passed_over, reach, outside }
 }
 
 fn refuse_config_override(managers: &[Input], report: &mut Report) {
@@ -72,17 +74,17 @@ fn refuse_config_override(managers: &[Input], report: &mut Report) {
 impl Loaded<'_> {
     /// Renders into the stream, if there is one and nothing is wrong so far.
     pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
-        let Self { stream, fleets, outside, import_directories, .. } = self;
+        let Self { stream, fleets, outside, reach, .. } = self;
         if context.report.errors() > 0 {
             return None;
         }
         let stream = stream.as_mut()?;
         let mut evaluate = |file: &Sourced<Text>, objects: serde_json::Value, context: &mut Context| {
             let path = Path::new(&*file.value);
-            outside.loader.confine(path, file.span)?;
+            outside.loader.check_trusted(path, file.span)?;
             // Read here too, so that a missing file is reported at the line that names it.
             files::read_configuration(outside.loader.files, &files::never_stdin(path), file.span)?;
-            outside.jsonnet.run(path, import_directories, Some(objects), context)
+            outside.jsonnet.run(path, reach, Some(objects), context)
         };
         render::render(fleets, stream, &mut evaluate, context);
         Some(stream)

@@ -1,7 +1,10 @@
 //! The interface for files. `cli` implements it for the disk.
 
+use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
 
 use super::diagnostic::{Diagnostic, Id, Result};
 use super::source::Span;
@@ -14,7 +17,7 @@ pub trait Files {
     fn is_directory(&self, path: &Path) -> bool;
 
     /// The files at any depth below a directory, in sorted order. Links are followed, and hidden
-    /// names are left out.
+    /// directories are left out.
     fn list(&self, directory: &Path) -> Result<Vec<PathBuf>>;
 
     /// The absolute path with every link resolved, if there is such a file.
@@ -54,4 +57,29 @@ pub fn read_text(files: &dyn Files, path: &Path, limit: usize, named_at: Span) -
 pub fn read_configuration(files: &dyn Files, path: &Path, named_at: Span) -> Result<String> {
     let text = read_text(files, path, limits::FILE_BYTES, named_at)?;
     Ok(text.replace("\r\n", "\n").replace('\r', "\n"))
+}
+
+/// Editors' lock files, `.git`, and the `..data` directory behind the links of a mounted ConfigMap.
+pub fn is_hidden(path: &Path) -> bool {
+    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '#']))
+}
+
+/// Files and directories with their links resolved, each standing for all that lies below it.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub struct Subtrees(BTreeSet<PathBuf>);
+
+impl Subtrees {
+    pub fn insert(&mut self, real: PathBuf) {
+        if !self.contains(&real) {
+            self.0.insert(real);
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    pub fn contains(&self, real: &Path) -> bool {
+        real.ancestors().any(|ancestor| self.0.contains(ancestor))
+    }
 }

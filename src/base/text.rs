@@ -22,3 +22,8 @@ pub fn decode(bytes: &[u8], name: &str, limit: usize) -> Result<String> {
     };
     Err(Diagnostic::general(Id::Syntax, message, "save it as UTF-8"))
 }
+
+/// The same for a sample of a file, which may end in the middle of a letter or be no text at all.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}

@@ -124,6 +124,20 @@ pub fn slug(name: &str) -> String {
     words.collect::<Vec<&str>>().join("-")
 }
 
+/// A path in a container without repeated or final slashes, `.` and `..`, as Go's `path.Clean` gives it.
+pub fn clean_path(path: &str) -> String {
+    let is_absolute = path.starts_with('/');
+    let mut steps: Vec<&str> = Vec::new();
+    for step in path.split('/') {
+        match step {
+            "" | "." => {}
+            ".." if is_absolute || steps.last().is_some_and(|last| *last != "..") => _ = steps.pop(),
+            _ => steps.push(step),
+        }
+    }
+    format!("{}{}", if is_absolute { "/" } else { "" }, steps.join("/"))
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }
@@ -158,6 +172,14 @@ mod tests {
         for bad in ["", "2GB", "1 Gi", "1K", "-1", "Gi", "1.2.3"] {
             assert_eq!(quantity(bad), None, "{bad}");
         }
+    }
+
+    #[test]
+    fn spellings_of_one_path_agree() {
+        for path in ["/a/b", "/a//b/", "//a/./b", "/a/c/../b", "/../a/b"] {
+            assert_eq!(clean_path(path), "/a/b", "{path}");
+        }
+        assert_eq!([clean_path("/a/.."), clean_path("../a/"), clean_path("C:\\a")], ["/", "../a", "C:\\a"]);
     }
 
     #[test]

@@ -13,7 +13,7 @@ pub(super) const OBJECT_NAME: Shape =
 pub(super) const DATA_KEY: Shape =
     Checked(units::is_data_key, "a key of a Secret: letters, digits, `-`, `_` and `.`");
 pub(super) const DIRECTORY: Shape =
-    Checked(|path| path.starts_with('/') && path.len() > 1, "an absolute path below `/`");
+    Checked(|path| path.starts_with('/') && units::clean_path(path) != "/", "an absolute path below `/`");
 pub(super) const IMAGE_PULL_POLICY: Shape = Choice(&["Always", "IfNotPresent", "Never"]);
 const NAMESPACE: Shape =
     Checked(units::is_dns_label, "a namespace: up to 63 lower-case letters, digits and `-`");
@@ -114,7 +114,9 @@ const NAME: Field =
     Field::new("name", Text, "The name that the manager shows. Its slug names files and Secret keys.");
 /// `[runners.runnermux]` in a TOML section.
 pub const SECTION_FIELDS: Shape = Table(&[&[NAME], RUNNER_FIELDS]);
-const RUNNER: Shape = Table(&[&[NAME.required()], RUNNER_FIELDS]);
+const CLAIM: Field =
+    Field::new("claim", Bool, "`true` says that this entry configures the claim of its name.");
+const RUNNER: Shape = Table(&[&[NAME.required(), CLAIM], RUNNER_FIELDS]);
 
 const MANAGER: Shape = Table(&[&[
     Field::new("image", Text, "The image of gitlab-runner."),

@@ -10,6 +10,7 @@ use crate::model::{Fleet, Runner, SecretSetting, TokenSource};
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     duplicate_tokens(fleet, report);
+    keys_taken_by_claims(fleet, report);
     let Some(release) = fleet.release() else { return };
     for variable in &fleet.literal_variables {
         let message = format!(
@@ -40,6 +41,40 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             format!("no runner uses the chart's own token, `{TOKEN_KEY}` in the Secret `{name}`"),
             help,
         );
+    }
+}
+
+/// A managed claim's name is its key in the managed Secret. If that Secret holds other values too,
+/// the right name would make one of them the claim's token.
+fn keys_taken_by_claims(fleet: &Fleet, report: &mut Report) {
+    let mut taken: HashMap<&str, Span> = HashMap::new();
+    let chart_secret = fleet.release().and_then(|release| release.token_secret.as_ref());
+    if let Some(secret) = chart_secret.filter(|secret| secret.as_str() == Some(fleet.managed_secret())) {
+        taken.extend([(TOKEN_KEY, secret.place()), (REGISTRATION_TOKEN_KEY, secret.place())]);
+    }
+    for runner in &fleet.runners {
+        // Another runner's authentication token is reported as a duplicate.
+        let registration = runner.token.stored().filter(|_| runner.token.may_register());
+        for stored in registration.into_iter().chain(runner.secrets.iter().map(|secret| &secret.stored)) {
+            if &*stored.name == fleet.managed_secret() {
+                taken.insert(&stored.key, stored.span);
+            }
+        }
+    }
+    for runner in fleet.runners.iter().filter(|runner| runner.is_claim) {
+        if let TokenSource::Managed(_, stored) = &*runner.token
+            && let Some(place) = taken.get(&*stored.key)
+        {
+            let message = format!(
+                "the token of the claim `{}` would be `{stored}`, which has another use",
+                runner.name.value
+            );
+            let help = "rename the claim, or give `spec.managed.secret` a Secret of its own";
+            report.push(
+                Diagnostic::new(Id::ClaimGainsAccess, runner.name.span, message, help)
+                    .also(*place, "the other use"),
+            );
+        }
     }
 }
 

@@ -3,11 +3,14 @@
 //! We do not guess from a patch's text what it does. We apply it to a model of the job's pod, and
 //! look whether the enforced settings are still there.
 
+use std::collections::{HashMap, HashSet};
+
 use indexmap::IndexMap;
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
+use crate::base::units;
 use crate::catalog::kubernetes::PatchKind;
 use crate::model::{Destination, Fleet, PatchOrigin, PodPatch, Runner, job_pod};
 use crate::syntax::patch;
@@ -77,6 +80,8 @@ struct Pins {
     removed_volumes: Vec<(&'static str, Node)>,
     /// Settings of a security context that no container may contradict, by their path in it.
     everywhere: Vec<(String, Node)>,
+    /// One setting of each enforced mount, by its container and its clean path.
+    mounts: HashMap<(String, String), Node>,
 }
 
 impl Pins {
@@ -126,6 +131,7 @@ impl Pins {
             Some((field.to_owned(), keys.entry(key).filter(|value| value.as_bool() != Some(true))?.clone()))
         });
         Self {
+            mounts: exact.iter().filter_map(|(path, pin)| Some((mount_of(path)?, pin.clone()))).collect(),
             everywhere: of_the_pod.chain(general).collect(),
             removed_volumes: removed_volumes.collect(),
             exact,
@@ -176,8 +182,20 @@ impl Pins {
         let mut others = leaves
             .iter()
             .filter(|(path, value)| !self.exact.contains_key(*path) && !job_pod::is_default(path, value));
+        // Kubernetes tells mounts apart by their paths as written, so another spelling would cover an enforced one.
+        let pinned_mounts: HashSet<&str> =
+            self.exact.keys().filter_map(|path| Some(path.rsplit_once("].")?.0)).collect();
+        let covers = |path: &str| {
+            if pinned_mounts.contains(path.rsplit_once("].")?.0) {
+                None
+            } else {
+                self.mounts.get(&mount_of(path)?)
+            }
+        };
         changed.or_else(|| {
-            others.find_map(|(path, value)| Some((path.clone(), value.place(), forbids(path, value)?)))
+            others.find_map(|(path, value)| {
+                Some((path.clone(), value.place(), forbids(path, value).or_else(|| covers(path))?))
+            })
         })
     }
 
@@ -195,6 +213,12 @@ impl Pins {
                     > text.matches(&format!("\"{field}\":{pin}")).count()
         })
     }
+}
+
+/// The container and the clean path of the mount that a setting belongs to, if it belongs to one.
+fn mount_of(path: &str) -> Option<(String, String)> {
+    let (container, rest) = path.split_once(".volumeMounts[")?;
+    Some((container.to_owned(), units::clean_path(rest.rsplit_once("].")?.0)))
 }
 
 /// The numbers of a job's own services with which to try the patches.

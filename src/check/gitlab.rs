@@ -2,12 +2,45 @@
 
 use crate::base::diagnostic::{Id, Report};
 use crate::catalog::server_settings::ServerSetting;
-use crate::model::{Fleet, GitLabSettings, Runner, Sourced, TokenSource};
+use crate::model::{Fleet, GitLabSettings, Runner, SettingOrigin, Sourced, TokenSource};
 
 const MOST_TAGS: usize = 50;
 const LONGEST_TEXT: usize = 1024;
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    unused_chart_tags(fleet, report);
+    inherited(fleet, report);
+}
+
+/// The chart's tags and protection were written for one runner. Several that register would all get them.
+fn inherited(fleet: &Fleet, report: &mut Report) {
+    let registering: Vec<&Runner> =
+        fleet.runners.iter().filter(|runner| runner.token.may_register()).collect();
+    if registering.len() < 2 {
+        return;
+    }
+    for runner in registering {
+        report.runner = Some(runner.name.value.clone());
+        for given in &runner.register_settings {
+            let subject = match given.setting {
+                ServerSetting::Tags => "tags",
+                ServerSetting::Protected => "protection",
+                _ => continue,
+            };
+            if matches!(given.origin, SettingOrigin::PodVariable | SettingOrigin::ChartScript) {
+                let message = format!("GitLab is told the chart's {subject}, `{}`", given.value);
+                let help = format!(
+                    "give each runner its own `gitlab.{}`, or say it in `defaults`",
+                    given.setting.names().field
+                );
+                report.add(Id::InheritedGitlabSettings, given.span, message, help);
+            }
+        }
+    }
+    report.runner = None;
+}
+
+fn unused_chart_tags(fleet: &Fleet, report: &mut Report) {
     let variable = ServerSetting::Tags.names().variable;
     if let Some(tags) = fleet.release().and_then(|release| release.variable(variable)?.get("value"))
         && !tags.is_empty()

@@ -126,7 +126,7 @@ fn patterns(kubernetes: &Node, report: &mut Report) {
 }
 
 fn volumes(kubernetes: &Node, report: &mut Report) {
-    let mut paths: HashMap<&str, &Node> = HashMap::new();
+    let mut paths: HashMap<String, &Node> = HashMap::new();
     let mut names: HashMap<&str, (&str, &Node)> = HashMap::new();
     let known = crate::catalog::keys::kubernetes().child("volumes");
     for (kind, volume) in job_pod::volumes(kubernetes)
@@ -160,7 +160,7 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
         if let Some((path, text)) = volume
             .get("mount_path")
             .and_then(|path| Some((path, path.as_str().filter(|text| !text.is_empty())?)))
-            && let Some(first) = paths.insert(text.trim_end_matches('/'), path)
+            && let Some(first) = paths.insert(units::clean_path(text), path)
         {
             let twice = Diagnostic::new(
                 Id::DuplicateMount,

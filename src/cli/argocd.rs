@@ -10,6 +10,7 @@ use super::inputs::Inputs;
 use super::terminal::Outcome;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::files;
 use crate::base::source::{SourceId, Span};
 use crate::base::text;
 use crate::base::{limits, secrets};
@@ -63,8 +64,11 @@ fn generate(context: &mut Context) -> Result<(Inputs, SourceId)> {
     let arguments = parameters.helm_arguments(&app)?;
     let root = repository()?;
     let mut loader = Loader::new(&Disk, Some(root.clone()));
+    for path in &parameters.claims {
+        loader.mark_as_claims(&files::never_stdin(Path::new(path)));
+    }
     for path in parameters.values_files.iter().map(String::as_str).chain(parameters.local_chart()) {
-        loader.confine(Path::new(path), Span::NONE)?;
+        loader.check_trusted(Path::new(path), Span::NONE)?;
     }
 
     let helm = Helm(tempfile::tempdir().map_err(|error| io_error("make a directory for Helm", &error))?);

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files::{self, Files};
+use crate::base::files::{self, Files, is_hidden};
 use crate::base::source::Span;
 use crate::base::{limits, text};
 use crate::input::loader::Format;
@@ -33,7 +33,9 @@ impl Files for Disk {
     fn list(&self, directory: &Path) -> Result<Vec<PathBuf>> {
         let walk =
             WalkDir::new(directory).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
-        let entries = walk.into_iter().filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.path()));
+        let entries = walk.into_iter().filter_entry(|entry| {
+            entry.depth() == 0 || !entry.file_type().is_dir() || !is_hidden(entry.path())
+        });
         let mut found = Vec::new();
         for (count, entry) in entries.enumerate() {
             if count > MOST_ENTRIES {
@@ -54,11 +56,6 @@ impl Files for Disk {
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok()
     }
-}
-
-/// Editors' lock files, `.git`, and the `..data` directory behind the links of a mounted ConfigMap.
-fn is_hidden(path: &Path) -> bool {
-    path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(['.', '#']))
 }
 
 /// Whether the error is about a file that would not be read anyway.

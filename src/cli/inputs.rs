@@ -89,7 +89,7 @@ impl Inputs {
             files: self.paths(),
             claims: self.claims.clone(),
             manifests,
-            has_chart: self.manifests.is_some() || manifests.is_some(),
+            manifests_path: self.manifests.clone(),
             copied_file: if is_legacy_plugin { std::env::args_os().nth(1).map(PathBuf::from) } else { None },
             keeps_all_values: false,
         }

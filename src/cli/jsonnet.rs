@@ -133,13 +133,19 @@ impl jsonnet::Evaluator for ChildProcess {
     fn run(
         &self,
         file: &Path,
-        directories: &[PathBuf],
+        reach: &jsonnet::Reach,
         objects: Option<Json>,
         context: &mut Context,
     ) -> Result<Json> {
-        let reachable = directories.iter().chain(&self.request.search);
+        let reachable = reach.directories.iter().chain(&self.request.search);
         let roots = reachable.filter_map(|root| files::never_stdin(root).canonicalize().ok()).collect();
-        let request = Request { file: file.to_owned(), roots, objects, ..self.request.clone() };
+        let request = Request {
+            file: file.to_owned(),
+            roots,
+            claims: reach.claims.clone(),
+            objects,
+            ..self.request.clone()
+        };
         let reply = self.in_child(&request).map_err(|error| {
             let message = format!("cannot start a process for Jsonnet: {error}");
             Diagnostic::general(Id::Io, message, "check that runnermux may run itself")

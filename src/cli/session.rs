@@ -12,6 +12,7 @@ use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::Severity;
 use crate::base::files;
+use crate::pipeline::Loaded;
 
 use crate::base::secrets::Redacted;
 use crate::base::source::Span;
@@ -98,6 +99,7 @@ impl Connection {
 pub struct Session<'a> {
     pub plan: &'a model::Fleet,
     pub empty_directories: &'a [PathBuf],
+    pub passed_over: &'a [PathBuf],
     pub fleet: Fleet,
     pub client: Client,
     pub surroundings: &'a Surroundings<'a>,
@@ -122,7 +124,7 @@ pub fn with(
     }
     (surroundings.warn)(&terminal::draw(&context, Severity::Warning));
     let session = choose(&loaded.fleets)
-        .and_then(|plan| Session::new(plan, &loaded.empty_directories, connection, surroundings, &context));
+        .and_then(|plan| Session::new(plan, &loaded, connection, surroundings, &context));
     let Outcome { stdout, stderr, failed } = session
         .and_then(|session| command(&session))
         .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
@@ -145,7 +147,7 @@ pub fn is_managed(runner: &Runner) -> bool {
 impl<'a> Session<'a> {
     fn new(
         plan: &'a model::Fleet,
-        empty_directories: &'a [PathBuf],
+        loaded: &'a Loaded<'_>,
         connection: &Connection,
         surroundings: &'a Surroundings<'a>,
         context: &'a Context,
@@ -167,7 +169,8 @@ impl<'a> Session<'a> {
         let borrowed = borrowed.filter(|stored| *stored.name == *plan.managed_secret());
         Ok(Self {
             plan,
-            empty_directories,
+            empty_directories: &loaded.empty_directories,
+            passed_over: &loaded.passed_over,
             client: connection.client(&gitlab, access_token, surroundings)?,
             fleet: Fleet {
                 gitlab,

@@ -51,26 +51,35 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
     if arguments.prune && !arguments.allow_empty {
         refuse_emptiness(session)?;
     }
-    let (mut store, actual) = session.observe(arguments.prune)?;
+    // Such a file may be a claim that was meant to stay. It holds up nothing but the deletions.
+    let prune = arguments.prune && session.passed_over.is_empty();
+    let (mut store, actual) = session.observe(prune)?;
     if let Some(reason) = client.given_up() {
         return Err(format!("nothing was changed: {reason}"));
     }
     let changes = session.situation(&store, &actual).changes();
-    let plan = describe(fleet, &store, &changes, arguments.prune);
+    let plan = describe(fleet, &store, &changes, prune);
     (session.surroundings.print)(&session.context.secrets.mask(&plan))
         .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
 
     let mut failures = changes.failures.clone();
     let mut stdout = "Dry run: nothing was changed.\n".to_owned();
-    if arguments.prune {
+    if prune {
         failures.extend(changes.gaps.iter().cloned());
+    }
+    if let (true, Some(path)) = (arguments.prune, session.passed_over.first()) {
+        let message = format!(
+            "--prune deletes nothing while {} is passed over; correct the file, or delete it",
+            path.display()
+        );
+        failures.push(Failure { slug: String::new(), message });
     }
     if !arguments.dry_run {
         failures.extend(apply(client, workers, &mut store, fleet, &changes.steps));
         let failed: BTreeSet<_> = failures.iter().map(|failure| &failure.slug).collect();
         let synced = changes.steps.iter().filter(|step| !failed.contains(&step.wanted.slug)).count();
         stdout = format!("In sync: {synced} of {}.", fleet.runners.len());
-        if arguments.prune {
+        if prune {
             let drain_timeout = Duration::from_secs(arguments.drain_timeout.into());
             let deleted =
                 Pruner { client, workers, fleet, drain_timeout }.prune(&mut store, &changes, &mut failures);

@@ -159,7 +159,8 @@ fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
     for given in &runner.register_settings {
         let origin = match given.origin {
             SettingOrigin::PodVariable => "the chart's variable",
-            SettingOrigin::ChartScript => "the chart's script",
+            SettingOrigin::ChartScript => "the chart's flag",
+            SettingOrigin::Removal => "the chart's value is removed",
             // These are shown below, as `gitlab` fields.
             SettingOrigin::Runner => continue,
         };

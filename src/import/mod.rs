@@ -1,5 +1,6 @@
 //! Any configuration that we can read, as one tidy RunnerSet.
 
+mod claims;
 mod factor;
 mod literals;
 mod release;
@@ -47,6 +48,7 @@ pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context
         }
         release::put_under(&sections, &mut spec);
     }
+    claims::make_plain(&mut spec, &claims::names(&sets));
     check(sets, context);
     preamble += &literals::replace(&mut spec, context);
     factor::into_defaults(&mut spec);

@@ -1,20 +1,21 @@
 //! Finds out what each path of `-f` and `--claims` holds, and has the right reader read it.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use super::loader::{Format, Loader};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files;
 use crate::base::node::Node;
 use crate::base::source::{SourceId, Span};
-use crate::base::{limits, text};
-use crate::catalog::keys;
-use crate::input::chart;
-use crate::input::config::{self, Class, Origin, Set, sections};
-use crate::input::manifest::split;
-use crate::syntax::jsonnet;
+use crate::base::{files, limits, text};
+use crate::syntax::jsonnet::{self, Evaluator, Reach};
 use crate::syntax::yaml::{self, Dialect};
+
+use super::config::{self, Class, Origin, Set, sections};
+use super::loader::{Format, Loader};
+use super::manifest::split;
+use super::passed_over::{self, Reason, Suspects};
+use super::{Request, chart, resemblance};
 
 #[derive(Default)]
 pub struct Gathered {
@@ -23,6 +24,7 @@ pub struct Gathered {
     /// A file that holds the rendered chart.
     pub manifests: Option<SourceId>,
     pub empty_directories: Vec<PathBuf>,
+    pub passed_over: Vec<PathBuf>,
 }
 
 /// The runner chart's values.
@@ -34,32 +36,12 @@ pub struct Values {
     pub is_named: bool,
 }
 
-pub struct Gatherer<'a, 'files> {
-    pub loader: &'a mut Loader<'files>,
-    pub evaluator: &'a dyn jsonnet::Evaluator,
-    /// The directories that Jsonnet's imports may reach.
-    pub directories: &'a [PathBuf],
-    /// A file that a host copied to a temporary place. Paths in it are relative to the working directory.
-    pub copied_file: Option<&'a Path>,
-    /// Whether a file may stand for the chart, as its values or its manifests.
-    pub takes_charts: bool,
-    pub found: Gathered,
-}
-
-#[derive(Clone, Copy)]
-struct File<'a> {
-    path: &'a Path,
-    /// A file that was named outright must be configuration. One in a directory need not be.
-    is_named: bool,
-    only_claims: bool,
-}
-
 fn not_a_claim(span: Span) -> Diagnostic {
     Diagnostic::new(
         Id::UnknownDocument,
         span,
         "only `GitLabRunnerClaim` documents, in YAML or JSON, are accepted under `--claims`",
-        "move the file out, or pass it with `-f` if the platform team owns it",
+        "remove it, or move it out of the teams' directory if the platform team owns it",
     )
     .discreet()
 }
@@ -74,54 +56,132 @@ fn nothing_in(path: &Path, span: Span) -> Diagnostic {
     )
 }
 
-impl<'files> Gatherer<'_, 'files> {
-    pub fn path(&mut self, path: &Path, only_claims: bool, context: &mut Context) {
-        if !self.loader.files.is_directory(path) {
-            let read = self.file(File { path, is_named: true, only_claims }, Format::of_path(path), context);
-            context.report.keep(read);
-            return;
+pub fn gather(
+    request: &Request,
+    loader: &mut Loader<'_>,
+    evaluator: &dyn Evaluator,
+    reach: &Reach,
+    context: &mut Context,
+) -> Gathered {
+    let mut gatherer = Gatherer {
+        loader,
+        evaluator,
+        reach,
+        copied_file: request.copied_file.as_deref(),
+        takes_charts: request.manifests.is_none() && request.manifests_path.is_none(),
+        found: Gathered::default(),
+        fruitful: HashSet::new(),
+        suspects: Suspects::default(),
+    };
+    for path in &request.files {
+        if !gatherer.path(path, context) {
+            context.report.push(nothing_in(path, Span::NONE));
         }
-        let Some(mut files) =
-            context.report.keep(self.loader.confine(path, Span::NONE).and_then(|()| self.list(path)))
-        else {
-            return;
-        };
+    }
+    // A repository may have no claim yet.
+    for path in &request.claims {
+        if !gatherer.path(path, context) {
+            gatherer.found.empty_directories.push(path.clone());
+        }
+    }
+    Gathered { passed_over: gatherer.suspects.report(gatherer.loader, context), ..gatherer.found }
+}
+
+struct Gatherer<'a, 'files> {
+    loader: &'a mut Loader<'files>,
+    evaluator: &'a dyn Evaluator,
+    reach: &'a Reach,
+    /// A file that a host copied to a temporary place. Paths in it are relative to the working directory.
+    copied_file: Option<&'a Path>,
+    /// Whether a file may stand for the chart, as its values or its manifests.
+    takes_charts: bool,
+    found: Gathered,
+    /// The files that gave configuration or an error, with links resolved.
+    fruitful: HashSet<PathBuf>,
+    suspects: Suspects,
+}
+
+#[derive(Clone, Copy)]
+struct File<'a> {
+    path: &'a Path,
+    /// A file that was named outright must be configuration. One in a directory need not be.
+    is_named: bool,
+    /// This follows from where the file is, whichever flag led to it.
+    only_claims: bool,
+}
+
+impl<'files> Gatherer<'_, 'files> {
+    /// Reads a file or a directory. Returns false for a directory that holds no configuration.
+    fn path(&mut self, path: &Path, context: &mut Context) -> bool {
+        if self.loader.files.is_directory(path) {
+            return context.attempt(|context| self.directory(path, context)).unwrap_or(true);
+        }
+        context.attempt(|context| self.file(path, true, context));
+        true
+    }
+
+    fn directory(&mut self, directory: &Path, context: &mut Context) -> Result<bool> {
+        self.loader.confine(directory, Span::NONE)?;
+        let all = self.loader.files.list(directory)?;
+        let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) =
+            all.iter().partition(|path| Format::of_path(path).is_some() && !files::is_hidden(path));
+        if paths.len() > limits::FILES {
+            return Err(text::too_large(format!(
+                "{} holds more than {} files",
+                files::name_of(directory),
+                limits::FILES
+            )));
+        }
+        self.suspects.add_unread(&others, &paths);
+
         // A template or a patch is known for what it is only once the document that names it is read.
-        files.sort_by_key(|(_, format)| {
-            [Format::Yaml, Format::Jsonnet, Format::Toml].iter().position(|first| first == format)
-        });
-        let before = (self.found.sets.len(), self.found.values.len(), context.report.errors());
+        paths.sort_by_key(|path| Format::of_path(path));
         let mut failures: Vec<(&Path, Diagnostic)> = Vec::new();
-        for (path, format) in &files {
-            let read = self.file(File { path, is_named: false, only_claims }, Some(*format), context);
-            failures.extend(read.err().map(|failure| (path.as_path(), failure)));
+        for path in &paths {
+            if let Err(failure) = self.file(path, false, context) {
+                failures.push((path, failure));
+            }
             if self.loader.is_spent() || context.budget.is_exceeded() {
                 break;
             }
         }
-        failures
-            .into_iter()
-            .filter(|(path, _)| !self.loader.is_reserved(path))
-            .for_each(|(_, failure)| context.report.push(failure));
-        if before != (self.found.sets.len(), self.found.values.len(), context.report.errors()) {
-            return;
+        for (path, failure) in failures {
+            if !self.loader.is_reserved(path) || self.loader.is_among_claims(path) {
+                context.report.push(failure);
+            }
         }
-        if only_claims {
-            self.found.empty_directories.push(path.to_owned());
-        } else {
-            context.report.push(nothing_in(path, Span::NONE));
-        }
+        Ok(paths.iter().any(|path| self.fruitful.contains(&self.loader.identity(path))))
     }
 
-    fn file(&mut self, file: File<'_>, format: Option<Format>, context: &mut Context) -> Result<()> {
-        if !self.loader.take(file.path) {
+    fn file(&mut self, path: &Path, is_named: bool, context: &mut Context) -> Result<()> {
+        if !self.loader.take(path) {
             return Ok(());
         }
+        let counts = |found: &Gathered, context: &Context| {
+            (found.sets.len(), found.values.len(), context.report.errors())
+        };
+        let before = counts(&self.found, context);
+        let read =
+            self.read(File { path, is_named, only_claims: self.loader.is_among_claims(path) }, context);
+        if read.is_err() || before != counts(&self.found, context) {
+            self.fruitful.insert(self.loader.identity(path));
+        }
+        read
+    }
+
+    fn read(&mut self, file: File<'_>, context: &mut Context) -> Result<()> {
         let source = self.loader.load(file.path, Span::NONE, context)?;
         let text = context.sources.text(source);
         let start = Span::new(source, 0..0);
-        let documents = match format.unwrap_or_else(|| Format::of_text(&text)) {
-            Format::Toml if !file.is_named && !is_runner_toml(&text) => return Ok(()),
+        let documents = match Format::of_path(file.path).unwrap_or_else(|| Format::of_text(&text)) {
+            Format::Toml if !file.is_named && !resemblance::is_runner_toml(&text) => {
+                if resemblance::is_blank(&text) {
+                    self.suspects.add(file.path, start, Reason::Empty);
+                } else if resemblance::resembles_runner_toml(&text) {
+                    self.suspects.add(file.path, start, Reason::NearlyToml);
+                }
+                return Ok(());
+            }
             Format::Toml | Format::Jsonnet if file.only_claims => return Err(not_a_claim(start)),
             Format::Toml => {
                 let sections = sections::read(source, false, &mut self.origin(file), context)?;
@@ -131,45 +191,51 @@ impl<'files> Gatherer<'_, 'files> {
                 self.found.sets.push(sections::file(source, sections));
                 return Ok(());
             }
-            Format::Jsonnet => vec![jsonnet::to_node(
-                &self.evaluator.run(file.path, self.directories, None, context)?,
-                &files::name_of(file.path),
-                context,
-            )?],
-            Format::Yaml if file.is_named && !file.only_claims && is_chart_output(&text) => {
+            Format::Jsonnet => {
+                let result = self.evaluator.run(file.path, self.reach, None, context)?;
+                vec![jsonnet::to_node(&result, &files::name_of(file.path), context)?]
+            }
+            Format::Yaml if file.is_named && !file.only_claims && resemblance::is_chart_output(&text) => {
                 return self.chart_output(source);
             }
-            Format::Yaml => match split::json_documents(&text) {
-                Some(parts) => parts
-                    .into_iter()
-                    .map(|part| yaml::read_part(source, part, Dialect::Authored, context))
-                    .collect::<Result<Vec<Vec<Node>>>>()?
-                    .concat(),
-                None => yaml::read(source, Dialect::Authored, context)?,
-            },
+            Format::Yaml => yaml_documents(source, context)?,
         };
         if documents.is_empty() && file.is_named {
             return Err(nothing_in(file.path, start));
         }
-        documents.iter().for_each(|document| self.document(document, file, context));
+        if !file.is_named && passed_over::is_emptied(file.path, &documents, file.only_claims) {
+            self.suspects.add(file.path, start, Reason::Empty);
+        }
+        for document in &documents {
+            self.document(document, file, context);
+        }
         Ok(())
     }
 
-    /// The files below a directory whose names say that they may be configuration.
-    fn list(&self, directory: &Path) -> Result<Vec<(PathBuf, Format)>> {
-        let paths = self.loader.files.list(directory)?;
-        let found: Vec<_> = paths
-            .into_iter()
-            .filter_map(|path| Format::of_path(&path).map(|format| (path, format)))
-            .collect();
-        if found.len() > limits::FILES {
-            return Err(text::too_large(format!(
-                "{} holds more than {} files",
-                files::name_of(directory),
-                limits::FILES
-            )));
+    fn document(&mut self, document: &Node, file: File<'_>, context: &mut Context) {
+        let items = config::list_items(document).unwrap_or_default();
+        if !items.is_empty() {
+            return items.iter().for_each(|item| self.document(item, file, context));
         }
-        Ok(found)
+        let class = config::classify(document);
+        if class == Class::Other && !file.only_claims {
+            let values = chart::values::find(document);
+            if !values.is_empty() {
+                context.secrets.learn(document);
+                return self.values(&values, file, context);
+            }
+        }
+        let place = document.get("kind").map_or(document.span, Node::place);
+        if matches!(class, Class::Object | Class::Other) && !file.is_named {
+            if resemblance::resembles_configuration(document) {
+                self.suspects.add(file.path, place, Reason::NearlyADocument);
+            }
+        } else if file.only_claims && !matches!(class, Class::Claim | Class::Misnamed) {
+            context.report.push(not_a_claim(place));
+        } else {
+            let set = config::read(document, class, &mut self.origin(file), context);
+            self.found.sets.extend(set);
+        }
     }
 
     fn origin(&mut self, file: File<'_>) -> Origin<'_, 'files> {
@@ -191,33 +257,6 @@ impl<'files> Gatherer<'_, 'files> {
             "pass all the manifests as one stream",
         )
         .discreet())
-    }
-
-    fn document(&mut self, document: &Node, file: File<'_>, context: &mut Context) {
-        let list = if document.str_at("kind").is_some_and(|kind| kind.ends_with("List")) {
-            document.get("items")
-        } else {
-            Some(document)
-        };
-        if let Some(list) = list.filter(|list| list.is_list() && !list.is_empty()) {
-            return list.items().iter().for_each(|item| self.document(item, file, context));
-        }
-        let class = config::classify(document);
-        let values = if class == Class::Other && !file.only_claims {
-            chart::values::find(document)
-        } else {
-            Vec::new()
-        };
-        if !values.is_empty() {
-            context.secrets.learn(document);
-            return self.values(&values, file, context);
-        } else if matches!(class, Class::Object | Class::Other) && !file.is_named {
-            return;
-        } else if file.only_claims && !matches!(class, Class::Claim | Class::Misnamed) {
-            return context.report.push(not_a_claim(document.get("kind").map_or(document.span, Node::place)));
-        }
-        let set = config::read(document, class, &mut self.origin(file), context);
-        self.found.sets.extend(set);
     }
 
     fn values(&mut self, values: &[(&str, &Node)], file: File<'_>, context: &mut Context) {
@@ -254,28 +293,14 @@ impl<'files> Gatherer<'_, 'files> {
     }
 }
 
-/// Whether a TOML file in a directory is gitlab-runner's, and not some other tool's.
-fn is_runner_toml(text: &str) -> bool {
-    let first_word = |line: &str| {
-        line.trim_start_matches([' ', '\t', '[']).split([' ', '.', ']', '=']).next().unwrap_or("").to_owned()
+/// The documents of a YAML text, or of JSON values one after another.
+fn yaml_documents(source: SourceId, context: &mut Context) -> Result<Vec<Node>> {
+    let Some(parts) = split::json_documents(&context.sources.text(source)) else {
+        return yaml::read(source, Dialect::Authored, context);
     };
-    let mut top_level = text
-        .lines()
-        .take_while(|line| !line.starts_with('['))
-        .chain(text.lines().filter(|line| line.trim_start().starts_with('[')));
-    top_level.any(|line| {
-        keys::root()
-            .child(&first_word(line))
-            .is_some_and(|key| !matches!(key.name, "user" | "labels" | "experimental" | "machine"))
-    })
-}
-
-/// Whether a file is a stream of objects with a Deployment among them.
-fn is_chart_output(text: &str) -> bool {
-    let is_deployment_or_list = |document: &str| match split::kind(document) {
-        Some("List") | None => document.contains("check-live") && document.contains("Deployment"),
-        kind => kind == Some("Deployment"),
-    };
-    text.contains("Deployment")
-        && split::yaml_documents(text).into_iter().any(|range| is_deployment_or_list(&text[range]))
+    let mut documents = Vec::new();
+    for part in parts {
+        documents.extend(yaml::read_part(source, part, Dialect::Authored, context)?);
+    }
+    Ok(documents)
 }

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files::{self, Files};
+use crate::base::files::{self, Files, Subtrees};
 use crate::base::source::{SourceId, Span};
 use crate::base::{limits, text};
 use crate::syntax::yaml;
 
-#[derive(Clone, Copy, PartialEq)]
+/// In the order in which the files of a directory are read.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Format {
     /// JSON too.
     Yaml,
-    Toml,
     Jsonnet,
+    Toml,
 }
 
 impl Format {
@@ -45,9 +46,11 @@ pub struct Loader<'a> {
     pub files: &'a dyn Files,
     /// If set, no file may lie outside it.
     root: Option<PathBuf>,
+    /// What teams write: the paths of `--claims`, and whatever the links below them lead to.
+    claims: Subtrees,
     /// The files that were read, or that a document has named, with links resolved.
     taken: HashSet<PathBuf>,
-    /// The Jsonnet patches among them.
+    /// The templates and Jsonnet patches among them.
     reserved: HashSet<PathBuf>,
     templates: HashMap<PathBuf, SourceId>,
     count: usize,
@@ -59,6 +62,7 @@ impl<'a> Loader<'a> {
         Self {
             files,
             root,
+            claims: Subtrees::default(),
             taken: HashSet::new(),
             reserved: HashSet::new(),
             templates: HashMap::new(),
@@ -67,7 +71,8 @@ impl<'a> Loader<'a> {
         }
     }
 
-    fn identity(&self, path: &Path) -> PathBuf {
+    /// What tells a file from all others, by whichever name it was reached.
+    pub fn identity(&self, path: &Path) -> PathBuf {
         self.files.real_path(path).unwrap_or_else(|| path.to_owned())
     }
 
@@ -85,12 +90,47 @@ impl<'a> Loader<'a> {
         ))
     }
 
+    /// Notes a path of `--claims`. This must come before anything is read.
+    pub fn mark_as_claims(&mut self, path: &Path) {
+        self.claims.insert(self.identity(path));
+        if self.files.is_directory(path) && self.confine(path, Span::NONE).is_ok() {
+            // A directory that cannot be listed is reported when its claims are read.
+            for file in self.files.list(path).unwrap_or_default() {
+                self.claims.insert(self.identity(&file));
+            }
+        }
+    }
+
+    pub fn claims(&self) -> &Subtrees {
+        &self.claims
+    }
+
+    /// Whether a team could have written the file, so that it may only be read as a claim.
+    pub fn is_among_claims(&self, path: &Path) -> bool {
+        !self.claims.is_empty() && self.claims.contains(&self.identity(path))
+    }
+
+    /// Refuses a file that a document names, if it is outside the root or among the claims.
+    pub fn check_trusted(&self, path: &Path, named_at: Span) -> Result<()> {
+        self.confine(path, named_at)?;
+        if self.is_among_claims(path) {
+            let message = format!("{} is under `--claims`, so it can only be a claim", files::name_of(path));
+            return Err(Diagnostic::new(
+                Id::UnknownDocument,
+                named_at,
+                message,
+                "move the file out of the teams' directory",
+            ));
+        }
+        Ok(())
+    }
+
     /// Whether the file is met for the first time, by this or any other name.
     pub fn take(&mut self, path: &Path) -> bool {
         self.taken.insert(self.identity(path))
     }
 
-    /// Notes a file that is read later, so that it is not taken for configuration.
+    /// Notes a file that a document names, so that it is not taken for configuration.
     pub fn reserve(&mut self, path: &Path) {
         self.take(path);
         self.reserved.insert(self.identity(path));
@@ -121,10 +161,11 @@ impl<'a> Loader<'a> {
 
     /// A file that a document names. Many runners may share it.
     pub fn template(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
-        self.take(path);
         if let Some(source) = self.templates.get(path) {
             return Ok(*source);
         }
+        self.reserve(path);
+        self.check_trusted(&files::never_stdin(path), named_at)?;
         let source = self.load(&files::never_stdin(path), named_at, context)?;
         self.templates.insert(path.to_owned(), source);
         Ok(source)

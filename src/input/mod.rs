@@ -2,9 +2,11 @@
 
 pub mod chart;
 pub mod config;
-pub mod gather;
+mod gather;
 pub mod loader;
 pub mod manifest;
+mod passed_over;
 mod read;
+mod resemblance;
 
 pub use read::{Input, Read, Request, read};

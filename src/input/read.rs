@@ -5,15 +5,15 @@ use std::path::{Path, PathBuf};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Result, nearest};
 use crate::base::node::Node;
-use crate::base::source::SourceId;
+use crate::base::source::{SourceId, Span};
 use crate::catalog::release::Release;
 use crate::catalog::runner_set;
-use crate::syntax::jsonnet::Evaluator;
+use crate::syntax::jsonnet::{Evaluator, Reach};
 
 use super::chart;
 use super::config::sections::{self, Sections};
 use super::config::{self, Class, Kind, Origin, Set};
-use super::gather::{Gathered, Gatherer, Values};
+use super::gather::{Gathered, Values, gather};
 use super::loader::Loader;
 use super::manifest::Stream;
 
@@ -26,8 +26,8 @@ pub struct Request {
     pub claims: Vec<PathBuf>,
     /// The rendered chart, if it could be read.
     pub manifests: Option<SourceId>,
-    /// Whether a rendered chart was named, so that no file may stand for one.
-    pub has_chart: bool,
+    /// The path of `--manifests`.
+    pub manifests_path: Option<PathBuf>,
     /// Kustomize's temporary copy of a legacy plugin's configuration.
     pub copied_file: Option<PathBuf>,
     /// Whether each values file is a release of its own, even in a directory beside other configuration.
@@ -89,8 +89,9 @@ pub struct Read {
     pub sets: Vec<Set>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
-    /// The directories that Jsonnet's imports may reach.
-    pub import_directories: Vec<PathBuf>,
+    /// The files that look like configuration, and gave none.
+    pub passed_over: Vec<PathBuf>,
+    pub reach: Reach,
 }
 
 pub fn read(
@@ -99,28 +100,21 @@ pub fn read(
     evaluator: &dyn Evaluator,
     context: &mut Context,
 ) -> Read {
+    for path in &request.claims {
+        loader.mark_as_claims(path);
+    }
+    if let Some(path) = &request.manifests_path {
+        context.report.keep(loader.check_trusted(path, Span::NONE));
+    }
     let (mut stream, mut sets) = read_stream(request.manifests, loader, context);
 
-    let mut import_directories: Vec<PathBuf> =
-        request.files.iter().map(|path| directory_of(path, loader)).collect();
+    let mut directories: Vec<PathBuf> = request.files.iter().map(|path| directory_of(path, loader)).collect();
     if !sets.is_empty() || request.copied_file.is_some() {
-        import_directories.push(PathBuf::new());
+        directories.push(PathBuf::new());
     }
-    let mut gatherer = Gatherer {
-        loader,
-        evaluator,
-        directories: &import_directories,
-        copied_file: request.copied_file.as_deref(),
-        takes_charts: !request.has_chart,
-        found: Gathered::default(),
-    };
-    for path in &request.files {
-        gatherer.path(path, false, context);
-    }
-    for path in &request.claims {
-        gatherer.path(path, true, context);
-    }
-    let Gathered { sets: from_files, mut values, manifests, empty_directories } = gatherer.found;
+    let reach = Reach { directories, claims: loader.claims().clone() };
+    let Gathered { sets: from_files, mut values, manifests, empty_directories, passed_over } =
+        gather(request, loader, evaluator, &reach, context);
 
     if !request.keeps_all_values {
         values.retain(|values| values.is_named || from_files.is_empty());
@@ -141,7 +135,7 @@ pub fn read(
     for values in values {
         managers.push(manager_of_values(values, &mut origin, context));
     }
-    Read { stream, managers, sets, empty_directories, import_directories }
+    Read { stream, managers, sets, empty_directories, passed_over, reach }
 }
 
 fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {

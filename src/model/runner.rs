@@ -11,6 +11,8 @@ use super::{GitLabSettings, Jobs, RegisterSetting, SecretSetting, Sourced, Store
 pub struct Runner {
     pub name: Sourced<Text>,
     pub slug: String,
+    /// Whether a team's claim asks for it, and not the platform.
+    pub is_claim: bool,
     /// Whether nothing but the chart could name it: a stock release whose section has no `name`.
     pub is_anonymous: bool,
     /// The name under which it registers. A stock release may leave that to the pod.

@@ -76,6 +76,8 @@ pub enum SettingOrigin {
     ChartScript,
     /// The runner's `gitlab` field, from any layer.
     Runner,
+    /// A `null` there, which unsets the chart's value.
+    Removal,
 }
 
 record! {

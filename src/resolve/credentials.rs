@@ -115,7 +115,10 @@ impl<'a> PlainSettings<'a> {
                     |node, step| if node.is_null() { Some(node) } else { node.entry(step) },
                 )
             }
-            Destination::JobVariable(name) => self.variables.get(&**name).copied(),
+            Destination::JobVariable(name) => {
+                let removal = self.config.entry("environment").filter(|list| list.is_null());
+                removal.or(self.variables.get(&**name).copied())
+            }
         }
     }
 }

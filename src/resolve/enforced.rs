@@ -18,6 +18,8 @@ use super::pod;
 pub struct Alone {
     pub enforced: Enforced,
     pub fields: Node,
+    /// Whether they decide `gitlab.maximumTimeout`, so that a weaker `jobs.timeout` may not lower it.
+    pub pins_maximum_timeout: bool,
 }
 
 pub fn alone(layers: &[Layer], fleet: &Fleet, report: &mut Report) -> Alone {
@@ -31,42 +33,65 @@ pub fn alone(layers: &[Layer], fleet: &Fleet, report: &mut Report) -> Alone {
     merged.apply_jobs(&Jobs::read(merged.fields().get("jobs")), fleet, report);
     let (section, pod, fields) = merged.into_parts();
     merge::join(&mut config, section.config(), Rule::config(), &mut |_, _| {});
-    Alone { enforced: Enforced { config, pod: pod.and_then(|pod| pod::patch_for(&pod, None)) }, fields }
+    let names_it = |layer: &Layer| layer.fields.entry_at("gitlab.maximumTimeout").is_some();
+    let pins_maximum_timeout = layers.iter().any(names_it) && fields.at("jobs.timeout").is_none();
+    Alone {
+        pins_maximum_timeout,
+        enforced: Enforced { config, pod: pod.and_then(|pod| pod::patch_for(&pod, None)) },
+        fields,
+    }
+}
+
+/// A weaker value that `enforced` replaced or removed.
+pub struct Overridden {
+    pub old: Node,
+    pub enforced_at: Span,
 }
 
 /// Applies `jobs`, which any layer may set, and then the enforced layers, which beat the keys that `jobs` stands for.
-pub fn apply(merged: &mut Merged, layers: &[Layer], alone: &Alone, fleet: &Fleet, context: &mut Context) {
+pub fn apply(merged: &mut Merged, layers: &[Layer], fleet: &Fleet, report: &mut Report) -> Vec<Overridden> {
     let mut jobs = merged.fields().get("jobs").cloned().unwrap_or_else(Node::map);
-    if let Some(enforced) = alone.fields.get("jobs") {
+    for enforced in layers.iter().filter_map(|layer| layer.fields.entry("jobs")) {
         merge::merge(&mut jobs, enforced, Rule::Fields);
     }
-    merged.apply_jobs(&Jobs::read(Some(&jobs)), fleet, &mut context.report);
+    merged.apply_jobs(&Jobs::read(Some(&jobs)), fleet, report);
 
-    // The environment's `enforced` overrides the set's without a warning.
+    let mut overridden = Vec::new();
+    // The environment's `enforced` is free to override the set's.
     let mut enforced_places: HashSet<Span> = HashSet::new();
     for (index, layer) in layers.iter().enumerate() {
-        let mut overridden: Vec<(Node, Span)> = Vec::new();
         let mut note = |old: &Node, new: &Node| {
-            if old != new && !enforced_places.contains(&old.span) {
-                overridden.push((old.clone(), new.place()));
+            if old != new && was_written(old) && !enforced_places.contains(&old.span) {
+                overridden.push(Overridden { old: old.clone(), enforced_at: new.place() });
             }
         };
-        merged.apply(layer, &mut note, &mut context.report);
-        for (old, place) in overridden {
-            let message = format!("`enforced` overrides {}", context.sources.setting_name(old.key));
-            let warning = Diagnostic::new(
-                Id::EnforcedOverride,
-                old.place().or(place),
-                message,
-                "remove it, or change `enforced`",
-            );
-            context.report.push(warning.label("never used").also(place, "enforced here"));
-        }
+        merged.apply(layer, &mut note, report);
         if index + 1 < layers.len() {
             let pod = layer.pod.as_ref().map(|change| change.as_written());
             for part in [&layer.config, &layer.fields].into_iter().chain(pod) {
                 part.walk("", &mut |_, value| _ = enforced_places.insert(value.span));
             }
         }
+    }
+    overridden
+}
+
+/// Whether anybody wrote some part of a value. Nobody wrote a claim's defaults.
+fn was_written(value: &Node) -> bool {
+    !value.place().is_none()
+        || value.items().iter().any(was_written)
+        || value.entries().any(|(_, inner)| was_written(inner))
+}
+
+pub fn warn(overridden: &[Overridden], context: &mut Context) {
+    for Overridden { old, enforced_at } in overridden {
+        let message = format!("`enforced` overrides {}", context.sources.setting_name(old.key));
+        let warning = Diagnostic::new(
+            Id::EnforcedOverride,
+            old.place().or(*enforced_at),
+            message,
+            "remove it, or change `enforced`",
+        );
+        context.report.push(warning.label("never used").also(*enforced_at, "enforced here"));
     }
 }

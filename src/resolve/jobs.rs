@@ -23,7 +23,7 @@ const SHORTEST_TIMEOUT: i64 = 600;
 /// A name for a directory that is short, valid, and another for every other directory.
 fn directory_name(path: &str) -> String {
     let slug = units::slug(path);
-    let digest = Sha256::digest(path.trim_end_matches('/'));
+    let digest = Sha256::digest(path);
     let words = [slug[..slug.len().min(40)].trim_end_matches('-'), &units::hex(&digest[..4])].join("-");
     words.trim_start_matches('-').to_owned()
 }
@@ -50,7 +50,7 @@ pub fn kubernetes_keys(jobs: &Jobs, kubernetes: Option<&Node>, fleet: &Fleet, re
 
     let mut mounted: HashSet<String> = HashSet::new();
     for directory in jobs.persistent_dirs() {
-        let path = directory.trim_end_matches('/').to_owned();
+        let path = units::clean_path(directory);
         if mounted.insert(path.clone()) {
             let volume = table! {
                 "name" => fleet.storage_claim(),
@@ -62,13 +62,9 @@ pub fn kubernetes_keys(jobs: &Jobs, kubernetes: Option<&Node>, fleet: &Fleet, re
     }
     // Any volume is shared by the job's containers, so one that is there will do.
     let volumes = kubernetes.into_iter().flat_map(job_pod::volumes);
-    mounted.extend(
-        volumes
-            .filter_map(|(_, volume)| volume.str_at("mount_path"))
-            .map(|path| path.trim_end_matches('/').to_owned()),
-    );
+    mounted.extend(volumes.filter_map(|(_, volume)| volume.str_at("mount_path")).map(units::clean_path));
     for directory in jobs.shared_dirs() {
-        let path = directory.trim_end_matches('/').to_owned();
+        let path = units::clean_path(directory);
         if mounted.insert(path.clone()) {
             let name = format!("shared-{}", directory_name(&path));
             let volume = table! { "name" => name, "mount_path" => directory.derive(path) };
@@ -111,7 +107,15 @@ pub fn script_with_delay(jobs: &Jobs, config: &Node, report: &mut Report) -> Opt
     let is_windows = config.get("kubernetes").is_some_and(job_pod::is_windows);
     if is_windows || config.str_at("shell").is_some_and(|shell| !matches!(shell, "bash" | "sh" | "")) {
         let message = format!("`{}` needs a POSIX shell", delay.field_name("jobs.serviceDelay"));
-        report.add(Id::NotCarriedOver, delay.span, message, "set it to 0, and wait in `pre_build_script`");
+        // A claim's default has no place, and nobody to warn.
+        if !delay.span.is_none() {
+            report.add(
+                Id::NotCarriedOver,
+                delay.span,
+                message,
+                "set it to 0, and wait in `pre_build_script`",
+            );
+        }
         return None;
     }
     // The executor gives each service a host alias on 127.0.0.1, and the kubelet lists those last.

@@ -3,9 +3,11 @@
 //! Tables merge by key. `environment` merges by variable, volumes by `mount_path`, and other lists
 //! of named tables by name. Any other value replaces, and `null` removes.
 
+use std::borrow::Cow;
 use std::collections::{HashMap, HashSet};
 
 use crate::base::node::{Node, Text, Value};
+use crate::base::units;
 use crate::catalog::keys::{self, Key, Kind};
 
 /// Is called with an old value and what took its place.
@@ -64,14 +66,15 @@ enum Identity {
 }
 
 impl Identity {
-    fn of(self, item: &Node) -> Option<&str> {
-        match self {
+    fn of(self, item: &Node) -> Option<Cow<'_, str>> {
+        Some(match self {
             Self::Variable => {
                 let entry = item.as_str()?;
-                Some(entry.split_once('=').map_or(entry.trim_end_matches('-'), |(name, _)| name))
+                entry.split_once('=').map_or(entry.trim_end_matches('-'), |(name, _)| name).into()
             }
-            Self::Field(field) => Some(item.get(field)?.as_str()?.trim_end_matches('/')),
-        }
+            Self::Field("mount_path") => units::clean_path(item.str_at("mount_path")?).into(),
+            Self::Field(field) => item.str_at(field)?.into(),
+        })
     }
 
     fn removes(self, item: &Node) -> bool {
@@ -181,7 +184,7 @@ impl Merger<'_> {
             if !was_empty {
                 list.list_mut().retain(|old| {
                     let taker =
-                        path.of(old).and_then(|path| taken.get(path)).filter(|(other, _)| *other != kind);
+                        path.of(old).and_then(|path| taken.get(&path)).filter(|(other, _)| *other != kind);
                     taker.inspect(|(kind, new)| (self.replaced)(old, &new.derive(&***kind))).is_none()
                 });
             }
@@ -191,7 +194,7 @@ impl Merger<'_> {
 
     fn lists(&mut self, base: &mut Node, over: &Node, rule: Rule, identity: Identity) {
         let old = base.clone();
-        let mut places: HashMap<&str, Vec<usize>> = HashMap::new();
+        let mut places: HashMap<Cow<'_, str>, Vec<usize>> = HashMap::new();
         for (index, item) in old.items().iter().enumerate() {
             if let Some(id) = identity.of(item) {
                 places.entry(id).or_default().push(index);
@@ -200,7 +203,7 @@ impl Merger<'_> {
         let mut items: Vec<Option<Node>> = old.items().iter().cloned().map(Some).collect();
         for item in over.items() {
             // Two items of one layer never merge: that is a mistake for the checks to find.
-            let matches = identity.of(item).and_then(|id| places.remove(id)).unwrap_or_default();
+            let matches = identity.of(item).and_then(|id| places.remove(&id)).unwrap_or_default();
             let mut merged =
                 matches.iter().filter_map(|&index| items[index].take()).last().unwrap_or_default();
             if identity.removes(item) && !self.keeps_removals {

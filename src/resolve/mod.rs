@@ -4,16 +4,19 @@
 //! |---|---|
 //! | Decide which manager each set is for | `targets` |
 //! | Join the sets of one manager | `peers` |
-//! | Apply the environment, and list each runner's layers | `stack` |
+//! | Apply the environment, and list each runner's layers | `stack`, `members` |
 //! | Turn a layer's template, `arch` and the like into plain keys | `templates`, `layer` |
 //! | Put one layer over another | `merged`, by the rules of `merge`, `pod` and `credentials` |
+//! | Put `enforced` on top, and hold a claim to it | `enforced`, `claims` |
 //! | Finish a runner | `runner`, which calls the rest |
 
+mod claims;
 mod credentials;
 mod enforced;
 mod inherited;
 mod jobs;
 mod layer;
+mod members;
 pub mod merge;
 mod merged;
 mod peers;

@@ -8,13 +8,30 @@ use crate::input::config::{self, Set};
 use super::merge::{self, Rule};
 
 /// Makes one spec of several. They are peers, so two values for one setting are an error.
-pub fn join_peers(sets: &[Set], context: &mut Context) -> Node {
-    let mut spec = Node::map();
-    sets.iter().for_each(|set| join_spec(&mut spec, &set.spec, context));
-    if sets.len() > 1 {
-        config::layers(&spec)
-            .filter(|layer| layer.get("name").is_none())
-            .for_each(|layer| check_joined(layer, context));
+pub fn join_peers<'a>(sets: impl IntoIterator<Item = &'a Set>, context: &mut Context) -> Node {
+    let mut specs: Vec<Node> = Vec::new();
+    for set in sets {
+        let mut spec = Node::map();
+        join_spec(&mut spec, &set.spec, context);
+        specs.push(spec);
+    }
+    let are_several = specs.len() > 1;
+    // Neighbours are joined in rounds. Adding each set to all those before it would go through a
+    // long `environment` once for every file.
+    while specs.len() > 1 {
+        let mut rest = std::mem::take(&mut specs).into_iter();
+        while let Some(mut spec) = rest.next() {
+            if let Some(next) = rest.next() {
+                join_spec(&mut spec, &next, context);
+            }
+            specs.push(spec);
+        }
+    }
+    let spec = specs.pop().unwrap_or_else(Node::map);
+    if are_several {
+        for layer in config::layers(&spec).filter(|layer| layer.get("name").is_none()) {
+            check_joined(layer, context);
+        }
     }
     spec
 }

@@ -12,7 +12,7 @@ use crate::model::{
     Destination, Fleet, GitLabSettings, Runner, SecretSetting, Sourced, Store, Stored, TokenSource,
 };
 
-use super::stack::Member;
+use super::members::Member;
 
 pub struct References<'a> {
     pub fleet: &'a Fleet,

@@ -1,16 +1,40 @@
 //! What `register` tells GitLab about a runner that has a registration token.
 
+use crate::base::node::Node;
+use crate::base::source::Span;
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::{Fleet, GitLabSettings, RegisterSetting, SettingOrigin};
 
+use super::stack::Written;
+
 /// The runner's `gitlab` field beats the flags in the chart's script, and those beat the pod's variables.
-pub fn settings(gitlab: &GitLabSettings, fleet: &Fleet) -> Vec<RegisterSetting> {
+/// `layers` are the runner's, as they were written.
+pub fn settings(gitlab: &GitLabSettings, layers: &[&Written], fleet: &Fleet) -> Vec<RegisterSetting> {
     let mut settings = Vec::new();
     for setting in ServerSetting::ALL {
-        settings.extend(gitlab.for_register(setting).or_else(|| from_chart(setting, fleet)));
+        if let Some(own) = gitlab.for_register(setting) {
+            settings.push(own);
+        } else if let Some(inherited) = from_chart(setting, fleet) {
+            settings.push(match removal(setting, layers) {
+                Some(span) => {
+                    RegisterSetting { setting, value: String::new(), span, origin: SettingOrigin::Removal }
+                }
+                None => inherited,
+            });
+        }
     }
     settings.sort_by_key(|given| given.setting.names().variable);
     settings
+}
+
+/// The place of a `null` that removes the setting, and so the chart's value for it too.
+fn removal(setting: ServerSetting, layers: &[&Written]) -> Option<Span> {
+    let tables = layers.iter().filter_map(|layer| layer.fields.entry("gitlab"));
+    let mut values =
+        tables.filter_map(
+            |gitlab| if gitlab.is_null() { Some(gitlab) } else { gitlab.entry(setting.names().field) },
+        );
+    values.rfind(|value| value.is_null()).map(Node::place)
 }
 
 fn from_chart(setting: ServerSetting, fleet: &Fleet) -> Option<RegisterSetting> {

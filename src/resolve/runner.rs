@@ -2,21 +2,23 @@
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Report};
-use crate::base::node::{Node, Text};
+use crate::base::node::{Node, Text, table};
 use crate::base::url::GitLabUrl;
 use crate::catalog::keys;
+use crate::input::config::claim;
 use crate::model::{Fleet, GitLabSettings, Jobs, PodPatch, Runner, SecretSetting};
 
 use super::enforced::{self, Alone};
 use super::inherited::Inherited;
 use super::layer::Layer;
+use super::members::Member;
 use super::merged::Merged;
 use super::pod_patches::{self, Lists, PatchReader};
 use super::references::References;
 use super::section::{Finished, Section};
-use super::stack::{Member, Stack, Written};
+use super::stack::{LayerOrigin, Stack, Written};
 use super::templates::Templates;
-use super::{jobs, pod, register};
+use super::{claims, jobs, pod, register};
 
 pub struct Resolver<'a> {
     /// All of the fleet but its runners.
@@ -25,6 +27,8 @@ pub struct Resolver<'a> {
     inherited: Inherited,
     /// The base layers, merged once, unless a template makes them differ between runners.
     shared_base: Option<Merged>,
+    /// The same over a claim's own defaults.
+    shared_base_of_claims: Option<Merged>,
     shared_enforced: Option<Vec<Layer>>,
     templates: Templates,
     patches: PatchReader,
@@ -37,6 +41,7 @@ impl<'a> Resolver<'a> {
             stack,
             inherited: fleet.release().map(Inherited::of).unwrap_or_default(),
             shared_base: None,
+            shared_base_of_claims: None,
             shared_enforced: None,
             templates: Templates::default(),
             patches: PatchReader::default(),
@@ -44,7 +49,10 @@ impl<'a> Resolver<'a> {
         let has_template =
             |layers: &[Written]| layers.iter().any(|layer| layer.fields.get("template").is_some());
         if !has_template(&stack.base) {
-            resolver.shared_base = Some(resolver.base(&[], &mut context.report));
+            resolver.shared_base = Some(resolver.base(false, &[], &mut context.report));
+            if stack.members.iter().any(|member| member.claim().is_some()) {
+                resolver.shared_base_of_claims = Some(resolver.base(true, &[], &mut context.report));
+            }
         }
         if !has_template(&stack.enforced) {
             resolver.shared_enforced = Some(resolver.layers(&stack.enforced, &[], &mut context.report));
@@ -54,8 +62,36 @@ impl<'a> Resolver<'a> {
 
     /// `None` if the runner is disabled.
     pub fn resolve(&mut self, member: &Member, context: &mut Context) -> Option<Runner> {
+        let runner = self.merge(member, context);
+        if let Some(entry) = member.unmarked_entry() {
+            let mut alone = member.clone();
+            alone.layers.pop();
+            // That runner is only for comparison, so its problems are dropped.
+            let report = std::mem::take(&mut context.report);
+            let without = self.merge(&alone, context);
+            context.report = report;
+            claims::check_unmarked_entry(
+                entry,
+                member.name.span,
+                runner.as_ref(),
+                without.as_ref(),
+                &mut context.report,
+            );
+        }
+        runner
+    }
+
+    /// All of a runner's layers, weakest first.
+    fn written<'m>(&self, member: &'m Member) -> Vec<&'m Written>
+    where
+        'a: 'm,
+    {
+        self.stack.base.iter().chain(&member.layers).chain(&self.stack.enforced).collect()
+    }
+
+    fn merge(&mut self, member: &Member, context: &mut Context) -> Option<Runner> {
         let stack = self.stack;
-        let written: Vec<&Written> = stack.base.iter().chain(&member.layers).chain(&stack.enforced).collect();
+        let written = self.written(member);
         let enabled = written.iter().rev().find_map(|layer| layer.fields.entry("enabled"));
         if enabled.and_then(Node::as_bool) == Some(false) {
             return None;
@@ -65,7 +101,9 @@ impl<'a> Resolver<'a> {
         let (of_member, of_enforced) = rest.split_at(member.layers.len());
 
         let report = &mut context.report;
-        let mut merged = self.shared_base.clone().unwrap_or_else(|| self.base(of_base, report));
+        let is_claim = member.claim().is_some();
+        let shared_base = if is_claim { &self.shared_base_of_claims } else { &self.shared_base };
+        let mut merged = shared_base.clone().unwrap_or_else(|| self.base(is_claim, of_base, report));
         let own = self.layers(&member.layers, of_member, report);
         for layer in &own {
             merged.apply(layer, &mut |_, _| {}, report);
@@ -73,7 +111,19 @@ impl<'a> Resolver<'a> {
         let enforced =
             self.shared_enforced.clone().unwrap_or_else(|| self.layers(&stack.enforced, of_enforced, report));
         let alone = enforced::alone(&enforced, self.fleet, report);
-        enforced::apply(&mut merged, &enforced, &alone, self.fleet, context);
+        let before = merged.fields().clone();
+        let overridden = enforced::apply(&mut merged, &enforced, self.fleet, report);
+        if let Some(claim) = member.claim() {
+            claims::check_directories(
+                claim,
+                &Jobs::read(merged.fields().get("jobs")),
+                &alone.enforced,
+                report,
+            );
+        }
+        if !is_claim || claims::check_token(&before, merged.fields(), &overridden, report) {
+            enforced::warn(&overridden, context);
+        }
 
         let own_keys = own.into_iter().map(|layer| layer.config).collect();
         Some(self.finish(member, merged, alone, own_keys, context))
@@ -91,8 +141,17 @@ impl<'a> Resolver<'a> {
         written.iter().enumerate().map(layer).collect()
     }
 
-    fn base(&self, templates: &[Option<Node>], report: &mut Report) -> Merged {
+    fn base(&self, is_claim: bool, templates: &[Option<Node>], report: &mut Report) -> Merged {
         let mut merged = Merged::new(&self.inherited);
+        if is_claim {
+            let defaults =
+                Written { fields: table! { "jobs" => claim::default_jobs() }, origin: LayerOrigin::Claim };
+            merged.apply(
+                &Layer::of(&defaults, None, self.fleet, &self.inherited, report),
+                &mut |_, _| {},
+                report,
+            );
+        }
         for layer in self.layers(&self.stack.base, templates, report) {
             merged.apply(&layer, &mut |_, _| {}, report);
         }
@@ -110,7 +169,9 @@ impl<'a> Resolver<'a> {
     ) -> Runner {
         let (mut section, pod, mut fields) = merged.into_parts();
         let jobs = Jobs::read(fields.get("jobs"));
-        if let Some(timeout) = jobs::maximum_timeout(&jobs, &GitLabSettings::read(fields.get("gitlab"))) {
+        if !alone.pins_maximum_timeout
+            && let Some(timeout) = jobs::maximum_timeout(&jobs, &GitLabSettings::read(fields.get("gitlab")))
+        {
             fields.set("gitlab.maximumTimeout", timeout);
         }
         let gitlab = GitLabSettings::read(fields.get("gitlab"));
@@ -132,11 +193,12 @@ impl<'a> Resolver<'a> {
         Runner {
             name: member.name.clone(),
             slug: member.slug.clone(),
+            is_claim: member.claim().is_some(),
             is_anonymous: member.layers.is_empty(),
             registered_name: self.registered_name(member),
             url: config.str_at("url").and_then(|url| GitLabUrl::parse(url).ok()),
             register_settings: if token.may_register() {
-                register::settings(&gitlab, self.fleet)
+                register::settings(&gitlab, &self.written(member), self.fleet)
             } else {
                 Vec::new()
             },

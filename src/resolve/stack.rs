@@ -1,23 +1,18 @@
-//! Applies the environment, and lists each runner's layers.
+//! Applies the environment, and lists the layers that all runners share.
 
-use std::collections::btree_map::{BTreeMap, Entry};
-
-use super::merge::{self, Rule};
-use super::peers::join_peers;
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id};
-use crate::base::node::{Node, Text};
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::Node;
 use crate::base::source::Span;
-use crate::base::{limits, units};
 use crate::input::Input;
 use crate::input::config::Kind;
-use crate::model::Sourced;
 
-/// Leaves room for what the slug is part of: file names and Secret keys.
-const LONGEST_SLUG: usize = 128;
+use super::members::{self, Member};
+use super::merge::{self, Rule};
+use super::peers::join_peers;
 
-#[derive(Default)]
 pub struct Stack {
+    /// The fields of `spec` that hold no layer.
     pub spec: Node,
     pub is_stock: bool,
     /// The layers under every runner, weakest first.
@@ -27,13 +22,6 @@ pub struct Stack {
     pub members: Vec<Member>,
 }
 
-pub struct Member {
-    pub name: Sourced<Text>,
-    pub slug: String,
-    /// Weakest first.
-    pub layers: Vec<Written>,
-}
-
 /// One layer of runner fields.
 #[derive(Clone)]
 pub struct Written {
@@ -41,9 +29,11 @@ pub struct Written {
     pub origin: LayerOrigin,
 }
 
+/// Weakest first.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub enum LayerOrigin {
     Chart,
+    Claim,
     Set,
     Environment,
     /// `enforced`, of a set or of the environment.
@@ -51,147 +41,59 @@ pub enum LayerOrigin {
 }
 
 pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context) -> Stack {
-    let mut spec = join_peers(&input.sets, context);
+    let (claims, sets): (Vec<_>, Vec<_>) = input.sets.iter().partition(|set| set.kind == Kind::Claim);
+    let mut spec = join_peers(sets, context);
     let environments = spec.take("environments").unwrap_or_default();
     let mut overlay = environment.and_then(|name| environments.get(name)).cloned().unwrap_or_else(Node::map);
-    let mut stack = Stack::default();
-    let mut runners: Vec<Written> = Vec::new();
 
-    for section in &input.sections.runners {
-        let layer = Written { fields: section.clone(), origin: LayerOrigin::Chart };
-        match (section.get("name"), stack.base.first()) {
-            (Some(_), _) => runners.push(layer),
-            (None, None) => stack.base.push(layer),
-            (None, Some(first)) => {
-                let second = Diagnostic::new(
-                    Id::DuplicateRunner,
-                    section.span,
-                    "a second `[[runners]]` has no `name`",
-                    "name it; only the base of all runners goes without",
-                );
-                context.report.push(second.also(first.fields.span, "the first"));
-            }
+    let (mut base, mut entries) = chart_sections(input, &mut context.report);
+    let mut enforced = Vec::new();
+    for (part, origin) in [(&mut spec, LayerOrigin::Set), (&mut overlay, LayerOrigin::Environment)] {
+        if let Some(fields) = part.take("defaults") {
+            base.push(Written { fields, origin });
+        }
+        if let Some(fields) = part.take("enforced") {
+            enforced.push(Written { fields, origin: LayerOrigin::Enforced });
+        }
+        for fields in part.take("runners").unwrap_or_default().items() {
+            entries.push(Written { fields: fields.clone(), origin });
         }
     }
-    for (part, origin) in [(&mut spec, LayerOrigin::Set), (&mut overlay, LayerOrigin::Environment)] {
-        stack.base.extend(part.take("defaults").map(|fields| Written { fields, origin }));
-        stack
-            .enforced
-            .extend(part.take("enforced").map(|fields| Written { fields, origin: LayerOrigin::Enforced }));
-        let listed = part.take("runners").unwrap_or_default();
-        runners.extend(listed.items().iter().map(|fields| Written { fields: fields.clone(), origin }));
+    for fields in claims.iter().flat_map(|claim| claim.spec.items_at("runners")) {
+        entries.push(Written { fields: fields.clone(), origin: LayerOrigin::Claim });
     }
     merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});
-    stack.spec = spec;
 
-    stack.is_stock =
-        input.sections.runners.len() <= 1 && runners.iter().all(|runner| runner.origin == LayerOrigin::Chart);
-    if runners.is_empty() {
-        let span = stack
-            .base
-            .first()
-            .map_or(input.release.as_ref().map_or(Span::NONE, |release| release.span), |base| {
-                base.fields.place()
-            });
-        stack.members = vec![Member {
-            name: Sourced::new("default".into(), span),
-            slug: "default".to_owned(),
-            layers: Vec::new(),
-        }];
+    members::drop_entries_of_missing_claims(&mut entries, &mut context.report);
+    let is_stock =
+        input.sections.runners.len() <= 1 && entries.iter().all(|entry| entry.origin == LayerOrigin::Chart);
+    let members = if entries.is_empty() {
+        let of_release = input.release.as_ref().map_or(Span::NONE, |release| release.span);
+        vec![Member::unnamed(base.first().map_or(of_release, |base| base.fields.place()))]
     } else {
-        stack.members = members(runners, stack.is_stock, input, context);
-        unmatched(&stack.members, context);
-    }
-    stack
+        members::by_name(entries, is_stock, &mut context.report)
+    };
+    Stack { spec, is_stock, base, enforced, members }
 }
 
-/// An environment may add a runner, but one that it only disables, or names almost like another,
-/// was more likely meant to change one.
-fn unmatched(members: &[Member], context: &mut Context) {
-    const MOST_COMPARED: usize = 2000;
-    let is_added = |member: &&Member| member.layers[0].origin == LayerOrigin::Environment;
-    let others: Vec<&str> = members
+/// The sections of `runners.config`: the one without a name, which is the base of all runners, and the others.
+fn chart_sections(input: &Input, report: &mut Report) -> (Vec<Written>, Vec<Written>) {
+    let layers = input
+        .sections
+        .runners
         .iter()
-        .filter(|member| !is_added(member))
-        .map(|member| &*member.name.value)
-        .take(MOST_COMPARED)
-        .collect();
-    for member in members.iter().filter(is_added).take(MOST_COMPARED / 20) {
-        // `build-2` beside `build-1` is no slip.
-        let is_slip = |near: &&str| {
-            strsim::osa_distance(near, &member.name.value) == 1
-                && (near.len() != member.name.value.len()
-                    || strsim::levenshtein(near, &member.name.value) == 2)
-        };
-        let near = others.iter().copied().find(is_slip);
-        if near.is_some() || member.layers[0].fields.get("enabled").and_then(Node::as_bool) == Some(false) {
-            let help = near.map_or("correct the name, or remove the entry".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            });
-            context.report.add(
-                Id::UnmatchedRunner,
-                member.name.span,
-                format!("only this environment has a runner called `{}`", member.name.value),
-                help,
-            );
-        }
-    }
-}
-
-fn members(runners: Vec<Written>, is_stock: bool, input: &Input, context: &mut Context) -> Vec<Member> {
-    let claims =
-        input.sets.iter().filter(|set| set.kind == Kind::Claim).flat_map(|set| set.spec.items_at("runners"));
-    let claims: std::collections::HashSet<Span> =
-        claims.filter_map(|claim| Some(claim.get("name")?.span)).collect();
-    let mut members: BTreeMap<String, Member> = BTreeMap::new();
-    for layer in runners {
-        let Some((name, span)) =
-            layer.fields.get("name").and_then(|name| Some((Text::from(name.as_str()?), name.place())))
-        else {
-            continue;
-        };
-        let slug = Some(units::slug(&name))
-            .filter(|slug| !(is_stock && slug.is_empty()))
-            .unwrap_or_else(|| "default".to_owned());
-        if slug.is_empty() || slug.len() > LONGEST_SLUG || name.contains('\0') {
-            let help = format!(
-                "use a name with 1 to {LONGEST_SLUG} ASCII letters and digits in it; they name the runner's files and Secret keys"
-            );
-            context.report.add(Id::InvalidField, span, "this name gives no usable slug", help);
-            continue;
-        }
-        if members.len() == limits::RUNNERS {
-            context.report.add(
-                Id::TooLarge,
-                span,
-                format!("there are more than {} runners", limits::RUNNERS),
-                "split the fleet over several releases",
-            );
-            return Vec::new();
-        }
-        let member = match members.entry(slug) {
-            Entry::Vacant(vacant) => {
-                let slug = vacant.key().clone();
-                vacant.insert(Member { name: Sourced::new(name, span), slug, layers: vec![layer] });
-                continue;
-            }
-            Entry::Occupied(occupied) => occupied.into_mut(),
-        };
-        // A claim must not inherit a section that the platform wrote for a runner of its own.
-        let is_stronger =
-            member.layers.iter().all(|weaker| weaker.origin < layer.origin) && !claims.contains(&span);
-        if member.name.value == name && is_stronger {
-            member.layers.push(layer);
-            continue;
-        }
-        let message = match member.name.value == name {
-            true => format!("the runner `{name}` is defined twice"),
-            false => format!("`{name}` and `{}` have the same slug, `{}`", member.name.value, member.slug),
-        };
-        context.report.push(
-            Diagnostic::new(Id::DuplicateRunner, span, message, "rename one of them")
-                .also(member.name.span, "the first"),
+        .map(|fields| Written { fields: fields.clone(), origin: LayerOrigin::Chart });
+    let (mut unnamed, named): (Vec<_>, Vec<_>) = layers.partition(|layer| layer.fields.get("name").is_none());
+    for second in unnamed.iter().skip(1) {
+        let help = "name it; only the base of all runners goes without";
+        let twice = Diagnostic::new(
+            Id::DuplicateRunner,
+            second.fields.span,
+            "a second `[[runners]]` has no `name`",
+            help,
         );
+        report.push(twice.also(unnamed[0].fields.span, "the first"));
     }
-    members.into_values().collect()
+    unnamed.truncate(1);
+    (unnamed, named)
 }

@@ -26,9 +26,14 @@ struct Param {
 impl Templates {
     /// The filled template of each of a runner's layers, where it has one.
     pub fn fill(&mut self, name: &Text, layers: &[&Written], context: &mut Context) -> Vec<Option<Node>> {
-        let mut params = table! { "name" => name.clone() };
+        let built_in = table! { "name" => name.clone() };
+        let mut params = built_in.clone();
         for own in layers.iter().filter_map(|layer| layer.fields.entry("params")) {
-            merge::merge(&mut params, own, Rule::Data);
+            if own.is_null() {
+                params = built_in.clone();
+            } else {
+                merge::merge(&mut params, own, Rule::Data);
+            }
         }
         // `template: null` removes the templates of all weaker layers.
         let last_removal =

@@ -5,6 +5,7 @@ use crate::base::context::Context;
 use crate::base::node::{Node, table};
 use crate::base::source::SourceId;
 use crate::catalog::release::{RegisterCall, Release, StopHook};
+use crate::catalog::server_settings::ServerSetting;
 
 /// Chart values that become top-level keys of `config.toml`.
 const GLOBALS: [(&str, &str); 7] = [
@@ -89,7 +90,8 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
         config_override: text("runners.configOverride"),
         register: RegisterCall {
             name: values.at("runners.name").filter(|name| !name.is_empty()).cloned(),
-            ..RegisterCall::default()
+            server: server_settings(values),
+            config: Vec::new(),
         },
         token_secret: (values.at("runners.secret").filter(|name| !name.is_empty()).cloned())
             .or_else(|| inline_token.map(|token| Node::from("(the chart's Secret)").placed(token.key))),
@@ -129,4 +131,24 @@ fn container(values: &Node) -> Node {
     container.set("resources", values.get("resources").cloned().unwrap_or_default());
     container.set("envFrom", values.get("extraEnvFromRefs").cloned().unwrap_or_default());
     container
+}
+
+/// The values under `runners` that the chart passes to `register` for GitLab, as it passes them.
+fn server_settings(values: &Node) -> Vec<(ServerSetting, Node)> {
+    let mut settings = Vec::new();
+    for setting in ServerSetting::ALL.into_iter().filter(|setting| setting.names().is_chart_value) {
+        let Some(value) = values.get("runners").and_then(|runners| runners.get(setting.names().field)) else {
+            continue;
+        };
+        let text = match (setting, value.as_bool()) {
+            (ServerSetting::Protected, Some(true)) => "ref_protected".into(),
+            (ServerSetting::Protected, _) => continue,
+            (_, Some(flag)) => flag.to_string().into(),
+            _ => value.scalar_text().unwrap_or_default(),
+        };
+        if !text.is_empty() {
+            settings.push((setting, value.derive(&*text)));
+        }
+    }
+    settings
 }

@@ -23,6 +23,16 @@ const FIELDS: [(&str, &str); 10] = [
     ("pipelines.sharedPersistentMountPoints", "jobs.persistentDirs"),
 ];
 
+/// The `jobs` of a claim that says nothing. They have no place, and are weaker than the platform's `defaults`.
+pub fn default_jobs() -> Node {
+    let mut jobs =
+        Node::from(json!({"serviceDelay": 30, "dropLimits": true, "sharedDirs": ["/certs", "/var/run"]}));
+    for value in jobs.map_mut().values_mut() {
+        value.extra_mut().field = Some("for a claim");
+    }
+    jobs
+}
+
 pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     let errors = context.report.errors();
     let claim = conform(document, &foreign::CLAIM, foreign::CLAIM_KIND, context)?;
@@ -38,10 +48,14 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     }
     let name = name.and_then(|name| conform(name, &foreign::CLAIM_NAME, "metadata.name", context));
 
-    let defaults =
-        Node::from(json!({"serviceDelay": 30, "dropLimits": true, "sharedDirs": ["/certs", "/var/run"]}));
-    let mut runner =
-        table! { "name" => name.clone().unwrap_or_default(), "jobs" => defaults.placed(spec.key) };
+    if let Some(status) = spec.get("runner") {
+        let help = "remove it; `runnermux status` shows the runner's state";
+        context.report.push(
+            Diagnostic::new(Id::IgnoredField, status.key_place(), "a claim's `spec.runner` is ignored", help)
+                .discreet(),
+        );
+    }
+    let mut runner = table! { "name" => name.clone().unwrap_or_default() };
     carry(spec, &mut runner, &FIELDS);
     let scope_field = SCOPE.into_iter().find_map(|field| Some((field, spec.at(field)?)));
     match (spec.at("gitlab.token"), scope_field) {

@@ -1,7 +1,7 @@
 //! Configuration as it was written. Every format becomes a [`Set`]: the `spec` of a RunnerSet,
 //! with field names in their proper case and each value's place kept.
 
-mod claim;
+pub mod claim;
 mod conform;
 mod operator;
 mod runner_set;
@@ -69,6 +69,16 @@ fn in_any_case<'a>(document: &'a Node, field: &str) -> Option<&'a Node> {
     document.entries().find(|(name, _)| name.eq_ignore_ascii_case(field)).map(|(_, value)| value)
 }
 
+/// The documents in a list, or in an object such as a `kind: List`.
+pub fn list_items(document: &Node) -> Option<&[Node]> {
+    let list = if document.str_at("kind").is_some_and(|kind| kind.ends_with("List")) {
+        document.get("items")?
+    } else {
+        document
+    };
+    if list.is_list() { Some(list.items()) } else { None }
+}
+
 pub fn classify(document: &Node) -> Class {
     let text = |field: &str| in_any_case(document, field).and_then(Node::as_str).unwrap_or("");
     let (kind, group) = (text("kind"), text("apiVersion").split('/').next().unwrap_or(""));
@@ -131,9 +141,14 @@ pub fn read(
     Some(Set { kind, spec, span })
 }
 
+/// The kind of ours that a word is most likely a slip for.
+pub fn nearest_kind(kind: &str) -> Option<&'static str> {
+    nearest(kind, KINDS.map(|(name, _)| name))
+}
+
 fn not_configuration(document: &Node) -> Diagnostic {
     let kind = in_any_case(document, "kind");
-    let near = kind.and_then(Node::as_str).and_then(|kind| nearest(kind, KINDS.map(|(name, _)| name)));
+    let near = kind.and_then(Node::as_str).and_then(nearest_kind);
     let help = match near {
         Some(near) => format!("did you mean `kind: {near}`?"),
         None => format!("begin it with `apiVersion: {}` and `kind: {}`", own::API_VERSION, own::KIND),

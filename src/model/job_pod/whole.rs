@@ -2,6 +2,7 @@
 
 use super::{container, copy, copy_resources, is_windows, volumes, with_services};
 use crate::base::node::{Node, table};
+use crate::base::units;
 
 const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
@@ -14,7 +15,8 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
         kubernetes.str_at("helper_image").filter(|image| !image.is_empty()).unwrap_or("gitlab-runner-helper");
     let own_mount = |name: &str, path: &str| {
         let is_taken = volumes(kubernetes).any(|(_, volume)| {
-            volume.str_at("mount_path") == Some(path) || volume.str_at("name") == Some(name)
+            volume.str_at("mount_path").is_some_and(|own| units::clean_path(own) == path)
+                || volume.str_at("name") == Some(name)
         });
         (!is_taken).then(|| table! { "name" => name, "mountPath" => path })
     };

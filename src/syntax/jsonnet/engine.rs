@@ -137,6 +137,12 @@ impl<'p> Host<'_, 'p> {
             .find_map(|path| Some((path.canonicalize().ok()?, path)));
         // A missing file and a forbidden one get the same words, so a program cannot probe the disk.
         let allowed = found.filter(|(real, _)| self.request.roots.iter().any(|root| real.starts_with(root)));
+        if allowed.as_ref().is_some_and(|(real, _)| self.request.claims.contains(real)) {
+            return Err((
+                format!("cannot import `{name}`: it is under `--claims`, so it can only be a claim"),
+                Vec::new(),
+            ));
+        }
         let refusal = || {
             format!(
                 "cannot import `{name}`: it is missing, or outside the directories of the `-f` and `-J` paths"

@@ -13,6 +13,7 @@ use serde_json::Value as Json;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::files::Subtrees;
 use crate::base::limits;
 use crate::base::node::{Map, Node};
 use crate::base::source::{SourceId, Span};
@@ -26,6 +27,8 @@ pub struct Request {
     pub search: Vec<PathBuf>,
     /// The directories, links resolved, that imports may reach.
     pub roots: Vec<PathBuf>,
+    /// The files of `--claims`, which no import may reach.
+    pub claims: Subtrees,
     pub variables: Vec<Argument>,
     pub arguments: Vec<Argument>,
     /// For a patch: what its function is called with.
@@ -119,14 +122,21 @@ pub fn to_node(json: &Json, program: &str, context: &mut Context) -> Result<Node
     }
 }
 
+/// What a program may import.
+pub struct Reach {
+    pub directories: Vec<PathBuf>,
+    /// Never these, even inside one of the directories.
+    pub claims: Subtrees,
+}
+
 /// Runs programs. `cli` implements it with a child process.
 pub trait Evaluator {
-    /// The value of the program in `file`, whose imports may reach `directories`. With `objects` it is
+    /// The value of the program in `file`, with the imports that `reach` allows. With `objects` it is
     /// a patch, and is called with them.
     fn run(
         &self,
         file: &Path,
-        directories: &[PathBuf],
+        reach: &Reach,
         objects: Option<Json>,
         context: &mut Context,
     ) -> Result<Json, Diagnostic>;

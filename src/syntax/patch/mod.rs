@@ -7,13 +7,13 @@ use crate::base::diagnostic::Id;
 use crate::base::node::{Map, Node};
 use crate::catalog::kubernetes::PatchKind;
 use crate::catalog::kubernetes::Type;
-use crate::syntax::yaml::{self, Dialect};
+use crate::syntax::yaml;
 use strategic::Failure;
 
 /// Parses a patch that was given as text.
 pub fn parse(text: &Node, context: &mut Context) -> Option<Node> {
     let source = context.sources.add_embedded(text.span, text.as_str()?);
-    let documents = yaml::read(source, Dialect::Authored, context);
+    let documents = yaml::read_embedded(source, context);
     let documents = context.report.keep(documents)?;
     documents.iter().for_each(|document| context.secrets.learn(document));
     match <[Node; 1]>::try_from(documents) {

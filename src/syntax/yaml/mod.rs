@@ -6,7 +6,7 @@ mod read;
 mod scalar;
 mod write;
 
-pub use read::{Dialect, read, read_part};
+pub use read::{Dialect, read, read_embedded, read_part};
 pub use write::{to_string, write};
 
 /// `text` without the byte order marks that YAML allows at the start of each document. Files that

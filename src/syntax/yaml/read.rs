@@ -33,10 +33,27 @@ pub fn read_part(
     dialect: Dialect,
     context: &mut Context,
 ) -> Result<Vec<Node>> {
-    let whole = context.sources.text(source);
-    let text = &whole[part.clone()];
+    // kubectl reads a file line by line, so a block at its very end gets a final newline too.
+    read_with(Options::default(), source, part, dialect, context)
+}
+
+/// Reads YAML that is the value of a string, such as a patch. Kustomize and gitlab-runner parse
+/// that as it stands, so a block at its very end gets no final newline.
+pub fn read_embedded(source: SourceId, context: &mut Context) -> Result<Vec<Node>> {
     let mut options = Options::default();
     options.block_scalar_eof_without_line_feed = true;
+    read_with(options, source, 0..context.sources.text(source).len(), Dialect::Authored, context)
+}
+
+fn read_with(
+    options: Options,
+    source: SourceId,
+    part: Range<usize>,
+    dialect: Dialect,
+    context: &mut Context,
+) -> Result<Vec<Node>> {
+    let whole = context.sources.text(source);
+    let text = &whole[part.clone()];
     let parser = Parser::new_from_str_with_options(text, options);
     let mut reader =
         Reader { parser, text, source, offset: part.start, dialect, anchors: HashMap::new(), context };

@@ -157,3 +157,22 @@ fn a_runner_that_left_management_but_is_still_declared_stays() {
     world.unchanged_by(|| world.sync(&["--prune"]).ok());
     assert_eq!(world.names(), ["old", "web"]);
 }
+
+#[test]
+fn a_passed_over_file_holds_up_the_deletions_and_nothing_else() {
+    for (file, is_emptied) in [("claims/old.yam", false), ("claims/old.yaml", true)] {
+        let world = two_runners();
+        world.platform(json!({"ignore": ["passed-over"]}));
+        std::fs::rename(world.path("claims/old.yaml"), world.path(file)).unwrap();
+        if is_emptied {
+            world.write(file, "");
+        }
+        world.group_claim("new", WEB);
+        assert_has(&failed(world.sync(&["--prune", "--allow-empty"])), &["--prune deletes nothing", file]);
+        world.assert_serves(&["new", "old", "web"]);
+
+        std::fs::remove_file(world.path(file)).unwrap();
+        world.sync(&["--prune"]).ok();
+        world.assert_serves(&["new", "web"]);
+    }
+}

@@ -1,0 +1,10 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  enforced: {gitlab: {instance: false}}
+---
+apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
+kind: GitLabRunnerClaim
+metadata: {name: deploy}
+spec:
+  gitlab: {runnerType: instance_type}
