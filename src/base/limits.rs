@@ -10,6 +10,8 @@ pub const FILE_BYTES: usize = 8 * MIB;
 pub const TOTAL_FILE_BYTES: usize = 32 * MIB;
 pub const FILES: usize = 20_000;
 pub const RUNNERS: usize = 20_000;
+/// The entries of one `exclude`.
+pub const EXCLUSIONS: usize = 1_000;
 pub const RELEASES: usize = 500;
 pub const DOCUMENTS: usize = 200_000;
 pub const NESTING: usize = 100;

@@ -44,8 +44,16 @@ fn with(mut schema: Json, key: &str, value: Json) -> Json {
     schema
 }
 
+/// In a profile or a matrix entry, a placeholder may stand for a value of any type.
+const PLACEHOLDER: &str = r"%\(.+\)[sd]";
+
+/// A pattern binds only strings, so this allows the type or a placeholder.
+fn fillable(name: &str) -> Json {
+    with(typed(&[name, "string"]), "pattern", json!(PLACEHOLDER))
+}
+
 fn list(items: Json) -> Json {
-    with(typed(&["array"]), "items", items)
+    with(fillable("array"), "items", items)
 }
 
 fn map(values: Json) -> Json {
@@ -57,7 +65,8 @@ fn closed(properties: Map<String, Json>) -> Json {
 }
 
 fn choice(words: &[&str]) -> Json {
-    json!({"enum": words.iter().map(|word| json!(word)).chain([Json::Null]).collect::<Vec<Json>>()})
+    let words: Vec<Json> = words.iter().map(|word| json!(word)).chain([Json::Null]).collect();
+    json!({"anyOf": [{"enum": words}, {"type": "string", "pattern": PLACEHOLDER}]})
 }
 
 impl Builder {
@@ -75,8 +84,8 @@ impl Builder {
             Shape::Any => json!({}),
             Shape::Text | Shape::Checked(..) => typed(&["string"]),
             Shape::Choice(words) => choice(words),
-            Shape::Int(least) => with(typed(&["integer"]), "minimum", json!(least)),
-            Shape::Bool => typed(&["boolean"]),
+            Shape::Int(least) => with(fillable("integer"), "minimum", json!(least)),
+            Shape::Bool => fillable("boolean"),
             Shape::Either(first, second) => json!({"anyOf": [self.shape(first), self.shape(second)]}),
             Shape::List(item) => list(self.shape(item)),
             Shape::Map(value) => map(self.shape(value)),
@@ -89,6 +98,9 @@ impl Builder {
                     let schema = match field.name {
                         "ignore" => list(choice(&silenceable_ids())),
                         "defaults" | "enforced" => self.define("layer", |this| this.shape(&field.shape)),
+                        "profiles" if field.has_placeholders => {
+                            map(self.define("layer", |this| this.shape(&runner_set::LAYER)))
+                        }
                         "runners" | "gitlab" | "jobs" | "podPatches" => {
                             self.define(field.name, |this| this.shape(&field.shape))
                         }
@@ -133,14 +145,19 @@ impl Builder {
     }
 
     fn key(&mut self, key: &Key) -> Json {
+        let text = match key.path.starts_with("runners.") {
+            true => self.define("text", |_| text_or_file()),
+            false => typed(&["string"]),
+        };
         let scalar = |scalar: Scalar| match scalar {
             Scalar::String if !key.choices().is_empty() && !key.choices_ignore_case() => {
                 choice(&[key.choices(), &[""]].concat())
             }
-            Scalar::String | Scalar::Datetime => typed(&["string"]),
-            Scalar::Integer => typed(&["integer"]),
-            Scalar::Boolean => typed(&["boolean"]),
-            Scalar::Float => typed(&["number"]),
+            Scalar::String => text.clone(),
+            Scalar::Datetime => typed(&["string"]),
+            Scalar::Integer => fillable("integer"),
+            Scalar::Boolean => fillable("boolean"),
+            Scalar::Float => fillable("number"),
             Scalar::Duration => typed(&["string", "integer"]),
             Scalar::Strings => list(typed(&["string"])),
             Scalar::Any => json!({}),
@@ -149,7 +166,7 @@ impl Builder {
             Kind::Map(_) if key.name == "feature_flags" => {
                 let flag = |flag: &flags::Flag| {
                     let doc = format!("{} by default.", if flag.default { "On" } else { "Off" });
-                    (flag.name.to_owned(), with(typed(&["boolean"]), "description", json!(doc)))
+                    (flag.name.to_owned(), with(fillable("boolean"), "description", json!(doc)))
                 };
                 with(map(typed(&["boolean"])), "properties", flags::all().iter().map(flag).collect())
             }
@@ -184,7 +201,8 @@ impl Builder {
             return map(self.kubernetes(value));
         }
         match of.0 {
-            "string" | "integer" | "boolean" | "number" => typed(&[of.0]),
+            "string" => typed(&[of.0]),
+            "integer" | "boolean" | "number" => fillable(of.0),
             "Quantity" => typed(&["string", "number"]),
             "IntOrString" => typed(&["string", "integer"]),
             _ if of.fields().is_empty() => json!({}),
@@ -196,6 +214,15 @@ impl Builder {
             }),
         }
     }
+}
+
+fn text_or_file() -> Json {
+    json!({
+        "type": ["string", "object", "null"],
+        "properties": {"file": {"type": "string", "description": "A file that holds the text, relative to this one."}},
+        "required": ["file"],
+        "additionalProperties": false,
+    })
 }
 
 fn silenceable_ids() -> Vec<&'static str> {

@@ -72,10 +72,11 @@ const POD_PATCH: Shape = Table(&[&[
 
 const RUNNER_FIELDS: &[Field] = &[
     Field::new("enabled", Bool, "`false` leaves the runner out."),
+    Field::new("use", List(&Text), "Profiles that lie just under this layer, later ones stronger."),
     Field::new("config", Keys(keys::runner), "The `[[runners]]` table, under gitlab-runner's own key names."),
     Field::new("template", Text, "The same as TOML text, with `%(key)s` and `%(key)d` filled from `params`."),
     Field::new("templateFile", Text, "A file that holds the template, relative to this one."),
-    Field::new("params", Map(&Any), "Values for the template's placeholders."),
+    Field::new("params", Map(&Any), "Values for the placeholders of templates and profiles."),
     Field::new("token", STORED, "The authentication token. By default the key is the runner's slug."),
     Field::new(
         "registrationToken",
@@ -116,7 +117,19 @@ const NAME: Field =
 pub const SECTION_FIELDS: Shape = Table(&[&[NAME], RUNNER_FIELDS]);
 const CLAIM: Field =
     Field::new("claim", Bool, "`true` says that this entry configures the claim of its name.");
-const RUNNER: Shape = Table(&[&[NAME.required(), CLAIM], RUNNER_FIELDS]);
+const MATRIX: &[Field] = &[
+    Field::new(
+        "matrix",
+        Map(&List(&Any)),
+        "Makes one runner for each combination of these axes, which fill `%(axis)s` in every string.",
+    ),
+    Field::new(
+        "exclude",
+        List(&Map(&Any)),
+        "Combinations to leave out. Each may name only some of the axes.",
+    ),
+];
+pub const RUNNER: Shape = Table(&[&[NAME.required(), CLAIM], MATRIX, RUNNER_FIELDS]);
 
 const MANAGER: Shape = Table(&[&[
     Field::new("image", Text, "The image of gitlab-runner."),
@@ -191,6 +204,8 @@ pub const SPEC_FIELDS: &[Field] = &[
     ),
     Field::new("defaults", LAYER, "Runner fields that a runner may override."),
     Field::new("enforced", LAYER, "Runner fields that no runner may override."),
+    Field::new("profiles", Map(&LAYER), "Named sets of runner fields, which a layer chooses with `use`.")
+        .with_placeholders(),
     Field::new("runners", List(&RUNNER), "The runners."),
     Field::new("manager", MANAGER, "Settings of the manager's own container and pod."),
     Field::new(

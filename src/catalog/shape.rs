@@ -32,15 +32,21 @@ pub struct Field {
     pub shape: Shape,
     pub doc: &'static str,
     pub required: bool,
+    /// Whether `%(key)s` may stand for any value in it.
+    pub has_placeholders: bool,
 }
 
 impl Field {
     pub const fn new(name: &'static str, shape: Shape, doc: &'static str) -> Self {
-        Self { name, shape, doc, required: false }
+        Self { name, shape, doc, required: false, has_placeholders: false }
     }
 
     pub const fn required(self) -> Self {
         Self { required: true, ..self }
+    }
+
+    pub const fn with_placeholders(self) -> Self {
+        Self { has_placeholders: true, ..self }
     }
 }
 

@@ -15,7 +15,7 @@ const FIRST_WITH_TOML_1_1: Version = Version(18, 9);
 pub fn as_written(input: &Input, report: &mut Report) {
     let checker = Checker { version: None, is_in_use: false };
     for config in input.configs() {
-        checker.table(config, keys::runner(), report);
+        checker.table(&config, keys::runner(), report);
     }
     for global in input.globals() {
         checker.table(global, keys::root(), report);

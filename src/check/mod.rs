@@ -15,6 +15,7 @@ mod manager;
 mod namespaces;
 mod platform;
 mod pods;
+mod profiles;
 mod registration;
 
 use crate::base::diagnostic::Report;
@@ -22,8 +23,8 @@ use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 5] =
-    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet];
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 6] =
+    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet, profiles::unused];
 
 const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
     keys::runner,
@@ -50,6 +51,7 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
     // So that a mistake shows even where another layer hides it, or in an environment that was not chosen.
     keys::as_written(input, report);
     pods::as_written(input, report);
+    profiles::literal_placeholders(input, report);
     for check in FOR_THE_FLEET {
         check(fleet, report);
     }

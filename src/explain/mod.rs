@@ -1,5 +1,7 @@
 //! `runnermux explain`: each final setting with its origin, or the pod that a job would get.
 
+use std::collections::HashMap;
+
 use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
 use crate::base::node::{Node, table};
 use crate::base::secrets::{self, MASK};
@@ -8,7 +10,7 @@ use crate::base::source::Span;
 use crate::base::table::columns;
 use crate::base::units;
 use crate::catalog::{flags, keys};
-use crate::model::{Fleet, HiddenSetting, PatchOrigin, Runner, SettingOrigin, Spec, job_pod};
+use crate::model::{Fleet, HiddenSetting, Part, PatchOrigin, Runner, SettingOrigin, Spec, job_pod};
 use crate::syntax::{patch, toml, yaml};
 
 const WIDEST_SETTING: usize = 72;
@@ -26,7 +28,7 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
     let mut out = String::new();
     for fleet in fleets.iter().filter(|fleet| fleet.runners.iter().any(|runner| is_wanted(&runner))) {
         if !question.pod {
-            let mut page = Page { sources, rows: Vec::new() };
+            let mut page = Page { sources, parts: HashMap::new(), rows: Vec::new() };
             page.settings("", &fleet.global);
             page.spec(&fleet.spec);
             out += &page.finish(&format!("manager {}", fleet.describe()));
@@ -55,11 +57,40 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
 
 struct Page<'a> {
     sources: &'a Sources,
+    /// The profile or the combination that each place belongs to.
+    parts: HashMap<Span, String>,
     rows: Vec<[String; 2]>,
+}
+
+fn parts_by_place(runner: &Runner, fleet: &Fleet) -> HashMap<Span, String> {
+    let mut places = HashMap::new();
+    let mut add = |fields: &Node, words: String| {
+        fields.walk("", &mut |_, node| _ = places.insert(node.key_place(), words.clone()));
+    };
+    // The entry first, because the tags of its profiles have been moved into it.
+    for part in &runner.parts {
+        if let Part::Combination { words, entry } = part {
+            add(entry, words.value.clone());
+        }
+    }
+    for name in runner.parts.iter().filter_map(Part::profile) {
+        for profile in fleet.profiles.iter().filter(|profile| profile.name.value == *name) {
+            add(&profile.fields, format!("profile {name}"));
+        }
+    }
+    places.remove(&Span::NONE);
+    places
 }
 
 impl Page<'_> {
     fn place(&self, span: Span) -> String {
+        match self.parts.get(&span) {
+            Some(part) => format!("{} ({part})", self.line(span)),
+            None => self.line(span),
+        }
+    }
+
+    fn line(&self, span: Span) -> String {
         self.sources.locate(span).map_or("default".to_owned(), |location| location.without_column())
     }
 
@@ -84,6 +115,13 @@ impl Page<'_> {
         self.masked(path, "", node, &secrets::mask_tree(node, ""));
     }
 
+    fn is_merged_list(&self, key: &str, node: &Node) -> bool {
+        let is_from_a_part = |item: &Node| self.parts.contains_key(&item.span);
+        (key == "environment" && node.is_list())
+            || (key == "tags" && node.items().iter().any(is_from_a_part))
+            || node.items().iter().any(Node::is_map)
+    }
+
     fn masked(&mut self, path: &str, key: &str, node: &Node, shown: &Node) {
         if node.is_map() {
             let mut entries: Vec<_> = node.entries().zip(shown.entries()).collect();
@@ -96,7 +134,7 @@ impl Page<'_> {
                     shown,
                 );
             }
-        } else if key == "environment" && node.is_list() || node.items().iter().any(Node::is_map) {
+        } else if self.is_merged_list(key, node) {
             for (index, (item, shown)) in node.items().iter().zip(shown.items()).enumerate() {
                 self.masked(&format!("{path}[{index}]"), key, item, shown);
             }
@@ -141,7 +179,12 @@ impl Page<'_> {
 }
 
 fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
-    let mut page = Page { sources, rows: Vec::new() };
+    let mut page = Page { sources, parts: parts_by_place(runner, fleet), rows: Vec::new() };
+    for part in &runner.parts {
+        if let Part::Combination { words, .. } = part {
+            page.row(format!("matrix: {}", words.value), page.line(words.span));
+        }
+    }
     page.row(format!("token: {}", *runner.token), page.place(runner.token.span));
     let call = fleet.release().map(|release| &release.register);
     if fleet.is_stock {

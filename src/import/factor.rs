@@ -10,6 +10,8 @@ const WHOLE: [&str; 5] = ["arch", "os", "ca", "secrets", "registrationToken"];
 pub fn into_defaults(spec: &mut Node) {
     // These sit between `defaults` and a runner's own keys, so a key that moved would change its rank.
     let has_layers_between = spec.get("environments").is_some()
+        || spec.get("profiles").is_some()
+        || spec.items_at("runners").iter().any(|runner| runner.get("matrix").is_some())
         || config::layers(spec).any(|layer| layer.get("template").or(layer.get("pod")).is_some());
     let runners = spec.items_at("runners").to_vec();
     if has_layers_between || runners.len() < 2 {

@@ -12,7 +12,7 @@ use crate::syntax::jsonnet::{Evaluator, Reach};
 
 use super::chart;
 use super::config::sections::{self, Sections};
-use super::config::{self, Class, Kind, Origin, Set};
+use super::config::{self, Class, Kind, Origin, Set, placeholders};
 use super::gather::{Gathered, Values, gather};
 use super::loader::Loader;
 use super::manifest::Stream;
@@ -47,19 +47,24 @@ pub struct Input {
 }
 
 impl Input {
-    /// Every layer as it was written, those of the environments that were not chosen too.
-    fn layers(&self) -> impl Iterator<Item = &Node> {
-        self.sets.iter().flat_map(|set| config::layers(&set.spec)).chain(&self.sections.runners)
+    /// A field of every layer as it was written, in the environments that were not chosen too.
+    fn written(&self, field: &'static str) -> impl Iterator<Item = Node> {
+        let of_sets = self.sets.iter().flat_map(|set| config::layers_and_filling(&set.spec));
+        let layers = of_sets.chain(self.sections.runners.iter().map(|section| (section, false)));
+        layers.filter_map(move |(layer, is_filled)| {
+            let value = layer.get(field)?;
+            Some(if is_filled { placeholders::without_unfilled(value) } else { value.clone() })
+        })
     }
 
     /// The `config` of each layer.
-    pub fn configs(&self) -> impl Iterator<Item = &Node> {
-        self.layers().filter_map(|layer| layer.get("config"))
+    pub fn configs(&self) -> impl Iterator<Item = Node> {
+        self.written("config")
     }
 
     /// The `pod` of each layer.
-    pub fn pods(&self) -> impl Iterator<Item = &Node> {
-        self.layers().filter_map(|layer| layer.get("pod"))
+    pub fn pods(&self) -> impl Iterator<Item = Node> {
+        self.written("pod")
     }
 
     /// The `global` of each set and of each environment.

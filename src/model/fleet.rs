@@ -7,7 +7,7 @@ use crate::base::units::Version;
 use crate::catalog::keys::Key;
 use crate::catalog::release::Release;
 
-use super::{Rollout, Runner, Spec};
+use super::{Profile, Rollout, Runner, Spec};
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
@@ -31,6 +31,8 @@ pub struct Fleet {
     pub is_stock: bool,
     /// Whether all that we know of is a `config.toml`, which may never meet the chart.
     pub is_standalone: bool,
+    /// Those of every environment too.
+    pub profiles: Vec<Profile>,
     /// Sorted by slug, so that reordering them changes no byte of the output.
     pub runners: Vec<Runner>,
 }

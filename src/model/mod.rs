@@ -5,6 +5,7 @@
 
 mod fleet;
 pub mod job_pod;
+mod profile;
 mod record;
 mod runner;
 mod settings;
@@ -14,6 +15,7 @@ mod stored;
 pub mod template;
 
 pub use fleet::{Fleet, HiddenSetting, silence};
+pub use profile::{Part, Profile};
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, flag_setting};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
 pub use sourced::Sourced;

@@ -133,7 +133,7 @@ mod tests {
         Jobs::assert_fits(&runner_set::JOBS, "jobs");
         ManifestPatch::assert_fits(&runner_set::MANIFEST_PATCH, "patches");
 
-        let is_layer = |field: &Field| matches!(field.name, "defaults" | "enforced" | "runners");
+        let is_layer = |field: &Field| matches!(field.name, "defaults" | "enforced" | "profiles" | "runners");
         let others: Vec<Field> =
             runner_set::SPEC_FIELDS.iter().copied().filter(|field| !is_layer(field)).collect();
         Spec::assert_fits(&Shape::Table(vec![&*others.leak()].leak()), "spec");

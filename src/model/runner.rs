@@ -6,7 +6,7 @@ use crate::base::node::{Node, Text};
 use crate::base::url::GitLabUrl;
 use crate::catalog::kubernetes::PatchKind;
 
-use super::{GitLabSettings, Jobs, RegisterSetting, SecretSetting, Sourced, Stored, TokenSource};
+use super::{GitLabSettings, Jobs, Part, RegisterSetting, SecretSetting, Sourced, Stored, TokenSource};
 
 pub struct Runner {
     pub name: Sourced<Text>,
@@ -38,6 +38,8 @@ pub struct Runner {
     /// The keys that each of the runner's own layers gives.
     pub own_keys: Vec<Node>,
     pub enforced: Enforced,
+    /// The profiles and the combination that it is made of, weakest first.
+    pub parts: Vec<Part>,
 }
 
 /// What `enforced` says by itself.

@@ -5,6 +5,8 @@
 //! | Decide which manager each set is for | `targets` |
 //! | Join the sets of one manager | `peers` |
 //! | Apply the environment, and list each runner's layers | `stack`, `members` |
+//! | Make a runner of each combination | `matrix` |
+//! | Put profiles under the layers that use them, and fill placeholders | `profiles`, `expanded` |
 //! | Turn a layer's template, `arch` and the like into plain keys | `templates`, `layer` |
 //! | Put one layer over another | `merged`, by the rules of `merge`, `pod` and `credentials` |
 //! | Put `enforced` on top, and hold a claim to it | `enforced`, `claims` |
@@ -13,15 +15,18 @@
 mod claims;
 mod credentials;
 mod enforced;
+mod expanded;
 mod inherited;
 mod jobs;
 mod layer;
+mod matrix;
 mod members;
 pub mod merge;
 mod merged;
 mod peers;
 mod pod;
 mod pod_patches;
+mod profiles;
 mod references;
 mod register;
 mod runner;
@@ -61,7 +66,10 @@ pub struct Options {
 pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     let stack = stack::assemble(input, options.environment.as_deref(), context);
     let mut fleet = without_runners(input, &stack, options);
-    fleet.runners = runners(&fleet, &stack, context);
+    let mut resolver = Resolver::new(&fleet, &stack);
+    let runners = runners(&mut resolver, &stack, context);
+    fleet.profiles = profiles::listed(&stack.written, fleet.environment.as_deref(), &resolver.used_profiles);
+    fleet.runners = runners;
     references::share_certificates(&mut fleet.runners);
     fleet.literal_variables = literal_variables(&fleet);
     fleet
@@ -97,12 +105,12 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         literal_variables: Vec::new(),
         is_stock: stack.is_stock,
         is_standalone: is_only_toml && release.is_none_or(|release| release.config_override.is_some()),
+        profiles: Vec::new(),
         runners: Vec::new(),
     }
 }
 
-fn runners(fleet: &Fleet, stack: &Stack, context: &mut Context) -> Vec<Runner> {
-    let mut resolver = Resolver::new(fleet, stack, context);
+fn runners(resolver: &mut Resolver<'_>, stack: &Stack, context: &mut Context) -> Vec<Runner> {
     let mut runners = Vec::new();
     let mut bytes = 0;
     for member in &stack.members {

@@ -72,6 +72,19 @@ fn join_spec(spec: &mut Node, peer: &Node, context: &mut Context) {
             "runners" | "patches" | "ignore" if !value.is_null() => {
                 spec.child(field).list_mut().extend_from_slice(value.items())
             }
+            // A profile may be called `config` or `patch`, and is still made of runner fields.
+            "profiles" => {
+                for (name, profile) in value.entries() {
+                    let joined = spec.child(field).child(name);
+                    if joined.is_null() {
+                        *joined = profile.clone();
+                    } else if !profile.is_null() {
+                        merge::join(joined, profile, Rule::Fields, &mut |first, second| {
+                            conflict(first, second, context)
+                        });
+                    }
+                }
+            }
             "environments" => value
                 .entries()
                 .for_each(|(name, overlay)| join_spec(spec.child(field).child(name), overlay, context)),

@@ -1,14 +1,17 @@
 //! Merges one runner's layers, from the pod's variables up to `enforced`, and finishes it.
 
+use std::collections::HashSet;
+
 use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::base::url::GitLabUrl;
 use crate::catalog::keys;
 use crate::input::config::claim;
-use crate::model::{Fleet, GitLabSettings, Jobs, PodPatch, Runner, SecretSetting};
+use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting};
 
 use super::enforced::{self, Alone};
+use super::expanded::{self, Expanded};
 use super::inherited::Inherited;
 use super::layer::Layer;
 use super::members::Member;
@@ -25,18 +28,20 @@ pub struct Resolver<'a> {
     fleet: &'a Fleet,
     stack: &'a Stack,
     inherited: Inherited,
-    /// The base layers, merged once, unless a template makes them differ between runners.
+    /// The base layers, merged once, unless a placeholder makes them differ between runners.
     shared_base: Option<Merged>,
     /// The same over a claim's own defaults.
     shared_base_of_claims: Option<Merged>,
     shared_enforced: Option<Vec<Layer>>,
     templates: Templates,
     patches: PatchReader,
+    /// The profiles that some runner uses, even a disabled one.
+    pub used_profiles: HashSet<Text>,
 }
 
 impl<'a> Resolver<'a> {
-    pub fn new(fleet: &'a Fleet, stack: &'a Stack, context: &mut Context) -> Self {
-        let mut resolver = Self {
+    pub fn new(fleet: &'a Fleet, stack: &'a Stack) -> Self {
+        Self {
             fleet,
             stack,
             inherited: fleet.release().map(Inherited::of).unwrap_or_default(),
@@ -45,19 +50,8 @@ impl<'a> Resolver<'a> {
             shared_enforced: None,
             templates: Templates::default(),
             patches: PatchReader::default(),
-        };
-        let has_template =
-            |layers: &[Written]| layers.iter().any(|layer| layer.fields.get("template").is_some());
-        if !has_template(&stack.base) {
-            resolver.shared_base = Some(resolver.base(false, &[], &mut context.report));
-            if stack.members.iter().any(|member| member.claim().is_some()) {
-                resolver.shared_base_of_claims = Some(resolver.base(true, &[], &mut context.report));
-            }
+            used_profiles: HashSet::new(),
         }
-        if !has_template(&stack.enforced) {
-            resolver.shared_enforced = Some(resolver.layers(&stack.enforced, &[], &mut context.report));
-        }
-        resolver
     }
 
     /// `None` if the runner is disabled.
@@ -81,35 +75,32 @@ impl<'a> Resolver<'a> {
         runner
     }
 
-    /// All of a runner's layers, weakest first.
-    fn written<'m>(&self, member: &'m Member) -> Vec<&'m Written>
-    where
-        'a: 'm,
-    {
-        self.stack.base.iter().chain(&member.layers).chain(&self.stack.enforced).collect()
-    }
-
     fn merge(&mut self, member: &Member, context: &mut Context) -> Option<Runner> {
-        let stack = self.stack;
-        let written = self.written(member);
+        let Expanded { base, own, enforced, is_shared, used_params, parts } =
+            expanded::expand(member, self.stack, context);
+        self.used_profiles.extend(parts.iter().filter_map(Part::profile).cloned());
+        let written: Vec<&Written> = base.iter().chain(&own).chain(&enforced).collect();
         let enabled = written.iter().rev().find_map(|layer| layer.fields.entry("enabled"));
         if enabled.and_then(Node::as_bool) == Some(false) {
             return None;
         }
-        let templates = self.templates.fill(&member.name, &written, context);
-        let (of_base, rest) = templates.split_at(stack.base.len());
-        let (of_member, of_enforced) = rest.split_at(member.layers.len());
+        let templates = self.templates.fill(&member.name, &written, used_params, context);
+        let (of_base, rest) = templates.split_at(base.len());
+        let (of_member, of_enforced) = rest.split_at(own.len());
 
         let report = &mut context.report;
         let is_claim = member.claim().is_some();
+        if is_shared {
+            self.share(is_claim, &base, &enforced, report);
+        }
         let shared_base = if is_claim { &self.shared_base_of_claims } else { &self.shared_base };
-        let mut merged = shared_base.clone().unwrap_or_else(|| self.base(is_claim, of_base, report));
-        let own = self.layers(&member.layers, of_member, report);
+        let mut merged = shared_base.clone().unwrap_or_else(|| self.base(is_claim, &base, of_base, report));
+        let own = self.layers(&own, of_member, report);
         for layer in &own {
             merged.apply(layer, &mut |_, _| {}, report);
         }
         let enforced =
-            self.shared_enforced.clone().unwrap_or_else(|| self.layers(&stack.enforced, of_enforced, report));
+            self.shared_enforced.clone().unwrap_or_else(|| self.layers(&enforced, of_enforced, report));
         let alone = enforced::alone(&enforced, self.fleet, report);
         let before = merged.fields().clone();
         let overridden = enforced::apply(&mut merged, &enforced, self.fleet, report);
@@ -126,7 +117,25 @@ impl<'a> Resolver<'a> {
         }
 
         let own_keys = own.into_iter().map(|layer| layer.config).collect();
-        Some(self.finish(member, merged, alone, own_keys, context))
+        Some(Runner { own_keys, parts, ..self.finish(member, merged, alone, &written, context) })
+    }
+
+    /// Prepares once the layers that every runner gets, unless they have a template.
+    fn share(&mut self, is_claim: bool, base: &[Written], enforced: &[Written], report: &mut Report) {
+        let has_template =
+            |layers: &[Written]| layers.iter().any(|layer| layer.fields.get("template").is_some());
+        // What is wrong with them is no one runner's fault.
+        let runner = report.runner.take();
+        if self.shared_base.is_none() && !has_template(base) {
+            self.shared_base = Some(self.base(false, base, &[], report));
+        }
+        if is_claim && self.shared_base_of_claims.is_none() && !has_template(base) {
+            self.shared_base_of_claims = Some(self.base(true, base, &[], report));
+        }
+        if self.shared_enforced.is_none() && !has_template(enforced) {
+            self.shared_enforced = Some(self.layers(enforced, &[], report));
+        }
+        report.runner = runner;
     }
 
     pub fn report_unused_params(&self, report: &mut Report) {
@@ -141,7 +150,13 @@ impl<'a> Resolver<'a> {
         written.iter().enumerate().map(layer).collect()
     }
 
-    fn base(&self, is_claim: bool, templates: &[Option<Node>], report: &mut Report) -> Merged {
+    fn base(
+        &self,
+        is_claim: bool,
+        written: &[Written],
+        templates: &[Option<Node>],
+        report: &mut Report,
+    ) -> Merged {
         let mut merged = Merged::new(&self.inherited);
         if is_claim {
             let defaults =
@@ -152,7 +167,7 @@ impl<'a> Resolver<'a> {
                 report,
             );
         }
-        for layer in self.layers(&self.stack.base, templates, report) {
+        for layer in self.layers(written, templates, report) {
             merged.apply(&layer, &mut |_, _| {}, report);
         }
         merged
@@ -164,7 +179,7 @@ impl<'a> Resolver<'a> {
         member: &Member,
         merged: Merged,
         alone: Alone,
-        own_keys: Vec<Node>,
+        written: &[&Written],
         context: &mut Context,
     ) -> Runner {
         let (mut section, pod, mut fields) = merged.into_parts();
@@ -198,7 +213,7 @@ impl<'a> Resolver<'a> {
             registered_name: self.registered_name(member),
             url: config.str_at("url").and_then(|url| GitLabUrl::parse(url).ok()),
             register_settings: if token.may_register() {
-                register::settings(&gitlab, &self.written(member), self.fleet)
+                register::settings(&gitlab, written, self.fleet)
             } else {
                 Vec::new()
             },
@@ -211,8 +226,9 @@ impl<'a> Resolver<'a> {
             template,
             patches,
             unset,
-            own_keys,
+            own_keys: Vec::new(),
             enforced: alone.enforced,
+            parts: Vec::new(),
         }
     }
 

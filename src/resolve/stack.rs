@@ -7,14 +7,19 @@ use crate::base::source::Span;
 use crate::input::Input;
 use crate::input::config::Kind;
 
+use super::matrix;
 use super::members::{self, Member};
 use super::merge::{self, Rule};
 use super::peers::join_peers;
+use super::profiles::{self, Profiles};
 
 pub struct Stack {
     /// The fields of `spec` that hold no layer.
     pub spec: Node,
+    /// The sets as one, with every layer and environment still in it.
+    pub written: Node,
     pub is_stock: bool,
+    pub profiles: Profiles,
     /// The layers under every runner, weakest first.
     pub base: Vec<Written>,
     pub enforced: Vec<Written>,
@@ -43,11 +48,13 @@ pub enum LayerOrigin {
 pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context) -> Stack {
     let (claims, sets): (Vec<_>, Vec<_>) = input.sets.iter().partition(|set| set.kind == Kind::Claim);
     let mut spec = join_peers(sets, context);
+    let written = spec.clone();
     let environments = spec.take("environments").unwrap_or_default();
     let mut overlay = environment.and_then(|name| environments.get(name)).cloned().unwrap_or_else(Node::map);
 
     let (mut base, mut entries) = chart_sections(input, &mut context.report);
     let mut enforced = Vec::new();
+    let mut profiles = Profiles::default();
     for (part, origin) in [(&mut spec, LayerOrigin::Set), (&mut overlay, LayerOrigin::Environment)] {
         if let Some(fields) = part.take("defaults") {
             base.push(Written { fields, origin });
@@ -55,10 +62,13 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
         if let Some(fields) = part.take("enforced") {
             enforced.push(Written { fields, origin: LayerOrigin::Enforced });
         }
-        for fields in part.take("runners").unwrap_or_default().items() {
-            entries.push(Written { fields: fields.clone(), origin });
+        profiles.add(part);
+        part.take("profiles");
+        for fields in matrix::expand(part.take("runners").unwrap_or_default().items(), context) {
+            entries.push(Written { fields, origin });
         }
     }
+    profiles::check(&written, &profiles, context);
     for fields in claims.iter().flat_map(|claim| claim.spec.items_at("runners")) {
         entries.push(Written { fields: fields.clone(), origin: LayerOrigin::Claim });
     }
@@ -73,7 +83,7 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
     } else {
         members::by_name(entries, is_stock, &mut context.report)
     };
-    Stack { spec, is_stock, base, enforced, members }
+    Stack { spec, written, is_stock, profiles, base, enforced, members }
 }
 
 /// The sections of `runners.config`: the one without a name, which is the base of all runners, and the others.

@@ -1,15 +1,15 @@
 //! Fills a runner's templates from its `params`.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
-use crate::base::node::{Node, Text, table};
+use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::catalog::keys;
 use crate::input::config::{proper_case, template};
 
-use super::merge::{self, Rule};
+use super::expanded;
 use super::stack::Written;
 
 #[derive(Default)]
@@ -25,20 +25,19 @@ struct Param {
 
 impl Templates {
     /// The filled template of each of a runner's layers, where it has one.
-    pub fn fill(&mut self, name: &Text, layers: &[&Written], context: &mut Context) -> Vec<Option<Node>> {
-        let built_in = table! { "name" => name.clone() };
-        let mut params = built_in.clone();
-        for own in layers.iter().filter_map(|layer| layer.fields.entry("params")) {
-            if own.is_null() {
-                params = built_in.clone();
-            } else {
-                merge::merge(&mut params, own, Rule::Data);
-            }
-        }
+    /// `used` are the parameters that its profiles and its matrix entry have used.
+    pub fn fill(
+        &mut self,
+        name: &Text,
+        layers: &[&Written],
+        used: HashSet<Text>,
+        context: &mut Context,
+    ) -> Vec<Option<Node>> {
+        let params = expanded::params(name, layers.iter().map(|layer| &layer.fields));
         // `template: null` removes the templates of all weaker layers.
         let last_removal =
             layers.iter().rposition(|layer| layer.fields.entry("template").is_some_and(Node::is_null));
-        let mut filler = template::Filler { params: &params, used: Default::default(), size: 0 };
+        let mut filler = template::Filler { params: &params, used, size: 0 };
         let mut filled = vec![None; layers.len()];
         for (index, layer) in layers.iter().enumerate().skip(last_removal.unwrap_or(0)) {
             if let Some(keys) =

@@ -71,6 +71,8 @@ fn every_example_gives_the_same_result_however_it_is_saved() {
             for (name, text) in &files {
                 let mut forms = if name.ends_with(".yaml") { yaml_forms(text) } else { encodings(text) };
                 let (label, bytes) = forms.swap_remove(variant % forms.len());
+                // A script is a setting's text, so its final newline counts.
+                let bytes = if name.ends_with(".sh") { text.clone().into_bytes() } else { bytes };
                 form = if name.ends_with(".yaml") || form.is_empty() { label } else { form };
                 sandbox.write(&format!("příklad/{name}"), bytes);
             }

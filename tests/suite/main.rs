@@ -21,6 +21,7 @@ mod official;
 mod patches;
 mod pod;
 mod pods;
+mod profiles;
 mod readiness;
 mod render;
 mod roles;

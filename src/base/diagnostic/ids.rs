@@ -62,6 +62,10 @@ ids! {
     Error Jsonnet "jsonnet" "the program gave no result",
     Error MissingParam "missing-param" "the template cannot be filled",
     Warning UnusedParam "unused-param" "the value reaches no setting",
+    Warning LiteralPlaceholder "literal-placeholder" "the setting gets the placeholder's own text",
+    Error UnknownProfile "unknown-profile" "the runner would lack the settings that you meant",
+    Error ProfileCircle "profile-circle" "none of them can lie under the others",
+    Warning UnusedProfile "unused-profile" "its settings reach no runner",
     // The chart
     Error NoRelease "no-release" "passing the stream on unchanged would deploy a manager without your runners",
     Error AlreadyRendered "already-rendered" "the chart's own script and template are gone from this stream",

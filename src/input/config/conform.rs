@@ -9,10 +9,30 @@ use crate::catalog::keys::{self, Key};
 use crate::catalog::kubernetes::Type;
 use crate::catalog::{Shape, runner_set};
 
+use super::placeholders::holds_any;
+
 /// `node` with its field names in their proper case, unless it is of the wrong shape altogether.
 /// `name` is what messages call it.
 pub fn conform(node: &Node, shape: &Shape, name: &str, context: &mut Context) -> Option<Node> {
-    if node.is_null() {
+    value(node, shape, name, Placeholders::AreText, context)
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Placeholders {
+    AreText,
+    /// A string that holds one is held to its shape once it is filled.
+    AreFilledLater,
+}
+
+fn value(
+    node: &Node,
+    shape: &Shape,
+    name: &str,
+    placeholders: Placeholders,
+    context: &mut Context,
+) -> Option<Node> {
+    let waits = placeholders == Placeholders::AreFilledLater && node.as_str().is_some() && holds_any(node);
+    if node.is_null() || waits {
         return Some(node.clone());
     }
     let mut refuse = |message: String, help: String| {
@@ -68,18 +88,23 @@ pub fn conform(node: &Node, shape: &Shape, name: &str, context: &mut Context) ->
         },
         Shape::Text | Shape::Checked(..) if node.as_str().is_none() => node.derive(&*text),
         Shape::Either(first, second) => {
-            return conform(node, if fits(node, first) { first } else { second }, name, context);
+            return value(node, if fits(node, first) { first } else { second }, name, placeholders, context);
         }
         Shape::List(item) => {
             let items = node.items().iter().filter(|item| !item.is_null());
-            node.derive(items.filter_map(|each| conform(each, item, name, context)).collect::<Vec<Node>>())
+            node.derive(
+                items
+                    .filter_map(|each| value(each, item, name, placeholders, context))
+                    .collect::<Vec<Node>>(),
+            )
         }
-        Shape::Map(value) => {
-            let entry =
-                |(key, child): (&Text, &Node)| Some((key.clone(), conform(child, value, key, context)?));
+        Shape::Map(inner) => {
+            let entry = |(key, child): (&Text, &Node)| {
+                Some((key.clone(), value(child, inner, key, placeholders, context)?))
+            };
             node.derive(node.entries().filter_map(entry).collect::<Map>())
         }
-        Shape::Table(_) => return table(node, shape, name, context),
+        Shape::Table(_) => return table(node, shape, name, placeholders, context),
         Shape::Keys(root) => proper_case(node, root(), context),
         Shape::Kubernetes(name) => Type(name).proper_case(node),
         _ => node.clone(),
@@ -98,14 +123,26 @@ fn fits(node: &Node, shape: &Shape) -> bool {
     }
 }
 
-fn table(node: &Node, shape: &Shape, name: &str, context: &mut Context) -> Option<Node> {
+fn table(
+    node: &Node,
+    shape: &Shape,
+    name: &str,
+    placeholders: Placeholders,
+    context: &mut Context,
+) -> Option<Node> {
+    let is_matrix = super::in_any_case(node, "matrix").is_some_and(|matrix| !matrix.is_null());
     let errors = context.report.errors();
     let mut fields = Map::with_capacity_and_hasher(node.entries().count(), Default::default());
     for (written, child) in node.entries() {
         match shape.fields().find(|field| field.name.eq_ignore_ascii_case(written)) {
             Some(field) => {
                 let proper = if field.name == &**written { written.clone() } else { field.name.into() };
-                let Some(value) = conform(child, &field.shape, field.name, context) else { continue };
+                let is_filled =
+                    field.has_placeholders || (is_matrix && !matches!(field.name, "matrix" | "exclude"));
+                let placeholders = if is_filled { Placeholders::AreFilledLater } else { placeholders };
+                let Some(value) = value(child, &field.shape, field.name, placeholders, context) else {
+                    continue;
+                };
                 fields
                     .insert(proper, value)
                     .into_iter()

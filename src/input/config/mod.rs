@@ -3,7 +3,9 @@
 
 pub mod claim;
 mod conform;
+mod file_text;
 mod operator;
+pub mod placeholders;
 mod runner_set;
 pub mod sections;
 pub mod template;
@@ -18,7 +20,7 @@ use crate::catalog::{foreign, runner_set as own};
 use crate::input::loader::Loader;
 
 pub use conform::proper_case;
-pub use runner_set::{check_ways, layers};
+pub use runner_set::{check_ways, layers, layers_and_filling, own_layers};
 
 #[derive(Clone)]
 pub struct Set {

@@ -1,10 +1,11 @@
 //! Reads a RunnerSet, and the runner fields that other formats share with it.
 
 use super::conform::conform;
-use super::{Origin, template};
+use super::{Origin, file_text, template};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, suggest};
 use crate::base::node::Node;
+use crate::catalog::keys;
 use crate::catalog::runner_set::{self, TokenField};
 
 pub fn read(document: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Option<Node> {
@@ -21,10 +22,24 @@ pub fn read(document: &Node, origin: &mut Origin<'_, '_>, context: &mut Context)
 
 /// Every layer of runner fields in a spec, those of its environments included.
 pub fn layers(spec: &Node) -> impl Iterator<Item = &Node> {
+    layers_and_filling(spec).map(|(layer, _)| layer)
+}
+
+/// The same, each with whether placeholders are filled in all its strings.
+pub fn layers_and_filling(spec: &Node) -> impl Iterator<Item = (&Node, bool)> {
     let specs = std::iter::once(spec).chain(spec.entries_at("environments").map(|(_, overlay)| overlay));
-    specs.flat_map(|spec| {
-        spec.get("defaults").into_iter().chain(spec.items_at("runners")).chain(spec.get("enforced"))
-    })
+    specs.flat_map(own_layers_and_filling)
+}
+
+/// The layers of a spec or of an environment, without those of the environments in it.
+pub fn own_layers(spec: &Node) -> impl Iterator<Item = &Node> {
+    own_layers_and_filling(spec).map(|(layer, _)| layer)
+}
+
+fn own_layers_and_filling(spec: &Node) -> impl Iterator<Item = (&Node, bool)> {
+    let others = spec.get("defaults").into_iter().chain(spec.items_at("runners")).chain(spec.get("enforced"));
+    let profiles = spec.entries_at("profiles").map(|(_, profile)| (profile, true));
+    others.map(|layer| (layer, layer.get("matrix").is_some())).chain(profiles)
 }
 
 fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
@@ -33,6 +48,9 @@ fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Conte
     }
     if let Some(runners) = spec.at_mut("runners") {
         runners.list_mut().iter_mut().for_each(|runner| finish_layer(runner, origin, context));
+    }
+    if let Some(profiles) = spec.at_mut("profiles") {
+        profiles.map_mut().values_mut().for_each(|profile| finish_layer(profile, origin, context));
     }
     if let Some(patches) = spec.at_mut("patches") {
         patches.list_mut().retain_mut(|patch| finish_patch(patch, origin, context));
@@ -120,14 +138,19 @@ pub fn check_ways(layer: &Node, context: &mut Context) {
     }
 }
 
-/// Checks the fields of a layer against each other, and parses its template.
+/// Checks the fields of a layer against each other, reads the files that it names, and parses its template.
 pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
     check_ways(layer, context);
     exclusive(layer, &["template", "templateFile"], context);
+    if let Some(config) = layer.at_mut("config") {
+        file_text::read_files(config, keys::runner(), origin, context);
+    }
 
     let (written, source) = if let Some(file) = layer.take("templateFile") {
-        let Some(path) = file.as_str() else { return layer.set("template", file) };
-        let source = origin.loader.template(&origin.directory.join(path), file.span, context);
+        if file.is_null() {
+            return layer.set("template", file);
+        }
+        let source = file_text::load(&file, origin, context);
         (file, context.report.keep(source))
     } else if let Some(text) = layer.get("template").cloned() {
         let source = context.sources.add_embedded(text.span, text.as_str().unwrap_or(""));

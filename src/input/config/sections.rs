@@ -73,8 +73,8 @@ fn runner(section: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) ->
             "write these keys in the section itself",
         );
     }
-    runner_set::finish_layer(&mut fields, origin, context);
     fields.set("config", config);
+    runner_set::finish_layer(&mut fields, origin, context);
     fields
 }
 

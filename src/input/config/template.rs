@@ -13,14 +13,19 @@ use crate::base::node::{Map, Node, Text, Value};
 use crate::base::source::{SourceId, Span};
 use crate::syntax::toml::{self, scan};
 
-struct Placeholder<'a> {
-    key: &'a str,
-    is_integer: bool,
-    length: usize,
+pub struct Placeholder<'a> {
+    pub key: &'a str,
+    pub is_integer: bool,
+    pub length: usize,
+}
+
+/// Each placeholder in `text`, after where it starts.
+pub fn placeholders(text: &str) -> impl Iterator<Item = (usize, Placeholder<'_>)> {
+    text.match_indices('%').filter_map(|(at, _)| Some((at, placeholder(&text[at..])?)))
 }
 
 /// The placeholder at the start of `text`.
-fn placeholder(text: &str) -> Option<Placeholder<'_>> {
+pub(super) fn placeholder(text: &str) -> Option<Placeholder<'_>> {
     let rest = text.strip_prefix("%(")?;
     let end = rest
         .find(|letter: char| !letter.is_alphanumeric() && !"_-.".contains(letter))
@@ -154,7 +159,7 @@ impl Filler<'_> {
         }
     }
 
-    fn text(&mut self, text: &str, span: Span, context: &mut Context) -> Option<String> {
+    pub(super) fn text(&mut self, text: &str, span: Span, context: &mut Context) -> Option<String> {
         let source = context.sources.text(span.source);
         let mut unsearched: Range<usize> = span.range();
         let mut filled = Some(String::new());
@@ -196,7 +201,12 @@ impl Filler<'_> {
         param.scalar_text().map(Into::into)
     }
 
-    fn param(&mut self, wanted: &Placeholder<'_>, place: Span, context: &mut Context) -> Option<Node> {
+    pub(super) fn param(
+        &mut self,
+        wanted: &Placeholder<'_>,
+        place: Span,
+        context: &mut Context,
+    ) -> Option<Node> {
         let key = wanted.key;
         let Some((name, value)) = self.params.as_map().and_then(|params| params.get_key_value(key)) else {
             let near = nearest(key, self.params.entries().map(|(name, _)| &**name));

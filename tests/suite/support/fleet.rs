@@ -164,6 +164,7 @@ pub fn examples() -> Vec<(&'static str, Vec<String>)> {
         ("three-runners", file("three-runners")),
         ("template", file("template")),
         ("template-prod", [file("template"), vec!["--env=prod".to_owned()]].concat()),
+        ("matrix", file("matrix")),
         ("gpu-sidecar", file("gpu-sidecar")),
         ("jsonnet-matrix", file("jsonnet-matrix/fleet.jsonnet")),
         ("operator", file("operator")),

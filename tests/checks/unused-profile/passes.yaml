@@ -1,0 +1,9 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  profiles:
+    large: {config: {limit: 2}}
+  runners:
+    - name: build
+  environments:
+    prod: {defaults: {use: [large]}}
