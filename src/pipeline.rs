@@ -28,6 +28,9 @@ pub struct Loaded<'a> {
     pub empty_directories: Vec<PathBuf>,
     /// The files that look like configuration, and gave none.
     pub passed_over: Vec<PathBuf>,
+    /// For each fleet, its input without the chart.
+    files: Vec<Input>,
+    options: Options,
     reach: Reach,
     outside: Outside<'a>,
 }
@@ -43,7 +46,7 @@ pub fn load<'a>(
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
 
-    let mut fleets = Vec::new();
+    let (mut fleets, mut files) = (Vec::new(), Vec::new());
     if !managers.is_empty() || !sets.is_empty() {
         for (input, index) in
             resolve::assign(managers, sets, options, &mut context.report).into_iter().zip(0..)
@@ -52,6 +55,7 @@ pub fn load<'a>(
             let fleet = resolve::fleet(&input, options, context);
             check::run(&fleet, &input, &context.sources, &mut context.report);
             fleets.push(fleet);
+            files.push(resolve::without_release(input));
         }
         context.report.manager = None;
     } else if context.report.errors() == 0 && empty_directories.is_empty() {
@@ -59,7 +63,7 @@ pub fn load<'a>(
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
     }
     model::silence(&fleets, &mut context.report);
-    Loaded { stream, fleets, empty_directories, passed_over, reach, outside }
+    Loaded { stream, fleets, empty_directories, passed_over, files, options: options.clone(), reach, outside }
 }
 
 fn refuse_config_override(managers: &[Input], report: &mut Report) {
@@ -74,10 +78,11 @@ fn refuse_config_override(managers: &[Input], report: &mut Report) {
 impl Loaded<'_> {
     /// Renders into the stream, if there is one and nothing is wrong so far.
     pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
-        let Self { stream, fleets, outside, reach, .. } = self;
-        if context.report.errors() > 0 {
+        if context.report.errors() > 0 || self.stream.is_none() {
             return None;
         }
+        let digests: Vec<_> = (0..self.fleets.len()).map(|index| self.files_digest(index, context)).collect();
+        let Self { stream, fleets, outside, reach, .. } = self;
         let stream = stream.as_mut()?;
         let mut evaluate = |file: &Sourced<Text>, objects: serde_json::Value, context: &mut Context| {
             let path = Path::new(&*file.value);
@@ -87,6 +92,22 @@ impl Loaded<'_> {
             outside.jsonnet.run(path, reach, Some(objects), context)
         };
         render::render(fleets, stream, &mut evaluate, context);
+        for (fleet, digest) in fleets.iter().zip(digests) {
+            if let Some(digest) = digest {
+                render::files_digest::annotate(fleet, &digest, stream, context);
+            }
+        }
         Some(stream)
+    }
+
+    /// The digest of what the files say about a fleet, if they say anything. It is the same with the
+    /// chart and without.
+    pub fn files_digest(&self, index: usize, context: &mut Context) -> Option<String> {
+        let files = self.files.get(index).filter(|files| !files.sets.is_empty())?;
+        // What is wrong with the files has been said, and what they cost has been counted.
+        let kept = (std::mem::take(&mut context.report), std::mem::take(&mut context.budget));
+        let fleet = resolve::fleet(files, &self.options, context);
+        (context.report, context.budget) = kept;
+        Some(render::files_digest::of(&fleet))
     }
 }

@@ -50,6 +50,11 @@ impl Inputs {
         self
     }
 
+    /// Whether nothing at all is named.
+    pub fn is_empty(&self) -> bool {
+        self.paths().is_empty() && self.claims.is_empty() && self.manifests.is_none()
+    }
+
     /// Reads, resolves and checks.
     pub fn load(&self, context: &mut Context) -> Loaded<'static> {
         let manifests = self.read_manifests(context);

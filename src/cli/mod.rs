@@ -4,8 +4,11 @@ mod argocd;
 mod check;
 mod diff;
 mod disk;
+mod doctor;
 mod explain;
 mod export;
+mod findings;
+mod gitlab_flags;
 mod host;
 mod import;
 mod inputs;
@@ -15,9 +18,11 @@ mod render;
 mod session;
 mod setup;
 mod status;
+mod subject;
 mod surroundings;
 mod sync;
 mod terminal;
+mod wait;
 
 use std::ffi::OsString;
 use std::io::IsTerminal;
@@ -88,6 +93,16 @@ enum Command {
         after_help = "Example, with an access token in GITLAB_TOKEN:\n  runnermux status -f runnermux.yaml --claims claims --gitlab-url https://gitlab.example.com"
     )]
     Status(status::Arguments),
+    /// Wait until every manager pod runs the settings that these files give
+    #[command(
+        after_help = "Example, after `helm upgrade`:\n  runnermux wait -f runnermux.yaml --namespace ci"
+    )]
+    Wait(wait::Arguments),
+    /// Find out why a runner takes no jobs, from the cluster and GitLab
+    #[command(
+        after_help = "Examples:\n  runnermux doctor --namespace ci\n  runnermux doctor -f runnermux.yaml --tags arm64,large --gitlab-url https://gitlab.example.com"
+    )]
+    Doctor(doctor::Arguments),
     /// Install what Helm 4 or Kustomize needs, or print what Argo CD needs
     #[command(subcommand, after_help = "Example:\n  runnermux setup helm")]
     Setup(setup::Host),
@@ -142,6 +157,8 @@ pub fn run() -> ExitCode {
         Command::Export(arguments) => export::run(&arguments),
         Command::Sync(arguments) => sync::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
+        Command::Wait(arguments) => wait::run(&arguments),
+        Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Setup(host) => setup::run(&host),
         Command::Argocd => argocd::run(),
         Command::Schema => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),

@@ -1,22 +1,18 @@
 //! What `sync` and `status` share: their flags, and the way from a plan to GitLab and the cluster.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use jiff::Timestamp;
 
-use super::disk::Disk;
+use super::gitlab_flags::{self, GitLabFlags};
 use super::inputs::Inputs;
-use super::surroundings::{self, Surroundings, TOKEN_VARIABLE};
+use super::surroundings::{self, Surroundings};
 use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::Severity;
-use crate::base::files;
 use crate::pipeline::Loaded;
 
-use crate::base::secrets::Redacted;
-use crate::base::source::Span;
-use crate::base::url::GitLabUrl;
 use crate::base::workers::Workers;
 use crate::cluster::kubectl::Kubectl;
 use crate::gitlab::changes::Situation;
@@ -24,10 +20,7 @@ use crate::gitlab::fleet::{Declared, Fleet, Place, Wanted};
 use crate::gitlab::http::Client;
 use crate::gitlab::observe::{self, Actual};
 use crate::gitlab::store::Store;
-use crate::gitlab::transport;
 use crate::model::{self, GitLabSettings, Runner, Scope, TokenSource};
-
-const TOKEN_FILE_BYTES: usize = 1 << 20;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitLab and the cluster")]
@@ -35,15 +28,8 @@ pub struct Connection {
     /// The GitLab to call. The access token goes to no other
     #[arg(long, value_name = "URL", env = "CI_SERVER_URL", hide_env_values = true)]
     gitlab_url: String,
-    /// Another address of the same GitLab, which a runner's `url` may name
-    #[arg(long, value_name = "URL")]
-    gitlab_alias: Vec<String>,
-    /// Read the access token from this file [default: the variable GITLAB_TOKEN]
-    #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
-    /// Also trust the certificate authorities in this PEM file [env: CI_SERVER_TLS_CA_FILE]
-    #[arg(long, value_name = "FILE")]
-    ca_file: Option<PathBuf>,
+    #[command(flatten)]
+    gitlab: GitLabFlags,
     /// kubectl's context [default: the current one]
     #[arg(long, value_name = "NAME")]
     kube_context: Option<String>,
@@ -53,45 +39,11 @@ pub struct Connection {
     /// Requests at a time
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=64))]
     parallel: u8,
-    /// The time limit for one request
-    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u16).range(1..))]
-    request_timeout: u16,
 }
 
 impl Connection {
     pub fn kubectl(&self) -> Kubectl {
         surroundings::kubectl(self.kube_context.as_deref())
-    }
-
-    fn access_token(&self, surroundings: &Surroundings) -> Result<Redacted, String> {
-        let (source, text) = match &self.token_file {
-            // The path is not shown, since it is the likeliest place for a token pasted by mistake.
-            Some(path) => files::read_text(&Disk, path, TOKEN_FILE_BYTES, Span::NONE)
-                .map(|text| ("the file of --token-file", text))
-                .map_err(|_| "cannot read the file of --token-file; it takes a path, not the token")?,
-            None => (TOKEN_VARIABLE, surroundings.text_variable(TOKEN_VARIABLE).unwrap_or_default()),
-        };
-        match Redacted::token(&text) {
-            Some(token) if token.fits_a_header() => Ok(token),
-            Some(_) => Err(format!("{source} holds more than a token; remove the spaces and other lines")),
-            None => {
-                Err("there is no access token; put one in GITLAB_TOKEN, or in a file for --token-file".into())
-            }
-        }
-    }
-
-    fn client(
-        &self,
-        gitlab: &GitLabUrl,
-        access_token: Redacted,
-        surroundings: &Surroundings,
-    ) -> Result<Client, String> {
-        // A GitLab job can have this variable set, and empty.
-        let of_job = (surroundings.variable)("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
-        let ca_file = self.ca_file.as_deref().or(of_job.as_ref().map(Path::new));
-        let timeout = Duration::from_secs(self.request_timeout.into());
-        let agent = transport::agent(gitlab, ca_file, timeout, |name| surroundings.text_variable(name))?;
-        Ok(Client::new(agent, gitlab.clone(), access_token))
     }
 }
 
@@ -152,11 +104,8 @@ impl<'a> Session<'a> {
         surroundings: &'a Surroundings<'a>,
         context: &'a Context,
     ) -> Result<Self, String> {
-        let address =
-            |flag: &str, url: &str| GitLabUrl::parse(url).map_err(|problem| format!("{flag} {problem}"));
-        let gitlab = address("--gitlab-url", &connection.gitlab_url)?;
-        let aliases = connection.gitlab_alias.iter().map(|url| address("--gitlab-alias", url));
-        let access_token = connection.access_token(surroundings)?;
+        let gitlab = gitlab_flags::address("--gitlab-url", &connection.gitlab_url)?;
+        let access_token = connection.gitlab.access_token(surroundings)?;
         let namespace = plan.namespace.as_deref().ok_or(
             "the manager's namespace is not known; set `spec.target.namespace`, or pass the chart with --manifests",
         )?;
@@ -171,10 +120,10 @@ impl<'a> Session<'a> {
             plan,
             empty_directories: &loaded.empty_directories,
             passed_over: &loaded.passed_over,
-            client: connection.client(&gitlab, access_token, surroundings)?,
+            client: connection.gitlab.client(&gitlab, access_token, surroundings)?,
             fleet: Fleet {
                 gitlab,
-                aliases: aliases.collect::<Result<_, _>>()?,
+                aliases: connection.gitlab.aliases()?,
                 owner: plan.owner().unwrap_or_default().to_owned(),
                 environment: plan.environment.clone().unwrap_or_default(),
                 runners: managed.into_iter().filter_map(wanted).collect(),

@@ -1,7 +1,8 @@
-//! All that `sync` and `status` touch besides files and GitLab, so that a test can supply its own.
+//! All that the commands that call GitLab touch besides files and GitLab, so that a test can supply its own.
 
 use std::ffi::OsString;
 use std::io;
+use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
@@ -45,7 +46,11 @@ fn variable(name: &str) -> Option<OsString> {
 
 pub fn kubectl(context: Option<&str>) -> Kubectl {
     let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
-    Kubectl { context: context.map(str::to_owned), inherited_token: Redacted::token(&token) }
+    Kubectl {
+        context: context.map(str::to_owned),
+        inherited_token: Redacted::token(&token),
+        timeout: Duration::from_secs(120),
+    }
 }
 
 /// Drawn on standard error, and only if that is a terminal.

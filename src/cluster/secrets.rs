@@ -29,7 +29,8 @@ struct Metadata {
 impl SecretStore for Kubectl {
     fn read(&self, namespace: &str, name: &str) -> Result<Option<Snapshot>, String> {
         let args = ["get", "--output=json", "--ignore-not-found", "--", "secret", name];
-        let output = self.run(namespace, &args, String::new()).map_err(|stderr| self.quote(&stderr))?;
+        let output =
+            self.ask(Some(namespace), &args, String::new()).map_err(|failure| failure.to_string())?;
         if output.trim_ascii().is_empty() {
             return Ok(None);
         }
@@ -50,17 +51,19 @@ impl SecretStore for Kubectl {
             let patch = json!({"metadata": {"resourceVersion": version}, "data": data});
             let args =
                 ["patch", "--output=json", "--type=merge", "--patch-file=/dev/stdin", "--", "secret", name];
-            self.run(namespace, &args, patch.to_string())
+            self.output(Some(namespace), &args, patch.to_string())
         } else {
             data.retain(|_, value| value.is_some());
             let metadata = json!({"name": name, "labels": {"app.kubernetes.io/managed-by": "runnermux"}});
             let secret = json!({"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "data": data});
             // Validation would download the whole OpenAPI schema.
             let args = ["create", "--output=json", "--validate=false", "--filename=-"];
-            self.run(namespace, &args, secret.to_string())
+            self.output(Some(namespace), &args, secret.to_string())
         };
-        let output = output.map_err(|stderr| classify(&stderr))?;
-        parse(&output).ok_or(WriteError { reason: GARBLED.into(), is_transient: false })
+        if !output.succeeded {
+            return Err(classify(&output.stderr));
+        }
+        parse(&output.stdout).ok_or(WriteError { reason: GARBLED.into(), is_transient: false })
     }
 }
 

@@ -284,7 +284,7 @@ fn pod(runner: &Runner) -> Result<String> {
 }
 
 /// The keys with a word in place of each job variable, so that the pod is valid as it stands.
-fn with_stand_ins(node: &Node, key: &str) -> Node {
+pub fn with_stand_ins(node: &Node, key: &str) -> Node {
     let mut shown = node.clone();
     if let Some(text) = node.as_str().filter(|text| units::is_opaque(text) && key != "command") {
         shown = if text.starts_with('/') { "/job-variable" } else { "job-variable" }.into();

@@ -7,6 +7,7 @@ use serde::Serialize;
 
 use super::mark::Mark;
 use crate::base::url::GitLabUrl;
+use crate::model::in_gitlab::split_tags;
 
 pub(crate) struct Fleet {
     /// The GitLab that the person running the command chose. No other is ever called.
@@ -43,8 +44,7 @@ impl Fleet {
             slug: runner.slug.clone(),
         };
         // GitLab splits and trims tags. Doing the same here keeps the next run from seeing a change.
-        let tags = declared.tags.iter().flat_map(|tag| tag.split(',')).map(str::trim);
-        let tag_list: BTreeSet<_> = tags.filter(|tag| !tag.is_empty()).map(str::to_owned).collect();
+        let tag_list = split_tags(declared.tags.iter().map(String::as_str));
         Settings {
             description: declared.description.as_ref().unwrap_or(&runner.name).trim().to_owned(),
             maintenance_note: mark.append_to(declared.note.as_deref().unwrap_or_default()),

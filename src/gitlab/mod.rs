@@ -1,4 +1,4 @@
-//! Runners that are managed in GitLab, for `sync` and `status`.
+//! Runners that are managed in GitLab, for `sync` and `status`. `inspect` serves `doctor`.
 //!
 //! ```text
 //! store ---------> secret ---+-> observe -> changes -+-> apply, prune
@@ -13,6 +13,7 @@ pub(crate) mod apply;
 pub(crate) mod changes;
 pub(crate) mod fleet;
 pub(crate) mod http;
+mod inspect;
 mod mark;
 pub(crate) mod observe;
 pub(crate) mod prune;

@@ -3,7 +3,9 @@
 //! Our own fields are typed here. A [`Node`](crate::base::node::Node) stays for what is open by
 //! nature: gitlab-runner's keys and Kubernetes' objects.
 
+pub mod annotations;
 mod fleet;
+pub mod in_gitlab;
 pub mod job_pod;
 mod profile;
 mod record;

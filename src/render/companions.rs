@@ -11,15 +11,13 @@ use crate::base::node::{Map, Node, table};
 use crate::base::units::Version;
 use crate::catalog::flags;
 use crate::input::manifest;
+use crate::model::annotations::{MANAGER_LABEL, MANAGER_NAMESPACE_LABEL};
 use crate::model::{Fleet, Runner};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 /// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
 const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
 
-/// The labels by which the Roles and bindings of one manager can be listed in any namespace.
-const MANAGER_LABEL: &str = "runnermux/manager";
-const MANAGER_NAMESPACE_LABEL: &str = "runnermux/manager-namespace";
 const LONGEST_LABEL_VALUE: usize = 63;
 
 /// Tells Helm, Argo CD and Flux to leave an object in the cluster when it leaves the output.

@@ -5,6 +5,7 @@ mod checksum;
 pub mod companions;
 mod config_map;
 mod deployment;
+pub mod files_digest;
 mod patches;
 mod readiness;
 mod scripts;

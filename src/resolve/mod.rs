@@ -75,6 +75,23 @@ pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     fleet
 }
 
+/// The sets alone, with nothing that says which release they are for.
+pub fn without_release(input: Input) -> Input {
+    let mut sets = input.sets;
+    for set in &mut sets {
+        set.spec.take("target");
+        if let Some(environments) = set.spec.at_mut("environments") {
+            environments.map_mut().values_mut().for_each(|overlay| _ = overlay.take("target"));
+        }
+    }
+    Input { sets, ..Input::default() }
+}
+
+/// The keys that the variables of a manager's container give to each runner.
+pub fn settings_of_variables(release: &Release) -> Node {
+    inherited::Inherited::of(release).config
+}
+
 fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
     let spec = Spec::read(Some(&stack.spec));
     let release = input.release.as_ref();

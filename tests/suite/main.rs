@@ -29,3 +29,4 @@ mod secrets;
 mod support;
 mod sync;
 mod text;
+mod wait;

@@ -315,7 +315,7 @@ fn warnings_travel_in_an_annotation_of_bounded_size() {
             && warnings.contains("too-few-workers (1)\n"),
         "{warnings}"
     );
-    assert!(render(TWO).config_map()["metadata"]["annotations"].is_null());
+    assert!(render(TWO).config_map()["metadata"]["annotations"]["runnermux/warnings"].is_null());
 }
 
 #[test]

@@ -1,9 +1,11 @@
 //! The cluster tier: releases deployed with Helm to a node that runs real pods. `.ci/cluster` runs it.
 //! The tests below `real_runner` run jobs in pods, which the stand-in for gitlab-runner cannot.
 
+mod doctor;
 mod failures;
 pub mod jobs;
 pub mod live;
 mod real_runner;
 pub mod release;
 mod rollout;
+mod wait;

@@ -1,0 +1,125 @@
+//! Finding a manager in the cluster, and talking to its pods.
+
+use serde_json::Value;
+
+use super::finding::{Finding, Id};
+use super::json::{entries, text};
+use super::kubectl::Kubectl;
+use super::manager::{self, Manager};
+use super::report::{self, Report};
+use super::{Answer, Failure};
+use crate::base::diagnostic::quoted_list;
+use crate::base::workers::Workers;
+
+const WAKE_ANNOTATION: &str = "runnermux/woken-at";
+
+/// Which manager is meant, as far as that is known.
+#[derive(Clone, Default)]
+pub(crate) struct Target {
+    /// `None` for that of kubectl's context.
+    pub namespace: Option<String>,
+    /// `None` for the only one in the namespace.
+    pub name: Option<String>,
+}
+
+pub(crate) enum Lookup {
+    Found(Box<Manager>),
+    /// It may yet be deployed.
+    Absent(Finding),
+    /// There are several, with these names.
+    Ambiguous(Vec<String>),
+}
+
+impl Kubectl {
+    /// The pods' reports are not read yet.
+    pub(crate) fn find_manager(&self, target: &Target) -> Answer<Lookup> {
+        let namespace = target.namespace.as_deref();
+        let mut deployments = match &target.name {
+            Some(name) => self.get(namespace, &["--ignore-not-found", "--", "deployments.apps", name])?,
+            None => self.get(namespace, &["deployments.apps"])?,
+        };
+        let exists = !deployments.is_empty();
+        deployments.retain(is_ours);
+        if deployments.len() > 1 {
+            return Ok(Lookup::Ambiguous(deployments.iter().map(name_of).collect()));
+        }
+        let Some(deployment) = deployments.pop() else {
+            return Ok(Lookup::Absent(self.absence(target, exists)));
+        };
+
+        let namespace = deployment["metadata"]["namespace"].as_str();
+        let names = manager::config_map_names(&deployment);
+        let mut config_maps = Vec::new();
+        if !names.is_empty() {
+            config_maps =
+                self.get(namespace, &[&["--ignore-not-found", "--", "configmaps"], &names[..]].concat())?;
+        }
+        let labels = entries(&deployment["spec"]["selector"]["matchLabels"]);
+        let selector: Vec<_> = labels.map(|(name, value)| format!("{name}={}", text(value))).collect();
+        let pods = self.get(namespace, &["pods", &format!("--selector={}", selector.join(","))])?;
+        Ok(Lookup::Found(Box::new(Manager::new(deployment, config_maps, &pods))))
+    }
+
+    fn absence(&self, target: &Target, exists: bool) -> Finding {
+        let place = match &target.namespace {
+            Some(namespace) => format!("the namespace `{namespace}`"),
+            None => "the namespace of kubectl's context".to_owned(),
+        };
+        let elsewhere = "deploy it; if it is elsewhere, pass --namespace or --kube-context";
+        let Some(name) = &target.name else {
+            return Finding::fault(
+                Id::NotDeployed,
+                format!("{place} has no Deployment that runnermux rendered"),
+                elsewhere,
+            );
+        };
+        if exists {
+            let cause = format!("the Deployment `{name}` in {place} was not rendered by runnermux");
+            return Finding::fault(Id::NotDeployed, cause, "deploy it again, through runnermux");
+        }
+        // Kustomize may have given it a prefix.
+        let all = self.get(target.namespace.as_deref(), &["deployments.apps"]).unwrap_or_default();
+        let others: Vec<_> = all.iter().filter(|deployment| is_ours(deployment)).map(name_of).collect();
+        let mut remedy = elsewhere.to_owned();
+        if !others.is_empty() {
+            remedy = format!("deploy it, or pass --deployment with one of {}", quoted_list(&others));
+        }
+        Finding::fault(Id::NotDeployed, format!("{place} has no Deployment `{name}`"), remedy)
+    }
+
+    /// Asks each running pod that `wanted` accepts.
+    pub(crate) fn read_reports(
+        &self,
+        manager: &mut Manager,
+        workers: &Workers,
+        wanted: fn(&manager::Pod) -> bool,
+    ) {
+        let container = format!("--container={}", text(&manager.container()["name"]));
+        let reports = workers.map("Asking the manager's pods", &manager.pods, |pod| {
+            if pod.not_running.is_some() || !wanted(pod) {
+                return None;
+            }
+            let args = ["exec", &pod.name, &container, "--", "sh", "-c", report::SCRIPT];
+            let output = self.ask(Some(manager.namespace()), &args, String::new());
+            Some(output.map(|bytes| Report::parse(&String::from_utf8_lossy(&bytes), &manager.settings)))
+        });
+        for (pod, report) in manager.pods.iter_mut().zip(reports) {
+            pod.report = report;
+        }
+    }
+
+    /// The kubelet refreshes a pod's volumes about once a minute, and at once when the pod changes.
+    pub(crate) fn wake(&self, namespace: &str, pods: &[&str]) -> Result<(), Failure> {
+        let annotation = format!("{WAKE_ANNOTATION}={:.3}", jiff::Timestamp::now());
+        let args = [&["annotate", "--overwrite", "pods"], pods, &[&annotation]].concat();
+        self.ask(Some(namespace), &args, String::new()).map(drop)
+    }
+}
+
+fn is_ours(deployment: &Value) -> bool {
+    manager::checksum(&deployment["spec"]["template"]).is_some()
+}
+
+fn name_of(object: &Value) -> String {
+    text(&object["metadata"]["name"]).to_owned()
+}

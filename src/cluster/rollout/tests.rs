@@ -1,0 +1,135 @@
+use serde_json::json;
+
+use super::Stage::{Failing, Live, NotApplied, UnderWay};
+use super::*;
+use crate::cluster::fixtures::{ALL_READY, Objects, pod, summary};
+
+#[track_caller]
+fn assert_judged(objects: &Objects, stage: Stage, findings: &[&str]) -> Vec<Finding> {
+    let progress = judge(&objects.manager(), &Expected::Files("f2".into()));
+    assert_eq!(
+        (progress.stage, summary(&progress.findings)),
+        (stage, findings.iter().map(|line| line.to_string()).collect())
+    );
+    progress.findings
+}
+
+#[test]
+fn it_is_live_only_when_every_replica_has_the_revision() {
+    assert_judged(&Objects::new(&[ALL_READY, ALL_READY]), Live, &[]);
+    for other in ["r1", "none"] {
+        let behind = ALL_READY.replace("r2", other);
+        let findings = assert_judged(&Objects::new(&[ALL_READY, &behind]), UnderWay, &["fault behind"]);
+        assert!(findings[0].cause.contains("`p1`"));
+    }
+}
+
+#[test]
+fn the_config_map_must_be_of_these_files_and_of_this_deployment() {
+    let mut objects = Objects::new(&[ALL_READY]);
+    let stage = |expected| judge(&objects.manager(), &expected).stage;
+    assert_eq!(stage(Expected::Files("f3".into())), NotApplied);
+    assert_eq!(stage(Expected::Revision("r3".into())), NotApplied);
+    assert_eq!(stage(Expected::Revision("r2".into())), Live);
+    assert_eq!(stage(Expected::Anything), Live);
+
+    objects.deployment["spec"]["template"]["metadata"]["annotations"]["checksum/runnermux"] = json!("t1");
+    assert_judged(&objects, NotApplied, &["fault not-deployed"]);
+}
+
+#[test]
+fn only_a_changed_runner_is_waited_for_or_can_fail_the_wait() {
+    let rejected = "failed rejected: GitLab refuses the token";
+    for (a, b, stage, findings) in [
+        (
+            "changed pending registering".to_owned(),
+            "same ready ready".to_owned(),
+            UnderWay,
+            &["fault pending a"][..],
+        ),
+        ("changed ready ready".into(), "same pending registering".into(), Live, &[]),
+        ("changed ready ready".into(), format!("same {rejected}"), Live, &["note token-rejected b"]),
+        (format!("changed {rejected}"), "same ready ready".into(), Failing, &["fault token-rejected a"]),
+        (
+            format!("changed {rejected}"),
+            "changed pending registering".into(),
+            UnderWay,
+            &["fault pending b", "fault token-rejected a"],
+        ),
+        (
+            "changed failed serves with its earlier values; bad template: x".into(),
+            "same ready ready".into(),
+            Failing,
+            &["fault bad-template a"],
+        ),
+    ] {
+        let report = format!("revision r2\nrunner a {a}\nrunner b {b}\n");
+        assert_judged(&Objects::new(&[&report, &report]), stage, findings);
+    }
+}
+
+#[test]
+fn a_lowered_concurrent_succeeds_with_a_note_and_bad_globals_fail() {
+    let holding = ALL_READY.replace("changed ready ready", "changed pending registering") + "holding 2\n";
+    assert_judged(&Objects::new(&[&holding]), Live, &["note holding", "note pending a"]);
+    let globals = format!("globals bad template: gitlab-runner cannot read concurrent\n{ALL_READY}");
+    assert_judged(&Objects::new(&[&globals]), Failing, &["fault bad-globals"]);
+}
+
+#[test]
+fn an_old_pod_counts_until_it_is_told_to_stop() {
+    let mut objects = Objects::new(&[ALL_READY]);
+    objects.pods.push((pod("old", "t1"), "revision r1\n".into()));
+    assert_judged(&objects, UnderWay, &["fault rollout"]);
+
+    objects.pods[1].0["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+    assert_judged(&objects, Live, &[]);
+
+    let (mut evicted, mut foreign) = (pod("evicted", "t2"), pod("foreign", "t2"));
+    evicted["status"] = json!({"phase": "Failed"});
+    foreign["metadata"]["ownerReferences"][0]["name"] = json!("m-other-t2");
+    objects.pods.extend([(evicted, String::new()), (foreign, String::new())]);
+    assert_judged(&objects, Live, &[]);
+
+    objects.deployment["metadata"]["generation"] = json!(3);
+    assert_judged(&objects, UnderWay, &["fault rollout"]);
+}
+
+#[test]
+fn a_new_pod_that_cannot_serve_fails_the_wait_while_the_old_one_stays() {
+    let mut objects =
+        Objects::new(&[&ALL_READY.replace("changed ready ready", "changed failed no token: $X is missing")]);
+    objects.pods.push((pod("old", "t1"), ALL_READY.replace("r2", "r1")));
+    assert_judged(&objects, Failing, &["fault missing-key a", "fault rollout"]);
+}
+
+#[test]
+fn a_pod_that_does_not_start_is_waited_for_until_the_rollout_stalls() {
+    let mut objects = Objects::new(&[ALL_READY]);
+    objects.pods[0].0["status"]["containerStatuses"][0]["state"] =
+        json!({"waiting": {"reason": "ImagePullBackOff", "message": "no such image"}});
+    let findings = assert_judged(&objects, UnderWay, &["fault no-pod"]);
+    assert!(findings[0].cause.ends_with("ImagePullBackOff: no such image"));
+
+    objects.deployment["status"]["conditions"] =
+        json!([{"type": "Progressing", "reason": "ProgressDeadlineExceeded"}]);
+    assert_judged(&objects, Failing, &["fault no-pod", "fault rollout"]);
+    // The condition is of the rollout before.
+    objects.deployment["metadata"]["generation"] = json!(3);
+    assert_judged(&objects, UnderWay, &["fault no-pod", "fault rollout"]);
+
+    assert_judged(&Objects::new(&[]), Failing, &["fault no-pod"]);
+}
+
+#[test]
+fn a_manager_of_the_first_release_is_judged_by_check_ready() {
+    for (states, stage) in [
+        ("registration has not begun", UnderWay),
+        ("a: ready\nb: ready", Live),
+        ("a: ready\nb: rejected: no", Failing),
+    ] {
+        let mut objects = Objects::new(&[&format!("check-ready\n{states}\n")]);
+        objects.config_map = json!({"data": {"runnermux.settings": "parallel 4\nrunner a\nrunner b\n"}});
+        assert_eq!(judge(&objects.manager(), &Expected::Anything).stage, stage, "{states}");
+    }
+}

@@ -1,0 +1,76 @@
+//! A digest of what the files say about the manager, without the chart. `wait` has no chart, and tells
+//! by this whether the ConfigMap was made from its files.
+//!
+//! It follows their meaning and not their spelling. It leaves out what never reaches the manager, and
+//! every literal secret, so that none can be guessed from it.
+
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::base::context::Context;
+use crate::base::node::Node;
+use crate::base::units;
+use crate::input::manifest::Stream;
+use crate::model::{Fleet, Runner, Stored, TokenSource, annotations};
+
+/// The fields of `spec` that only concern `check` or `sync`.
+const NOT_FOR_THE_MANAGER: [&str; 3] = ["allowedNamespaces", "ignore", "managed"];
+
+/// `fleet` is resolved from the files alone.
+pub fn of(fleet: &Fleet) -> String {
+    let mut spec = fleet.spec.as_table().cloned().unwrap_or_else(Node::map);
+    spec.map_mut().retain(|field, value| !value.is_empty() && !NOT_FOR_THE_MANAGER.contains(&&**field));
+    // Another patch may hold a Secret's data, or a path that depends on the working directory.
+    let mut patches = spec.take("patches").unwrap_or_default();
+    patches
+        .list_mut()
+        .retain(|patch| matches!(patch.str_at("target.kind"), Some("Deployment" | "ConfigMap")));
+
+    let mut digest = Sha256::new();
+    digest.update(json!([spec.canonical().to_json(), patches.canonical().to_json()]).to_string());
+    for runner in &fleet.runners {
+        digest.update(describe(runner).to_string());
+    }
+    units::hex(&digest.finalize()[..8])
+}
+
+fn describe(runner: &Runner) -> Value {
+    let token = match &*runner.token {
+        TokenSource::Chart => json!("chart"),
+        TokenSource::Variable(name) => json!({"variable": &**name}),
+        TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => place(stored),
+        TokenSource::Registration(stored) => json!({"registration": place(stored)}),
+    };
+    let secrets =
+        runner.secrets.iter().map(|secret| json!([secret.destination.to_string(), place(&secret.stored)]));
+    let registered = runner
+        .register_settings
+        .iter()
+        .map(|setting| json!([setting.setting.names().variable, setting.value]));
+    json!({
+        "name": &*runner.name.value,
+        "config": runner.config.canonical().to_json(),
+        // This has the keys that the files remove from the chart's settings.
+        "unset": runner.unset,
+        "token": token,
+        "secrets": Vec::from_iter(secrets),
+        "ca": runner.ca.as_ref().map(place),
+        "registered": Vec::from_iter(registered),
+    })
+}
+
+fn place(stored: &Stored) -> Value {
+    let is_named = stored.literal.is_none() && !stored.is_name_guessed;
+    json!([if is_named { &stored.name } else { "" }, &*stored.key])
+}
+
+/// Puts a digest on the ConfigMap of a fleet that has been rendered into the stream.
+pub fn annotate(fleet: &Fleet, digest: &str, stream: &mut Stream, context: &mut Context) {
+    let Some(id) = fleet.release().and_then(|release| Some(release.objects.as_ref()?.config_map.0)) else {
+        return;
+    };
+    if let Some(mut config_map) = context.attempt(|context| stream.get(id, context)).flatten() {
+        *config_map.slot("metadata.annotations").child(annotations::FILES) = digest.into();
+        stream.replace(id, config_map);
+    }
+}
