@@ -141,7 +141,9 @@ impl Sources {
         let first = (line + skipped).checked_sub(blank)?;
         // A folded block joins some lines and drops others.
         let rest = written.get(at.start..)?.lines().skip(skipped);
-        text.lines().skip(blank).zip(rest).all(|(inner, outer)| outer.contains(inner)).then_some(())?;
+        if !text.lines().skip(blank).zip(rest).all(|(inner, outer)| outer.contains(inner)) {
+            return None;
+        }
         Some(Placement::Lines { first, indent: at.indent + found.len() - wanted.len() })
     }
 
@@ -219,7 +221,9 @@ impl Sources {
         if let Body::Paths(steps) = &source.body {
             let mut path = String::new();
             let mut index = span.range().start;
-            while let Some((parent, step)) = steps.get(index).filter(|_| index != 0) {
+            while index != 0
+                && let Some((parent, step)) = steps.get(index)
+            {
                 path.insert_str(0, step);
                 index = *parent;
             }

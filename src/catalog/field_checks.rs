@@ -72,7 +72,7 @@ fn table(node: &Node, of: Type, id: Id, report: &mut Report) {
                 format!("`{name}` is not a field of a {}", of.0),
                 help,
             )
-            .discreet(),
+            .masked(),
         );
     }
 }
@@ -80,7 +80,10 @@ fn table(node: &Node, of: Type, id: Id, report: &mut Report) {
 /// Reports each table of a finished value that lacks a field which Kubernetes demands.
 pub fn check_required(node: &Node, of: Type, report: &mut Report) {
     node.items().iter().for_each(|item| check_required(item, of.item().unwrap_or(Type::ANY), report));
-    for field in of.fields().iter().filter(|_| node.is_map()) {
+    if !node.is_map() {
+        return;
+    }
+    for field in of.fields() {
         match node.get(field.name) {
             Some(child) => check_required(child, field.of, report),
             None if field.required && !node.place().is_none() => {

@@ -190,7 +190,9 @@ impl Builder {
         parts.extend(key.since.map(|version| format!("Since {version}.")));
         parts.extend(key.removed.map(|version| format!("Removed in {version}.")));
         parts.extend(key.replacement().map(|(instead, _)| format!("Use {instead}.")));
-        parts.extend((!key.variable.is_empty()).then(|| format!("Variable: {}.", key.variable)));
+        if !key.variable.is_empty() {
+            parts.push(format!("Variable: {}.", key.variable));
+        }
         parts.join(" ")
     }
 

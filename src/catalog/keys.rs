@@ -231,7 +231,11 @@ pub fn by_variable(variable: &str) -> Option<&'static Key> {
             key.children.iter().find_map(|child| search(child, variable))
         }
     }
-    variable.starts_with(|first: char| first.is_ascii_uppercase()).then(|| search(runner(), variable))?
+    if variable.starts_with(|first: char| first.is_ascii_uppercase()) {
+        search(runner(), variable)
+    } else {
+        None
+    }
 }
 
 #[cfg(test)]

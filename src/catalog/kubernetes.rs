@@ -45,7 +45,10 @@ impl Type {
     pub fn of_object(api_version: &str, kind: &str) -> Self {
         let group = api_version.rsplit_once('/').map_or("", |(group, _)| group);
         let is_built_in = !group.contains('.') || group.ends_with(".k8s.io");
-        Self::table().get_key_value(kind).filter(|_| is_built_in).map_or(Self::ANY, |(name, _)| Self(name))
+        match Self::table().get_key_value(kind) {
+            Some((name, _)) if is_built_in => Self(name),
+            _ => Self::ANY,
+        }
     }
 
     pub fn fields(self) -> &'static [Field] {
@@ -59,7 +62,9 @@ impl Type {
     /// A value of this type with its fields in their proper case. gitlab-runner's JSON decoder
     /// takes any case. A field whose proper spelling is there too is left as it is.
     pub fn proper_case(self, node: &Node) -> Node {
-        if let Some(item) = self.item().filter(|_| node.is_list()) {
+        if let Some(item) = self.item()
+            && node.is_list()
+        {
             return node
                 .derive(node.items().iter().map(|each| item.proper_case(each)).collect::<Vec<Node>>());
         } else if self.fields().is_empty() || !node.is_map() {

@@ -54,7 +54,9 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     }
 
     let Some(release) = fleet.release() else { return };
-    if let Some(replicas) = release.replicas.as_ref().filter(|_| fleet.replicas() > 1) {
+    if let Some(replicas) = &release.replicas
+        && fleet.replicas() > 1
+    {
         let message = format!(
             "with {} manager pods, up to {} jobs can run",
             fleet.replicas(),

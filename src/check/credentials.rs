@@ -20,13 +20,13 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
         let place = variable.get("value").map_or(Span::NONE, |value| value.key_place());
         report.push(
             Diagnostic::new(Id::LiteralSecret, place, message, "give it through the chart's `extraEnvFrom`")
-                .discreet(),
+                .masked(),
         );
     }
-    let Some(secret) = release.token_secret.as_ref().filter(|_| !fleet.is_stock && !fleet.runners.is_empty())
-    else {
+    if fleet.is_stock || fleet.runners.is_empty() {
         return;
-    };
+    }
+    let Some(secret) = &release.token_secret else { return };
     let name = secret.as_str().unwrap_or("");
     let mut tokens = fleet.runners.iter().filter_map(|runner| runner.token.stored());
     if !tokens.any(|token| &*token.name == name && [TOKEN_KEY, REGISTRATION_TOKEN_KEY].contains(&&*token.key))
@@ -54,7 +54,7 @@ fn keys_taken_by_claims(fleet: &Fleet, report: &mut Report) {
     }
     for runner in &fleet.runners {
         // Another runner's authentication token is reported as a duplicate.
-        let registration = runner.token.stored().filter(|_| runner.token.may_register());
+        let registration = if runner.token.may_register() { runner.token.stored() } else { None };
         for stored in registration.into_iter().chain(runner.secrets.iter().map(|secret| &secret.stored)) {
             if &*stored.name == fleet.managed_secret() {
                 taken.insert(&stored.key, stored.span);
@@ -121,7 +121,7 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let mut moved = |place: Span, subject: &str, field: &str| {
         let message = format!("{subject} is written out; it is moved into a Secret");
         let help = format!("store it in a Secret, and write `{field}`");
-        report.push(Diagnostic::new(Id::LiteralSecret, place, message, help).discreet());
+        report.push(Diagnostic::new(Id::LiteralSecret, place, message, help).masked());
     };
     if runner.token.stored().is_some_and(|stored| stored.literal.is_some()) {
         moved(runner.token.span, "the token", "token: {secret: NAME, key: KEY}");
@@ -144,7 +144,7 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
                 format!("`{name}` holds a credential that cannot be moved into a Secret"),
                 help,
             )
-            .discreet(),
+            .masked(),
         );
     };
     for body in runner.patches.iter().filter_map(|patch| patch.body.as_ref()) {

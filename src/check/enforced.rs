@@ -14,6 +14,7 @@ use crate::base::units;
 use crate::catalog::kubernetes::PatchKind;
 use crate::model::{Destination, Fleet, PatchOrigin, PodPatch, Runner, job_pod};
 use crate::syntax::patch;
+use crate::syntax::patch::pod;
 
 /// A patch may address a job's services by number, so it is tried on pods with up to so many.
 const MOST_SERVICES: usize = 8;
@@ -28,8 +29,11 @@ pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let is_enforced_anywhere = !keys.is_empty()
         || runner.enforced.pod.is_some()
         || runner.patches.iter().any(|patch| patch.is_enforced);
-    if is_enforced_anywhere && (has_contexts || !runner.patches.is_empty()) {
-        check_pod(runner, kubernetes, keys).into_iter().for_each(|broken| report.push(broken));
+    if is_enforced_anywhere
+        && (has_contexts || !runner.patches.is_empty())
+        && let Some(broken) = check_pod(runner, kubernetes, keys)
+    {
+        report.push(broken);
     }
     if let Some(removal) = keys.entry("pod_spec").filter(|list| list.is_null()) {
         for patch in runner
@@ -71,7 +75,7 @@ fn overwrites(runner: &Runner, kubernetes: &Node, enforced: &Node, report: &mut 
 }
 
 /// What `enforced` demands of a job's pod.
-struct Pins {
+struct Demands {
     /// Settings that must be as they are here, by path.
     exact: IndexMap<String, Node>,
     /// Paths under which there may be nothing.
@@ -84,7 +88,7 @@ struct Pins {
     mounts: HashMap<(String, String), Node>,
 }
 
-impl Pins {
+impl Demands {
     fn of(runner: &Runner, kubernetes: &Node, keys: &Node, services: usize) -> Self {
         let mut exact = job_pod::leaves(&job_pod::with_services(keys, kubernetes, services));
         let patches = runner
@@ -131,7 +135,10 @@ impl Pins {
             Some((field.to_owned(), keys.entry(key).filter(|value| value.as_bool() != Some(true))?.clone()))
         });
         Self {
-            mounts: exact.iter().filter_map(|(path, pin)| Some((mount_of(path)?, pin.clone()))).collect(),
+            mounts: exact
+                .iter()
+                .filter_map(|(path, demand)| Some((mount_of(path)?, demand.clone())))
+                .collect(),
             everywhere: of_the_pod.chain(general).collect(),
             removed_volumes: removed_volumes.collect(),
             exact,
@@ -143,29 +150,30 @@ impl Pins {
     fn any(&self) -> Option<&Node> {
         self.exact
             .values()
-            .chain(self.removed.iter().map(|(_, pin)| pin))
-            .chain(self.removed_volumes.iter().map(|(_, pin)| pin))
+            .chain(self.removed.iter().map(|(_, demand)| demand))
+            .chain(self.removed_volumes.iter().map(|(_, demand)| demand))
             .next()
     }
 
-    /// The first way in which a pod falls short: the setting's path, its place if it has one, and the pin.
+    /// The first way in which a pod falls short: the setting's path, its place if it has one, and the demand.
     fn broken(&self, pod: &Node) -> Option<(String, Span, &Node)> {
         let leaves = job_pod::leaves(pod);
-        let changed = self.exact.iter().find(|(path, pin)| leaves.get(*path) != Some(pin));
-        let changed = changed
-            .map(|(path, pin)| (path.clone(), leaves.get(path).map(Node::place).unwrap_or_default(), pin));
+        let changed = self.exact.iter().find(|(path, demand)| leaves.get(*path) != Some(demand));
+        let changed = changed.map(|(path, demand)| {
+            (path.clone(), leaves.get(path).map(Node::place).unwrap_or_default(), demand)
+        });
         let forbids = |path: &str, value: &Node| {
             let lower = path.to_lowercase();
             let in_context = lower.split_once("].securitycontext.").map_or("", |(_, field)| field);
-            let is_allowed = |pin: &Node| {
-                pin == value
-                    || value.as_bool() == Some(false) && pin.is_null()
-                    || value.is_list() && value.items().iter().all(|item| pin.items().contains(item))
+            let is_allowed = |demand: &Node| {
+                demand == value
+                    || value.as_bool() == Some(false) && demand.is_null()
+                    || value.is_list() && value.items().iter().all(|item| demand.items().contains(item))
             };
             let contradicted = self
                 .everywhere
                 .iter()
-                .find(|(field, pin)| in_context.eq_ignore_ascii_case(field) && !is_allowed(pin));
+                .find(|(field, demand)| in_context.eq_ignore_ascii_case(field) && !is_allowed(demand));
             let removed = || {
                 self.removed
                     .iter()
@@ -177,16 +185,19 @@ impl Pins {
                         && lower.contains(&format!("].{}.", source.to_lowercase()))
                 })
             };
-            contradicted.or_else(removed).map(|(_, pin)| pin).or_else(|| volume().map(|(_, pin)| pin))
+            contradicted
+                .or_else(removed)
+                .map(|(_, demand)| demand)
+                .or_else(|| volume().map(|(_, demand)| demand))
         };
         let mut others = leaves
             .iter()
             .filter(|(path, value)| !self.exact.contains_key(*path) && !job_pod::is_default(path, value));
         // Kubernetes tells mounts apart by their paths as written, so another spelling would cover an enforced one.
-        let pinned_mounts: HashSet<&str> =
+        let enforced_mounts: HashSet<&str> =
             self.exact.keys().filter_map(|path| Some(path.rsplit_once("].")?.0)).collect();
         let covers = |path: &str| {
-            if pinned_mounts.contains(path.rsplit_once("].")?.0) {
+            if enforced_mounts.contains(path.rsplit_once("].")?.0) {
                 None
             } else {
                 self.mounts.get(&mount_of(path)?)
@@ -202,15 +213,15 @@ impl Pins {
     /// A JSON patch can address a container that the model lacks, so its text is searched too.
     fn touched_by(&self, operation: &Node) -> Option<&(String, Node)> {
         let text = operation.to_json().to_string().to_lowercase();
-        self.everywhere.iter().find(|(field, pin)| {
-            let (field, pin) = (field.to_lowercase(), pin.to_json().to_string());
+        self.everywhere.iter().find(|(field, demand)| {
+            let (field, demand) = (field.to_lowercase(), demand.to_json().to_string());
             let is_target = operation
                 .str_at("path")
                 .is_some_and(|path| path.to_lowercase().ends_with(&format!("/{field}")));
             (is_target
-                && operation.get("value").map(|value| value.to_json().to_string()).as_ref() != Some(&pin))
+                && operation.get("value").map(|value| value.to_json().to_string()).as_ref() != Some(&demand))
                 || text.matches(&format!("\"{field}\":")).count()
-                    > text.matches(&format!("\"{field}\":{pin}")).count()
+                    > text.matches(&format!("\"{field}\":{demand}")).count()
         })
     }
 }
@@ -239,42 +250,50 @@ fn service_counts(patches: &[PodPatch]) -> Vec<usize> {
 fn check_pod(runner: &Runner, kubernetes: &Node, keys: &Node) -> Option<Diagnostic> {
     let untrusted = || runner.patches.iter().filter(|patch| !patch.is_enforced);
     let counts = service_counts(&runner.patches);
-    let pins = Pins::of(runner, kubernetes, keys, counts[0]);
-    let any_pin = pins.any()?;
+    let demands = Demands::of(runner, kubernetes, keys, counts[0]);
+    let any_demand = demands.any()?;
     if let Some(path) =
         untrusted().find_map(|patch| patch.entry.get("patch_path").filter(|path| !path.is_empty()))
     {
         return Some(bypass(
             path.key_place(),
             "a patch in a file cannot be checked against `enforced`".to_owned(),
-            any_pin,
+            any_demand,
         ));
     }
     let json_patches =
         || untrusted().filter(|patch| patch.kind == PatchKind::Json).filter_map(|patch| patch.body.as_ref());
-    if let Some((operation, (field, pin))) = json_patches()
+    if let Some((operation, (field, demand))) = json_patches()
         .flat_map(Node::items)
-        .find_map(|operation| Some((operation, pins.touched_by(operation)?)))
+        .find_map(|operation| Some((operation, demands.touched_by(operation)?)))
     {
-        return Some(bypass(operation.span, format!("this operation changes the enforced `{field}`"), pin));
+        return Some(bypass(
+            operation.span,
+            format!("this operation changes the enforced `{field}`"),
+            demand,
+        ));
     }
 
     let mut failures: Vec<Span> = Vec::new();
     for &services in &counts {
-        match patch::apply_to_pod(job_pod::complete(kubernetes, services), runner.patch_bodies()) {
+        match pod::apply_in_any_order(job_pod::complete(kubernetes, services), runner.patch_bodies()) {
             Err((span, _)) => failures.push(span),
             Ok(pod) => {
-                let others = (services != counts[0]).then(|| Pins::of(runner, kubernetes, keys, services));
-                let Some((path, place, pin)) = others.as_ref().unwrap_or(&pins).broken(&pod) else {
+                let others = if services == counts[0] {
+                    None
+                } else {
+                    Some(Demands::of(runner, kubernetes, keys, services))
+                };
+                let Some((path, place, demand)) = others.as_ref().unwrap_or(&demands).broken(&pod) else {
                     continue;
                 };
                 let culprit =
                     untrusted().rfind(|patch| patch.body.is_some()).map(|patch| patch.entry.place());
-                let place = if place == pin.place() { Span::NONE } else { place };
+                let place = if place == demand.place() { Span::NONE } else { place };
                 return Some(bypass(
                     place.or(culprit.unwrap_or_default()),
                     format!("`{path}` would not be as `enforced` says"),
-                    pin,
+                    demand,
                 ));
             }
         }
@@ -282,11 +301,9 @@ fn check_pod(runner: &Runner, kubernetes: &Node, keys: &Node) -> Option<Diagnost
     // A patch that is malformed fails for every job, and is reported as that.
     let depends_on_the_job =
         failures.len() == counts.len() && json_patches().any(|body| patch::operations(body).is_ok());
-    depends_on_the_job.then(|| {
-        bypass(
-            failures[0],
-            "this operation depends on the job, so it cannot be checked against `enforced`".to_owned(),
-            any_pin,
-        )
-    })
+    if !depends_on_the_job {
+        return None;
+    }
+    let message = "this operation depends on the job, so it cannot be checked against `enforced`";
+    Some(bypass(failures[0], message.to_owned(), any_demand))
 }

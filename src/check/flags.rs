@@ -24,7 +24,7 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
                         "an entry of `environment` is not `NAME=value`",
                         "add the `=`",
                     )
-                    .discreet(),
+                    .masked(),
                 );
             }
             Some((name, value)) if name.starts_with("FF_") => {

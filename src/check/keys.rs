@@ -54,7 +54,7 @@ pub fn toml_versions(fleet: &Fleet, input: &Input, sources: &Sources, report: &m
                     format!("{what} needs TOML 1.1"),
                     help,
                 )
-                .discreet(),
+                .masked(),
             );
         }
     }
@@ -131,10 +131,15 @@ impl Checker {
     fn value(&self, value: &Node, key: &'static Key, report: &mut Report) {
         match (key.kind, &value.value) {
             (Kind::Table, Value::Map(_)) => self.table(value, key, report),
-            (Kind::Tables, Value::List(items)) => items.iter().for_each(|item| match item.is_map() {
-                true => self.table(item, key, report),
-                false => wrong_type(item, &format!("each item of `{}`", key.name), "a table", report),
-            }),
+            (Kind::Tables, Value::List(items)) => {
+                for item in items.iter() {
+                    if item.is_map() {
+                        self.table(item, key, report);
+                    } else {
+                        wrong_type(item, &format!("each item of `{}`", key.name), "a table", report);
+                    }
+                }
+            }
             (Kind::One(kind), _) => scalar(value, kind, key, report),
             (Kind::List(kind), Value::List(items)) => {
                 items.iter().for_each(|item| scalar(item, kind, key, report))
@@ -279,7 +284,11 @@ fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Repo
 /// The key of this name that is nearest to `parent` in the tree.
 fn elsewhere(name: &str, parent: &Key) -> Option<&'static Key> {
     let mut found: Vec<&'static Key> = Vec::new();
-    keys::root().each(&mut |key| found.extend(key.name.eq_ignore_ascii_case(name).then_some(key)));
+    keys::root().each(&mut |key| {
+        if key.name.eq_ignore_ascii_case(name) {
+            found.push(key);
+        }
+    });
     let distance = |key: &&Key| {
         let shared = key.path.split('.').zip(parent.path.split('.')).take_while(|(a, b)| a == b).count();
         let steps = key.path.matches('.').count() + parent.path.split('.').count()
@@ -294,7 +303,7 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
     let near = nearest(name, parent.children.iter().map(|key| key.name));
     let is_same_word =
         |near: &str| near.replace(['_', '-'], "").eq_ignore_ascii_case(&name.replace(['_', '-'], ""));
-    let proper = elsewhere(name, parent).filter(|_| !near.is_some_and(is_same_word));
+    let proper = if near.is_some_and(is_same_word) { None } else { elsewhere(name, parent) };
     let (id, help) = if name.contains('.') && parent.at(name).is_some() {
         (Id::MisplacedKey, "a dot in a YAML or quoted key is part of its name: nest the tables".to_owned())
     } else if parent.path == "runners" && is_server_setting(name) {
@@ -319,9 +328,10 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
             }),
         )
     };
-    let help = match crate::base::secrets::is_stray_credential(name, value) {
-        true => format!("{help}\nit looks like a credential, so it is left out of the ConfigMap"),
-        false => help,
+    let help = if crate::base::secrets::is_stray_credential(name, value) {
+        format!("{help}\nit looks like a credential, so it is left out of the ConfigMap")
+    } else {
+        help
     };
     report.push(
         Diagnostic::new(
@@ -330,7 +340,7 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
             format!("`{name}` is not a key of {}", table(parent.path)),
             help,
         )
-        .discreet(),
+        .masked(),
     );
 }
 

@@ -49,11 +49,9 @@ pub(super) fn request_over_limit(resource: &str, request: &Node, limit: &Node, r
 /// The same for a Kubernetes `resources` field.
 pub(super) fn requests_over_limits(resources: &Node, report: &mut Report) {
     for (resource, request) in resources.entries_at("requests") {
-        resources
-            .get("limits")
-            .and_then(|limits| limits.get(resource))
-            .into_iter()
-            .for_each(|limit| request_over_limit(resource, request, limit, report));
+        if let Some(limit) = resources.get("limits").and_then(|limits| limits.get(resource)) {
+            request_over_limit(resource, request, limit, report);
+        }
     }
 }
 
@@ -152,11 +150,9 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
                 format!("add `{missing}`"),
             );
         }
-        volume
-            .get("size_limit")
-            .filter(|size| size.as_str().is_some())
-            .into_iter()
-            .for_each(|size| _ = quantity(size, "size_limit", report));
+        if let Some(size) = volume.get("size_limit").filter(|size| size.as_str().is_some()) {
+            quantity(size, "size_limit", report);
+        }
         if let Some((path, text)) = volume
             .get("mount_path")
             .and_then(|path| Some((path, path.as_str().filter(|text| !text.is_empty())?)))

@@ -12,13 +12,15 @@ use crate::input::Input;
 use crate::model::job_pod::{self, OWN_CONTAINERS, OWN_INIT_CONTAINERS};
 use crate::model::{Fleet, PatchOrigin, PodPatch, Runner};
 use crate::syntax::patch;
+use crate::syntax::patch::pod;
+use indexmap::IndexSet;
 
 const METADATA: [&str; 3] = ["labels", "annotations", "namespace"];
 
 /// Each `pod` as it was written.
 pub fn as_written(input: &Input, report: &mut Report) {
     for pod in input.pods() {
-        let mut unlowered = pod.clone();
+        let mut rest = pod.clone();
         // These become plain keys, and are checked as such.
         for field in [
             "metadata.labels",
@@ -27,9 +29,9 @@ pub fn as_written(input: &Input, report: &mut Report) {
             "spec.nodeSelector",
             "spec.serviceAccountName",
         ] {
-            unlowered.remove(field);
+            rest.remove(field);
         }
-        check_fields(&unlowered, Type::POD, Id::BadPod, report);
+        check_fields(&rest, Type::POD, Id::BadPod, report);
         for (field, value) in pod
             .entries_at("metadata")
             .filter(|(field, _)| !METADATA.contains(&&***field) && Type("ObjectMeta").field(field).is_some())
@@ -48,7 +50,7 @@ pub fn as_written(input: &Input, report: &mut Report) {
 pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(first) = runner.patches.first() else { return };
     let Some(kubernetes) = runner.kubernetes() else {
-        if first.origin != PatchOrigin::HandWritten {
+        if first.origin != PatchOrigin::PodSpec {
             report.add(
                 Id::NotCarriedOver,
                 first.entry.place(),
@@ -59,12 +61,15 @@ pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
         return;
     };
     let errors = report.errors();
+    let unpatched = job_pod::complete(kubernetes, 0);
     for patch in &runner.patches {
         entry(patch, runner, report);
-        patch.body.iter().for_each(|body| self::body(patch, body, kubernetes, report));
+        if let Some(body) = &patch.body {
+            self::body(patch, body, &unpatched, report);
+        }
     }
     // A patch that names a job's service, or that we cannot see, leaves nothing sure to say.
-    let Ok(pod) = patch::apply_to_pod(job_pod::complete(kubernetes, 0), runner.patch_bodies()) else {
+    let Ok(pod) = pod::apply_in_any_order(unpatched, runner.patch_bodies()) else {
         return;
     };
     if report.errors() == errors && runner.patches.iter().all(|patch| patch.body.is_some()) {
@@ -73,7 +78,7 @@ pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
 }
 
 fn entry(patch: &PodPatch, runner: &Runner, report: &mut Report) {
-    if patch.origin != PatchOrigin::HandWritten || !patch.entry.is_map() {
+    if patch.origin != PatchOrigin::PodSpec || !patch.entry.is_map() {
         return;
     }
     let given = ["patch", "patch_path"]
@@ -99,7 +104,7 @@ fn entry(patch: &PodPatch, runner: &Runner, report: &mut Report) {
     }
 }
 
-fn body(patch: &PodPatch, body: &Node, kubernetes: &Node, report: &mut Report) {
+fn body(patch: &PodPatch, body: &Node, unpatched: &Node, report: &mut Report) {
     const HELP: &str = "correct the patch or its type; its root is the pod's `spec`";
     if patch.kind == PatchKind::Json {
         return match patch::operations(body) {
@@ -107,8 +112,8 @@ fn body(patch: &PodPatch, body: &Node, kubernetes: &Node, report: &mut Report) {
             Err((span, message)) => report.add(Id::BadPodPatch, span, message, HELP),
         };
     }
-    let probe = job_pod::complete(kubernetes, 0).get("spec").cloned().unwrap_or_default();
-    if let Err((span, message)) = patch::apply(&probe, body, patch.kind, Type::POD_SPEC) {
+    let probe = unpatched.get("spec").unwrap_or(unpatched);
+    if let Err((span, message)) = patch::apply(probe, body, patch.kind, Type::POD_SPEC) {
         return report.add(Id::BadPodPatch, span, message, HELP);
     }
     if patch.origin != PatchOrigin::Pod {
@@ -149,7 +154,9 @@ fn json_operation(operation: &Node, report: &mut Report) {
         };
         of = inner;
     }
-    operation.get("value").into_iter().for_each(|value| check_fields(value, of, Id::BadPodPatch, report));
+    if let Some(value) = operation.get("value") {
+        check_fields(value, of, Id::BadPodPatch, report);
+    }
 }
 
 fn container(container: &Node, own: &[&str], origin: PatchOrigin, report: &mut Report) {
@@ -205,7 +212,7 @@ fn finished(pod: &Node, report: &mut Report) {
         .iter()
         .filter_map(|toleration| toleration.get("effect"))
         .for_each(|effect| toleration_effect(effect, report));
-    let volumes: Vec<&str> =
+    let volumes: IndexSet<&str> =
         spec.items_at("volumes").iter().filter_map(|volume| volume.str_at("name")).collect();
     for name in spec.items_at("volumes").iter().filter_map(|volume| volume.get("name")) {
         if let Some(text) = name.as_str().filter(|text| !units::is_dns_label(text) && !units::is_opaque(text))
@@ -227,10 +234,9 @@ fn finished(pod: &Node, report: &mut Report) {
             {
                 no_image(container, own, report);
             }
-            container
-                .get("resources")
-                .into_iter()
-                .for_each(|resources| requests_over_limits(resources, report));
+            if let Some(resources) = container.get("resources") {
+                requests_over_limits(resources, report);
+            }
             let mounted = container
                 .items_at("volumeMounts")
                 .iter()

@@ -139,7 +139,7 @@ fn finding_json(finding: &Finding<'_>) -> Json {
         "line": position.map(|(line, _)| line),
         "column": position.map(|(_, column)| column),
         "path": finding.location.as_ref().and_then(|location| location.path.as_deref()),
-        "runner": runners.first().filter(|_| runners.len() == 1),
+        "runner": if runners.len() == 1 { runners.first() } else { None },
         "help": finding.help(),
     })
 }

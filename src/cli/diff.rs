@@ -35,7 +35,9 @@ fn change(old: Option<&Node>, new: Option<&Node>) -> String {
 
 fn masked(object: &Node, earlier: Option<&Node>) -> Node {
     let mut shown = secrets::mask_tree(object, "");
-    for field in ["data", "stringData"].into_iter().filter(|_| object.str_at("kind") == Some("Secret")) {
+    let secret_fields: &[&str] =
+        if object.str_at("kind") == Some("Secret") { &["data", "stringData"] } else { &[] };
+    for field in secret_fields {
         for (key, value) in object.entries_at(field) {
             let is_changed =
                 earlier.and_then(|earlier| earlier.get(field)?.get(key)).is_some_and(|old| old != value);

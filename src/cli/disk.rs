@@ -60,7 +60,10 @@ impl Files for Disk {
 
 /// Whether the error is about a file that would not be read anyway.
 fn is_harmless(error: &walkdir::Error) -> bool {
-    let Some(path) = error.path().filter(|_| error.depth() > 0) else { return false };
+    let Some(path) = error.path() else { return false };
+    if error.depth() == 0 {
+        return false;
+    }
     let is_dangling = error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound);
     is_hidden(path) || (is_dangling && path.extension().is_some() && Format::of_path(path).is_none())
 }

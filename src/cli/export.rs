@@ -29,9 +29,10 @@ enum Format {
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
     let mut loaded = arguments.inputs.load(&mut context);
-    let output = (context.report.errors() == 0)
-        .then(|| write(arguments.format, &mut loaded, &mut context))
-        .and_then(|output| context.report.keep(output));
+    let mut output = None;
+    if context.report.errors() == 0 {
+        output = context.attempt(|context| write(arguments.format, &mut loaded, context));
+    }
     model::silence(&loaded.fleets, &mut context.report);
     Outcome::of(&context, arguments.inputs.strict, output)
 }

@@ -34,7 +34,7 @@ impl Outcome {
         if failed && !context.report.has(Severity::Error) {
             stderr.push_str("error: warnings fail the run under --strict\n");
         }
-        Self { stdout: output.filter(|_| !failed).unwrap_or_default(), stderr, failed }
+        Self { stdout: if failed { String::new() } else { output.unwrap_or_default() }, stderr, failed }
     }
 
     /// The same, for Helm 4, which shows only what it cannot parse.

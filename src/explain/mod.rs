@@ -11,7 +11,8 @@ use crate::base::table::columns;
 use crate::base::units;
 use crate::catalog::{flags, keys};
 use crate::model::{Fleet, HiddenSetting, Part, PatchOrigin, Runner, SettingOrigin, Spec, job_pod};
-use crate::syntax::{patch, toml, yaml};
+use crate::syntax::patch::pod;
+use crate::syntax::{toml, yaml};
 
 const WIDEST_SETTING: usize = 72;
 
@@ -34,10 +35,10 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
             out += &page.finish(&format!("manager {}", fleet.describe()));
         }
         for runner in fleet.runners.iter().filter(is_wanted) {
-            match question.pod {
-                true if wanted.is_none() && runner.executor() != "kubernetes" => {}
-                true => out += &pod(runner)?,
-                false => out += &settings(runner, fleet, sources),
+            if !question.pod {
+                out += &settings(runner, fleet, sources);
+            } else if wanted.is_some() || runner.executor() == "kubernetes" {
+                out += &pod(runner)?;
             }
         }
     }
@@ -246,7 +247,7 @@ fn pod(runner: &Runner) -> Result<String> {
     };
     let mut body = job_pod::complete(&with_stand_ins(&kubernetes, ""), 0);
     if !patches.is_empty() {
-        body = patch::apply_to_pod(body, runner.patch_bodies()).map_err(failed)?;
+        body = pod::apply_in_turn(body, runner.patch_bodies()).map_err(failed)?;
     }
 
     let mut pod = table! { "apiVersion" => "v1", "kind" => "Pod", "metadata" => table! { "generateName" => "runner-" } };
@@ -271,7 +272,7 @@ fn pod(runner: &Runner) -> Result<String> {
     notes.extend(
         patches
             .iter()
-            .filter(|patch| patch.body.is_none() && patch.origin == PatchOrigin::HandWritten)
+            .filter(|patch| patch.body.is_none() && patch.origin == PatchOrigin::PodSpec)
             .map(|_| "a patch from `patch_path`, which is not applied here".to_owned()),
     );
     let notes: String =

@@ -57,8 +57,8 @@ pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
             (None, new) => added.extend(new.map(extra_object)),
         }
     }
-    if let Some((version, span)) =
-        chart_older_than(FIRST_WITH_EXTRA_OBJECTS, fleet).filter(|_| !added.is_empty())
+    if let Some((version, span)) = chart_older_than(FIRST_WITH_EXTRA_OBJECTS, fleet)
+        && !added.is_empty()
     {
         refuse(
             span,
@@ -96,7 +96,9 @@ fn patch(body: &Node, target: Option<Node>) -> Node {
 fn identity(object: &Node) -> Node {
     let mut identity = Node::map();
     for field in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
-        object.at(field).into_iter().for_each(|value| identity.set(field, value.clone()));
+        if let Some(value) = object.at(field) {
+            identity.set(field, value.clone());
+        }
     }
     identity
 }
@@ -104,19 +106,23 @@ fn identity(object: &Node) -> Node {
 /// A patch whose target matches nothing is skipped without a word. One without a target fails.
 /// It would also merge a Deployment's repeated variables, so its ConfigMap, of the same name, stands for it.
 fn must_exist(object: &Node) -> Option<Node> {
-    (object.str_at("kind") != Some("Deployment")).then(|| patch(&identity(object), None))
+    if object.str_at("kind") == Some("Deployment") { None } else { Some(patch(&identity(object), None)) }
 }
 
 fn target(object: &Node) -> Node {
     // Kustomize reads the name as a regular expression.
     let mut target = table! { "kind" => object.str_at("kind").unwrap_or(""), "name" => manifest::name(object).replace('.', "\\.") };
-    manifest::namespace(object).into_iter().for_each(|namespace| target.set("namespace", namespace));
+    if let Some(namespace) = manifest::namespace(object) {
+        target.set("namespace", namespace);
+    }
     target
 }
 
 fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
     let mut operation = table! { "op" => name, "path" => path };
-    value.into_iter().for_each(|value| operation.set("value", value.clone()));
+    if let Some(value) = value {
+        operation.set("value", value.clone());
+    }
     operation
 }
 
@@ -150,7 +156,9 @@ fn is_testable(node: &Node) -> bool {
 fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {
     let step = |key: &str| format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
     if old == new {
-    } else if old.is_map() && new.is_map() {
+        return;
+    }
+    if old.is_map() && new.is_map() {
         for (key, _) in old.entries().filter(|(key, value)| new.entry(key).is_none() && !value.is_null()) {
             operations.push(operation("remove", &step(key), None));
         }
@@ -180,9 +188,9 @@ fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {
         );
     } else {
         // The ConfigMap's texts are long, and the chart's digest stands for them.
-        operations.extend(
-            (!path.starts_with("/data/") && is_testable(old)).then(|| operation("test", path, Some(old))),
-        );
+        if !path.starts_with("/data/") && is_testable(old) {
+            operations.push(operation("test", path, Some(old)));
+        }
         operations.push(operation("replace", path, Some(new)));
     }
 }

@@ -18,7 +18,7 @@ const FIRST_WITH_TOKEN_VARIABLES: Version = Version(18, 10);
 const USE_ANOTHER_ROUTE: &str = "use `--format flux`, or commit the output of `render`";
 
 fn refuse(span: Span, message: String, help: &str, report: &mut Report) {
-    report.push(Diagnostic::new(Id::NotExportable, span, message, help).discreet());
+    report.push(Diagnostic::new(Id::NotExportable, span, message, help).masked());
 }
 
 /// The variable that holds a runner's token, and the Secret's value behind it if we know that.
@@ -131,11 +131,9 @@ fn section(runner: &Runner, fleet: &Fleet, report: &mut Report) -> Node {
     let mut literals: Vec<Span> =
         literal_credentials(&section, keys::runner()).iter().map(|(_, value)| value.key_place()).collect();
     section.walk("", &mut |key, node| {
-        literals.extend(
-            node.as_str()
-                .is_some_and(|text| secrets::is_credential_text(key, text))
-                .then(|| node.key_place()),
-        );
+        if node.as_str().is_some_and(|text| secrets::is_credential_text(key, text)) {
+            literals.push(node.key_place());
+        }
     });
     for span in literals {
         refuse(span, "a literal credential would land in a ConfigMap".to_owned(), USE_ANOTHER_ROUTE, report);
@@ -149,7 +147,7 @@ fn section(runner: &Runner, fleet: &Fleet, report: &mut Report) -> Node {
         );
     }
     let chart_name =
-        fleet.release().and_then(|release| release.register.name.clone()).filter(|_| fleet.is_stock);
+        if fleet.is_stock { fleet.release().and_then(|release| release.register.name.clone()) } else { None };
     let token = format!("${{{}}}", token_variable(runner, fleet).0);
     let own = table! { "name" => chart_name.unwrap_or_else(|| runner.name.value.clone().into()), "executor" => runner.executor(), "token" => token };
     section.map_mut().extend(own.entries().map(|(key, value)| (key.clone(), value.clone())));

@@ -135,7 +135,9 @@ fn certificates(fleet: &Fleet, values: &mut Node) {
         }
     }
     if !secret.is_null() {
-        fleet.namespace.iter().for_each(|namespace| secret.set("metadata.namespace", namespace.clone()));
+        if let Some(namespace) = &fleet.namespace {
+            secret.set("metadata.namespace", namespace.clone());
+        }
         values.slot("extraObjects").list_mut().push(extra_object(&secret));
     }
 }
@@ -168,7 +170,7 @@ fn lost(fleet: &Fleet, report: &mut Report) {
         .flat_map(|volume| volume.items_at("projected.sources"))
         .filter_map(|source| source.get("secret"))
         .find(|secret| secret.get("items").is_none());
-    if let Some(secret) = whole_secret.filter(|_| has_cache) {
+    if has_cache && let Some(secret) = whole_secret {
         report.add(
             Id::NotCarriedOver,
             secret.place(),

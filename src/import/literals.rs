@@ -25,12 +25,13 @@ pub fn replace(spec: &mut Node, context: &mut Context) -> String {
     {
         replacer.spec(overlay, &format!("{}.", units::slug(name)));
     }
-    match replacer.keys.is_empty() {
-        true => String::new(),
-        false => format!(
+    if replacer.keys.is_empty() {
+        String::new()
+    } else {
+        format!(
             "# Create the Secret `{SECRET}` in the manager's namespace, with these keys:\n{}",
             replacer.keys.concat()
-        ),
+        )
     }
 }
 
@@ -47,9 +48,9 @@ fn learn_secret_params(spec: &Node, context: &mut Context) {
 impl Replacer<'_> {
     fn spec(&mut self, spec: &mut Node, prefix: &str) {
         for name in ["defaults", "enforced"] {
-            spec.at_mut(name)
-                .into_iter()
-                .for_each(|layer| self.layer(layer, &format!("{prefix}{name}.layer")));
+            if let Some(layer) = spec.at_mut(name) {
+                self.layer(layer, &format!("{prefix}{name}.layer"));
+            }
         }
         for runner in spec.at_mut("runners").into_iter().flat_map(|runners| runners.list_mut()) {
             let slug = units::slug(runner.str_at("name").unwrap_or(""));
@@ -72,7 +73,7 @@ impl Replacer<'_> {
                 "a literal credential is replaced by a reference",
                 help,
             )
-            .discreet(),
+            .masked(),
         );
         table! { "secret" => SECRET, "key" => key }
     }
@@ -94,11 +95,16 @@ impl Replacer<'_> {
             layer.prune(&format!("config.{}", key.short_path()));
             layer.child("secrets").child(key.short_path()).set("value", value);
         }
-        for entry in layer.items_at("config.environment").to_vec() {
-            if let Some((name, _)) = entry.as_str().and_then(secrets::secret_variable) {
-                layer.slot("config.environment").list_mut().retain(|other| *other != entry);
-                layer.child("secrets").child(&format!("environment.{name}")).set("value", entry.clone());
-            }
+        let mut moved: Vec<(String, Node)> = Vec::new();
+        if let Some(environment) = layer.at_mut("config.environment").filter(|list| list.is_list()) {
+            environment.list_mut().retain(|entry| {
+                let Some((name, _)) = entry.as_str().and_then(secrets::secret_variable) else { return true };
+                moved.push((format!("environment.{name}"), entry.clone()));
+                false
+            });
+        }
+        for (name, entry) in moved {
+            layer.child("secrets").child(&name).set("value", entry);
         }
         if layer.at("config.environment").is_some_and(Node::is_empty) {
             layer.prune("config.environment");

@@ -42,9 +42,9 @@ pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context
     if let Some(chart) = chart {
         let mut sections = chart.sections.runners;
         for section in &mut sections {
-            chart.release.iter().for_each(|release| {
-                release::fill_helm_expressions(section.slot("config"), release, &mut context.report)
-            });
+            if let Some(release) = &chart.release {
+                release::fill_helm_expressions(section.slot("config"), release, &mut context.report);
+            }
         }
         release::put_under(&sections, &mut spec);
     }
@@ -103,11 +103,9 @@ fn share_one_manager(sets: &mut [Set], context: &mut Context) {
         // Resources that agree can be rendered together as they are, and importing must not change them.
         let is_alone =
             budgets.len() == 1 && (set.kind != Kind::Release || set.spec.items_at("runners").len() > 1);
-        if let Some(own) = set
-            .spec
-            .at("global.concurrent")
-            .cloned()
-            .filter(|_| !is_alone && (set.kind == Kind::Release || !agree))
+        if let Some(own) = set.spec.at("global.concurrent").cloned()
+            && !is_alone
+            && (set.kind == Kind::Release || !agree)
         {
             for runner in set.spec.slot("runners").list_mut().iter_mut().filter(|runner| {
                 runner.int_at("config.limit").is_none_or(|limit| limit < 1 || Some(limit) > own.as_int())
@@ -142,7 +140,7 @@ fn share_one_manager(sets: &mut [Set], context: &mut Context) {
                 "`sentry_dsn` is a credential, and is left out",
                 "give it through the chart's `sentryDsn`",
             )
-            .discreet(),
+            .masked(),
         );
     }
 }

@@ -49,7 +49,7 @@ const OWN_NAMESPACE: [&str; 2] =
     ["{{.Release.Namespace}}", "{{default.Release.Namespace.Values.runners.jobNamespace}}"];
 
 fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
-    report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).discreet());
+    report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).masked());
 }
 
 /// The release's runners, merged as they ran.
@@ -66,7 +66,9 @@ pub fn set(mut input: Input, context: &mut Context) -> Option<Set> {
         .iter()
         .map(|each| runner(each, &fleet, release, file.as_deref(), &mut context.report))
         .collect();
-    release.values.iter().for_each(|values| report_the_rest(values, &runners, &mut context.report));
+    if let Some(values) = &release.values {
+        report_the_rest(values, &runners, &mut context.report);
+    }
     Some(Set {
         kind: Kind::Release,
         spec: table! { "global" => global, "runners" => runners },
@@ -118,10 +120,11 @@ fn runner(
         .as_ref()
         .and_then(Node::scalar_text)
         .filter(|name| fleet.is_stock && !name.contains("{{"));
-    let fallback = file
-        .filter(|_| fleet.is_stock)
-        .or(release.name.as_deref().filter(|_| runner.is_anonymous))
-        .unwrap_or(&runner.name);
+    let fallback: &str = match (file, &release.name) {
+        (Some(file), _) if fleet.is_stock => file,
+        (_, Some(name)) if runner.is_anonymous => name,
+        _ => &runner.name,
+    };
     let mut config = runner.standalone_config();
     fill_helm_expressions(&mut config, release, report);
     let mut fields = table! { "name" => named.as_deref().unwrap_or(fallback), "config" => config };
@@ -158,7 +161,9 @@ fn chart_token(release: &Release, fields: &mut Node, report: &mut Report) {
         && value("runnerRegistrationToken")
             .is_some_and(|token| !token.as_str().unwrap_or("").starts_with("glrt-"));
     let is_legacy = is_legacy || release.own_token_key == Some(REGISTRATION_TOKEN_KEY);
-    if let Some(secret) = release.token_secret.as_ref().filter(|_| release.own_token_key.is_some()) {
+    if let Some(secret) = &release.token_secret
+        && release.own_token_key.is_some()
+    {
         lost(
             secret,
             "the token is in the old release's own Secret, which `helm uninstall` deletes".to_owned(),

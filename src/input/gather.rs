@@ -43,7 +43,7 @@ fn not_a_claim(span: Span) -> Diagnostic {
         "only `GitLabRunnerClaim` documents, in YAML or JSON, are accepted under `--claims`",
         "remove it, or move it out of the teams' directory if the platform team owns it",
     )
-    .discreet()
+    .masked()
 }
 
 /// Going on without it would deploy a manager that has lost its runners.
@@ -256,7 +256,7 @@ impl<'files> Gatherer<'_, 'files> {
             "this file holds a rendered chart, and one was given already",
             "pass all the manifests as one stream",
         )
-        .discreet())
+        .masked())
     }
 
     fn values(&mut self, values: &[(&str, &Node)], file: File<'_>, context: &mut Context) {
@@ -270,7 +270,7 @@ impl<'files> Gatherer<'_, 'files> {
                         "these are the chart's values, not runnermux's configuration",
                         help,
                     )
-                    .discreet(),
+                    .masked(),
                 );
             }
             return;

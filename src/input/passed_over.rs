@@ -45,7 +45,7 @@ impl Reason {
                 "end its name in `.yaml`, `.json` or `.toml`, with no `.` at its start; or delete it",
             ),
         };
-        Diagnostic::new(Id::PassedOver, place, message, help).discreet()
+        Diagnostic::new(Id::PassedOver, place, message, help).masked()
     }
 }
 

@@ -56,7 +56,10 @@ pub fn resembles_configuration(document: &Node) -> bool {
 /// Whether a file that we do not read, because of its name, holds configuration all the same.
 pub fn holds_configuration(text: &str) -> bool {
     // A page of documentation or a script may quote configuration, but starts otherwise.
-    let Some(first) = content_lines(text).next().filter(|_| !text.starts_with("#!")) else { return false };
+    let Some(first) = content_lines(text).next() else { return false };
+    if text.starts_with("#!") {
+        return false;
+    }
     if Format::of_text(text) == Format::Toml {
         return is_runner_toml(text);
     }

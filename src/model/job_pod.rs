@@ -47,7 +47,9 @@ fn camel_case(name: &str, separator: char) -> String {
 
 /// A key's value under Kubernetes' names.
 fn convert(node: &Node, key: &Key) -> Node {
-    if let Some(policy) = node.as_str().filter(|_| matches!(key.name, "dns_policy" | "pull_policy")) {
+    if let Some(policy) = node.as_str()
+        && matches!(key.name, "dns_policy" | "pull_policy")
+    {
         return node.derive(camel_case(&format!("-{policy}"), '-'));
     } else if !key.is_table() {
         return node.clone();
@@ -55,7 +57,10 @@ fn convert(node: &Node, key: &Key) -> Node {
         return node.derive(node.items().iter().map(|item| convert(item, key)).collect::<Vec<Node>>());
     }
     let entry = |(name, value): (&Text, &Node)| {
-        Some(match key.child(name).filter(|_| !value.is_null())? {
+        if value.is_null() {
+            return None;
+        }
+        Some(match key.child(name)? {
             Key { name: "selinux_type", .. } => ("seLinuxOptions".into(), table! { "type" => value.clone() }),
             child => (camel_case(name, '_').into(), convert(value, child)),
         })
@@ -107,7 +112,10 @@ fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
     if role == "build" {
         copy(kubernetes, "container_lifecycle", &mut container, "lifecycle");
     }
-    for (_, volume) in volumes_in_pod_order(kubernetes).filter(|_| role != "init_permissions") {
+    if role == "init_permissions" {
+        return container;
+    }
+    for (_, volume) in volumes_in_pod_order(kubernetes) {
         let mut mount = Node::map();
         for (key, value) in volume.entries().filter(|(key, value)| {
             matches!(&***key, "name" | "mount_path" | "sub_path" | "read_only" | "mount_propagation")
@@ -228,11 +236,11 @@ pub fn with_services(kubernetes: &Node, all_keys: &Node, extra_services: usize) 
     {
         let name = service_alias(written).map(str::to_owned).or_else(|| numbered.next()).unwrap_or_default();
         let mut service = container(kubernetes, &name, "service");
-        kubernetes
-            .get("services")
-            .and(written.get("name"))
-            .into_iter()
-            .for_each(|image| service.set("image", image.clone()));
+        if let Some(image) = written.get("name")
+            && kubernetes.get("services").is_some()
+        {
+            service.set("image", image.clone());
+        }
         pod.slot("spec.containers").list_mut().push(service);
     }
     pod
@@ -263,7 +271,9 @@ pub fn removed_paths(kubernetes: &Node) -> Vec<(String, Node)> {
             }
             (Kind::Table, None) => {
                 return node.entries().for_each(|(name, value)| {
-                    key.child(name).into_iter().for_each(|child| search(value, child, None, found))
+                    if let Some(child) = key.child(name) {
+                        search(value, child, None, found);
+                    }
                 });
             }
             (Kind::Tables, _) if key.path.contains(".volumes.") => return,
@@ -336,18 +346,19 @@ fn filter(
         node.entries().filter_map(entry).collect::<Map>().into()
     } else if node.is_list() && (!id.is_empty() || of.0 == "[]Toleration") {
         let item = |item: &Node| {
-            let name = item.get(id).or(item.get("key").filter(|_| of.0 == "[]Toleration")).unwrap_or(item);
+            let name = item.get(if of.0 == "[]Toleration" { "key" } else { id }).unwrap_or(item);
             path.extend(["[", &name.scalar_text().unwrap_or_else(|| name.to_json().to_string().into()), "]"]);
-            let kept = match of.item().filter(|_| item.get(id).is_some()) {
-                Some(of) => filter(item, of, id, path, keep),
-                None => keep(path, item).then(|| item.clone()),
+            let kept = match of.item() {
+                Some(of) if item.get(id).is_some() => filter(item, of, id, path, keep),
+                _ if keep(path, item) => Some(item.clone()),
+                _ => None,
             };
             path.truncate(outer);
             kept
         };
         node.items().iter().filter_map(item).collect::<Vec<Node>>().into()
     } else {
-        return keep(path, node).then(|| node.clone());
+        return if keep(path, node) { Some(node.clone()) } else { None };
     };
-    (!kept.is_empty()).then(|| node.derive(kept))
+    if kept.is_empty() { None } else { Some(node.derive(kept)) }
 }

@@ -54,7 +54,7 @@ pub struct Enforced {
 pub enum PatchOrigin {
     Pod,
     /// An entry of `config.kubernetes.pod_spec`.
-    HandWritten,
+    PodSpec,
     PodPatches,
 }
 
@@ -75,7 +75,7 @@ impl Runner {
 
     /// `[runners.kubernetes]`, if that is the executor.
     pub fn kubernetes(&self) -> Option<&Node> {
-        self.config.get("kubernetes").filter(|_| self.executor() == "kubernetes")
+        if self.executor() == "kubernetes" { self.config.get("kubernetes") } else { None }
     }
 
     pub fn namespace(&self) -> Option<&Node> {

@@ -131,7 +131,8 @@ impl Destination {
     /// The reverse of `to_string`, for a key of `secrets` in its proper case.
     pub fn parse(name: &str) -> Option<Self> {
         match name.strip_prefix(JOB_VARIABLE) {
-            Some(variable) => secrets::is_variable_name(variable).then(|| Self::JobVariable(variable.into())),
+            Some(variable) if secrets::is_variable_name(variable) => Some(Self::JobVariable(variable.into())),
+            Some(_) => None,
             None => keys::runner().at(name).filter(|key| can_be_secret(key)).map(Self::Key),
         }
     }

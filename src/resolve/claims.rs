@@ -86,7 +86,7 @@ pub fn check_unmarked_entry(
             let message = "this entry would hand a secret or a service account to the claim of its name";
             Diagnostic::new(Id::ClaimGainsAccess, place, message, help)
                 .also(grant.span, "handed over")
-                .discreet()
+                .masked()
         }
         None => Diagnostic::new(Id::UnmarkedClaim, place, "this entry changes the claim of its name", help),
     };

@@ -112,7 +112,7 @@ impl Merger<'_> {
             (Value::Map(_), Value::Map(_), _) => self.tables(base, over, rule),
             (Value::List(_), Value::List(_), Some(identity)) => self.lists(base, over, rule, identity),
             _ => {
-                let new = self.fresh(over, rule);
+                let new = self.over_nothing(over, rule);
                 self.replace(base, new);
             }
         }
@@ -127,7 +127,7 @@ impl Merger<'_> {
     }
 
     /// A value with nothing under it: its removals have nothing to remove.
-    fn fresh(&mut self, over: &Node, rule: Rule) -> Node {
+    fn over_nothing(&mut self, over: &Node, rule: Rule) -> Node {
         if self.keeps_removals || !may_remove(over) {
             return over.clone();
         }
@@ -148,12 +148,8 @@ impl Merger<'_> {
         let mut removed: HashSet<Text> = HashSet::new();
         for (written, value) in over.entries() {
             let inner = rule.child(written);
-            let is_same = |name: &&Text| name.eq_ignore_ascii_case(written);
-            let other_case = (matches!(inner, Rule::Unknown)
-                && base.entry(written).is_none()
-                && base.entries().nth(200).is_none())
-            .then(|| base.entries().map(|(name, _)| name).find(is_same).cloned());
-            let name = other_case.flatten().unwrap_or_else(|| written.clone());
+            let name =
+                if matches!(inner, Rule::Unknown) { spelling_in(base, written) } else { written.clone() };
             if !value.is_null() || self.keeps_removals {
                 self.merge(base.map_mut().entry(name).or_default(), value, inner);
             } else if let Some(old) = base.entry(&name) {
@@ -234,4 +230,16 @@ pub fn empty_lists_remove(node: &mut Node, rule: Rule) {
     } else if node.is_map() {
         node.map_mut().iter_mut().for_each(|(name, child)| empty_lists_remove(child, rule.child(name)));
     }
+}
+
+/// How `table` spells a key that gitlab-runner does not know yet. Once it does, case will not matter.
+fn spelling_in(table: &Node, key: &Text) -> Text {
+    /// A larger table is the user's own data, and searching it for each key would take too long.
+    const MOST_KEYS: usize = 200;
+    let Some(entries) =
+        table.as_map().filter(|entries| entries.len() <= MOST_KEYS && !entries.contains_key(key))
+    else {
+        return key.clone();
+    };
+    entries.keys().find(|name| name.eq_ignore_ascii_case(key)).unwrap_or(key).clone()
 }

@@ -34,6 +34,8 @@ mod section;
 mod stack;
 mod targets;
 mod templates;
+#[cfg(test)]
+mod tests;
 
 use std::collections::HashSet;
 

@@ -24,7 +24,9 @@ const WHOLE: [(&str, &str); 5] = [
 fn split(pod: &Node) -> (Node, Node) {
     let (mut keys, mut rest) = (Node::map(), pod.clone());
     for (field, key) in WHOLE {
-        rest.remove(field).map(without_directives).into_iter().for_each(|value| keys.set(key, value));
+        if let Some(value) = rest.remove(field) {
+            keys.set(key, without_directives(value));
+        }
     }
     let mut spec = rest.take("spec").unwrap_or_default();
     take_resources(&mut spec, "pod_", &mut keys);
@@ -40,7 +42,9 @@ fn split(pod: &Node) -> (Node, Node) {
                 Some("helper") => "helper_",
                 _ => return true,
             };
-            container.take("image").into_iter().for_each(|image| keys.set(&format!("{prefix}image"), image));
+            if let Some(image) = container.take("image") {
+                keys.set(&format!("{prefix}image"), image);
+            }
             take_resources(container, prefix, &mut keys);
             container.entries().count() > 1
         });
@@ -148,7 +152,9 @@ fn remove_vanished(old: &Node, new: Option<&Node>, current: &Node, removals: &mu
             if inner.as_ref().is_none_or(Node::is_map) {
                 remove_vanished(old, new, current, inner.get_or_insert_with(Node::map));
             }
-            inner.into_iter().for_each(|inner| *removals.child(name) = inner);
+            if let Some(inner) = inner {
+                *removals.child(name) = inner;
+            }
         } else if new.is_none() && current.span == old.span {
             *removals.child(name) = Node::default();
         }

@@ -58,7 +58,7 @@ impl PatchReader {
         for written in all.pod_spec {
             let text = written.get("patch").filter(|text| text.as_str().is_some() && !text.is_empty());
             let body = text.and_then(|text| self.body(text, context));
-            add(PatchOrigin::HandWritten, written.clone(), body, enforced_entries.has(written));
+            add(PatchOrigin::PodSpec, written.clone(), body, enforced_entries.has(written));
         }
         let enforced_entries = Contents::of(enforced.pod_patches);
         for written in all.pod_patches {
@@ -122,7 +122,7 @@ pub fn feature_flags(
     patches: &[PodPatch],
     report: &mut Report,
 ) -> Option<Node> {
-    let place = match patches.iter().find(|patch| patch.origin != PatchOrigin::HandWritten) {
+    let place = match patches.iter().find(|patch| patch.origin != PatchOrigin::PodSpec) {
         Some(ours) => ours.entry.place(),
         None if patches.is_empty() => pod.filter(|pod| !pod.is_empty())?.place(),
         None => return None,
@@ -141,7 +141,7 @@ pub fn feature_flags(
         }
         Some((_, true)) => {}
         None => {
-            for patch in patches.iter().filter(|patch| patch.origin == PatchOrigin::HandWritten) {
+            for patch in patches.iter().filter(|patch| patch.origin == PatchOrigin::PodSpec) {
                 let message = "this `pod_spec` entry was skipped for want of its flag, and will now run";
                 let help = format!("if it should run, set {POD_SPEC} in `feature_flags`; if not, remove it");
                 let woken = Diagnostic::new(Id::WokenPodSpec, patch.entry.span, message, help);

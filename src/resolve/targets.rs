@@ -128,7 +128,9 @@ fn distinct<'a>(targets: impl Iterator<Item = &'a Node>) -> Vec<[Vec<String>; 2]
             identities.iter().position(|identity| matches(identity, target)).unwrap_or(identities.len());
         identities.resize_with(identities.len().max(index + 1), Default::default);
         for (field, known) in ["name", "namespace"].into_iter().zip(&mut identities[index]) {
-            target.str_at(field).into_iter().for_each(|name| *known = vec![name.to_owned()]);
+            if let Some(name) = target.str_at(field) {
+                *known = vec![name.to_owned()];
+            }
         }
     }
     identities

@@ -62,7 +62,7 @@ impl Templates {
         for (span, Param { name, .. }) in self.params.iter().filter(|(_, param)| !param.is_used) {
             let message = format!("no template uses the parameter `{name}`");
             let help = format!("write `%({name})s` in a template, or remove the parameter");
-            report.push(Diagnostic::new(Id::UnusedParam, *span, message, help).discreet());
+            report.push(Diagnostic::new(Id::UnusedParam, *span, message, help).masked());
         }
     }
 }

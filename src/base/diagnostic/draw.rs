@@ -71,7 +71,7 @@ impl Finding<'_> {
     fn quote_lines(&self, is_known_word: fn(&str) -> bool) -> (Vec<QuotedLine>, Vec<String>) {
         let diagnostic = self.diagnostic;
         let caution = Caution {
-            is_doubtful: diagnostic.discreet,
+            is_doubtful: diagnostic.masked,
             is_place_parsed: !matches!(diagnostic.id, Id::Syntax | Id::Jsonnet | Id::RegisterFlag),
             is_program: diagnostic.id == Id::Jsonnet,
             is_known_word,

@@ -27,7 +27,7 @@ pub struct Diagnostic {
     /// The runners that it concerns.
     runners: Vec<Text>,
     /// Whether the quoted lines may hold a secret that we could not recognise.
-    discreet: bool,
+    masked: bool,
     /// The manager that it concerns, by its place among those of the run.
     pub manager: Option<u16>,
 }
@@ -41,7 +41,7 @@ impl Diagnostic {
             help: help.into(),
             labels,
             runners: Vec::new(),
-            discreet: false,
+            masked: false,
             manager: None,
         }
     }
@@ -66,8 +66,8 @@ impl Diagnostic {
     }
 
     /// Masks every value on the quoted lines.
-    pub fn discreet(mut self) -> Self {
-        self.discreet = true;
+    pub fn masked(mut self) -> Self {
+        self.masked = true;
         self
     }
 
@@ -221,8 +221,10 @@ pub fn nearest<'a>(word: &str, candidates: impl IntoIterator<Item = &'a str>) ->
     let distance = |candidate: &'a str| {
         let other = plain(candidate);
         let allowed = (word.len().max(other.len()) / 3).clamp(1, 4);
-        let distance =
-            (word.len().abs_diff(other.len()) <= allowed).then(|| strsim::osa_distance(&word, &other))?;
+        if word.len().abs_diff(other.len()) > allowed {
+            return None;
+        }
+        let distance = strsim::osa_distance(&word, &other);
         (distance <= allowed).then_some((distance, candidate))
     };
     candidates

@@ -35,13 +35,17 @@ impl Secrets {
 
     /// Notes every credential in a document that was just read.
     pub fn learn(&mut self, document: &Node) {
-        secrets_in(document).into_iter().for_each(|secret| self.add(secret));
+        for secret in secrets_in(document) {
+            self.add(secret);
+        }
     }
 
     pub fn add(&mut self, secret: &Node) {
         self.spans.insert(secret.span);
         let text = secret.scalar_text().unwrap_or_default();
-        if let Some((_, value)) = secret_variable(&text).filter(|_| !is_document(&text)) {
+        if !is_document(&text)
+            && let Some((_, value)) = secret_variable(&text)
+        {
             self.add_value(value);
         } else if is_document(&text) || assigned_secrets(&text).next().is_some() {
             assigned_secrets(&text).for_each(|value| self.add_value(value));

@@ -31,7 +31,9 @@ pub fn mask_document(text: &str) -> String {
         let body = line.trim_end_matches('\n');
         if let Some(end) = closer {
             masked.push_str(MASK);
-            closer = closer.filter(|_| !body.contains(end));
+            if body.contains(end) {
+                closer = None;
+            }
         } else if let Some(at) = secret_assignment(body) {
             masked.extend([&body[..at], " ", MASK]);
             closer = ["\"\"\"", "'''"].into_iter().find(|quotes| body[at..].matches(quotes).count() == 1);

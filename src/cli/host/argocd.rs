@@ -85,7 +85,7 @@ impl Parameters {
 
     /// The chart's directory or archive, unless it comes from a repository.
     pub fn local_chart(&self) -> Option<&str> {
-        self.repo.is_none().then(|| self.chart.as_deref().unwrap_or("."))
+        if self.repo.is_some() { None } else { Some(self.chart.as_deref().unwrap_or(".")) }
     }
 
     /// The arguments of `helm`. The inline values go to its standard input.
@@ -123,7 +123,9 @@ impl Parameters {
             }
             arguments.push(format!("--values={}", relative(file)));
         }
-        arguments.extend(self.values.as_ref().map(|_| "--values=-".to_owned()));
+        if self.values.is_some() {
+            arguments.push("--values=-".to_owned());
+        }
         arguments.extend(self.chart_arguments()?);
         Ok(arguments)
     }

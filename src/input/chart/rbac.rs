@@ -41,7 +41,7 @@ pub fn read(
             let role = stream.find(role_kind, role_name, place, context)?.map(|(_, role)| role);
             if role.as_ref().is_none_or(|role| may_create(role, "", "pods")) {
                 grants.push(Grant {
-                    namespace: (kind == "RoleBinding").then(|| place.unwrap_or("").into()),
+                    namespace: if kind == "RoleBinding" { Some(place.unwrap_or("").into()) } else { None },
                     role,
                 });
             }

@@ -17,15 +17,16 @@ pub fn releases(stream: &mut Stream, context: &mut Context) -> Result<Vec<Releas
         found.extend(follow(deployment, stream, context)?);
     }
     if found.is_empty() {
-        let (message, help) = match stream.is_empty() {
-            true => (
+        let (message, help) = if stream.is_empty() {
+            (
                 "the input holds no objects",
                 "pipe in the output of `helm template`, and check that Helm succeeded; Helm 3 sends nothing under `--output-dir`",
-            ),
-            false => (
+            )
+        } else {
+            (
                 "the input holds no release of the GitLab Runner chart",
                 "pass the chart's Deployment and its ConfigMap; the chart renders no Deployment until `gitlabUrl` is set",
-            ),
+            )
         };
         return Err(Diagnostic::general(Id::NoRelease, message, help));
     }

@@ -145,7 +145,7 @@ fn arguments(words: &[Word], source: SourceId, call: &mut RegisterCall, context:
         context.secrets.learn(&node);
         let name = flag.strip_prefix("--").unwrap_or("");
         let refuse =
-            |message: String, help: &str| Diagnostic::new(Id::RegisterFlag, span, message, help).discreet();
+            |message: String, help: &str| Diagnostic::new(Id::RegisterFlag, span, message, help).masked();
 
         if word.dynamic || next.is_some_and(|next| next.dynamic) {
             let help =

@@ -66,11 +66,9 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
     };
     let mut global = table! { "concurrent" => DEFAULT_CONCURRENT };
     for (value, key) in GLOBALS {
-        values
-            .get(value)
-            .filter(|node| !node.is_empty())
-            .into_iter()
-            .for_each(|node| global.set(key, node.clone()));
+        if let Some(node) = values.get(value).filter(|node| !node.is_empty()) {
+            global.set(key, node.clone());
+        }
     }
     if values.is_true("sessionServer.enabled") && values.int_at("replicas").unwrap_or(1) == 1 {
         global.set("session_server.listen_address", "0.0.0.0:8093");

@@ -52,7 +52,7 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
         let help = "remove it; `runnermux status` shows the runner's state";
         context.report.push(
             Diagnostic::new(Id::IgnoredField, status.key_place(), "a claim's `spec.runner` is ignored", help)
-                .discreet(),
+                .masked(),
         );
     }
     let mut runner = table! { "name" => name.clone().unwrap_or_default() };

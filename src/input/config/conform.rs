@@ -40,18 +40,16 @@ fn value(
         None
     };
     if !fits(node, shape) {
-        let help = match shape.fields().any(|field| field.name == "secret") {
-            true => "write `{secret: NAME, key: KEY}`".to_owned(),
-            false if node.is_map() && matches!(shape, Shape::List(_)) => {
-                "begin each item with `- `".to_owned()
+        let help = match shape {
+            _ if shape.fields().any(|field| field.name == "secret") => {
+                "write `{secret: NAME, key: KEY}`".to_owned()
             }
-            false if matches!(shape, Shape::List(_)) => {
-                "put it in brackets, with commas between the items".to_owned()
-            }
-            false if node.as_str().is_some() && matches!(shape, Shape::Int(_) | Shape::Bool) => {
+            Shape::List(_) if node.is_map() => "begin each item with `- `".to_owned(),
+            Shape::List(_) => "put it in brackets, with commas between the items".to_owned(),
+            Shape::Int(_) | Shape::Bool if node.as_str().is_some() => {
                 format!("write {}, without quotes or a unit", shape.describe())
             }
-            false => format!("write {}", shape.describe()),
+            _ => format!("write {}", shape.describe()),
         };
         return refuse(format!("`{name}` must be {}, not {}", shape.describe(), node.type_name()), help);
     }
@@ -143,10 +141,9 @@ fn table(
                 let Some(value) = value(child, &field.shape, field.name, placeholders, context) else {
                     continue;
                 };
-                fields
-                    .insert(proper, value)
-                    .into_iter()
-                    .for_each(|first| twice(field.name, &first, child, context));
+                if let Some(first) = fields.insert(proper, value) {
+                    twice(field.name, &first, child, context);
+                }
             }
             // As in Compose and GitLab CI, such a field is a place for anchors. `$schema` is for editors.
             None if written.starts_with("x-") || written.starts_with('.') || &**written == "$schema" => {}
@@ -163,7 +160,7 @@ fn table(
                         message,
                         unknown_field_help(written, shape),
                     )
-                    .discreet(),
+                    .masked(),
                 );
             }
         }
@@ -212,7 +209,7 @@ fn twice(name: &str, first: &Node, second: &Node, context: &mut Context) {
     context.report.push(
         Diagnostic::new(Id::DuplicateKey, second.key_place(), message, "keep one of them")
             .also(first.key_place(), "first given here")
-            .discreet(),
+            .masked(),
     );
 }
 

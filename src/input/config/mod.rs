@@ -156,7 +156,7 @@ fn not_configuration(document: &Node) -> Diagnostic {
         None => format!("begin it with `apiVersion: {}` and `kind: {}`", own::API_VERSION, own::KIND),
     };
     let message = "this document is not a RunnerSet, a claim, or the operator's Runner or MultiRunner";
-    Diagnostic::new(Id::UnknownDocument, kind.map_or(document.span, Node::place), message, help).discreet()
+    Diagnostic::new(Id::UnknownDocument, kind.map_or(document.span, Node::place), message, help).masked()
 }
 
 /// Copies fields of a foreign document to ours, each keeping the name that its author used.
@@ -185,7 +185,9 @@ fn scope(from: &Node, [kind, group, project]: [&'static str; 3], runner: &mut No
             "a runner belongs to one group or one project: keep one",
         );
         context.report.push(both.also(first.key, "the other"));
-    } else if let Some(type_node) = from.at(kind).filter(|_| wanted != given.map(|(field, _)| field)) {
+    } else if let Some(type_node) = from.at(kind)
+        && wanted != given.map(|(field, _)| field)
+    {
         let name = type_node.as_str().unwrap_or("");
         let (message, help) = match wanted {
             Some(wanted) => (
@@ -198,7 +200,9 @@ fn scope(from: &Node, [kind, group, project]: [&'static str; 3], runner: &mut No
             ),
         };
         context.report.add(Id::InvalidField, type_node.span, message, help);
-    } else if let Some(type_node) = from.at(kind).filter(|_| wanted.is_none()) {
+    } else if let Some(type_node) = from.at(kind)
+        && wanted.is_none()
+    {
         runner.set("gitlab.instance", type_node.derive(true));
     } else {
         carry(from, runner, &[(group, "gitlab.group"), (project, "gitlab.project")]);

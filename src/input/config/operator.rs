@@ -108,12 +108,14 @@ fn invalid(node: &Node, message: &str, help: &str, context: &mut Context) {
 }
 
 fn lost(node: &Node, message: &str, help: &str, context: &mut Context) {
-    context.report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).discreet());
+    context.report.push(Diagnostic::new(Id::NotCarriedOver, node.key_place(), message, help).masked());
 }
 
 /// The operator's rules for `executor_config`, beyond those that hold for any runner.
 fn executor(runner: &mut Node, namespace: Option<&Node>, context: &mut Context) {
-    if let Some(namespace) = namespace.filter(|_| runner.at("config.kubernetes.namespace").is_none()) {
+    if let Some(namespace) = namespace
+        && runner.at("config.kubernetes.namespace").is_none()
+    {
         runner.set("config.kubernetes.namespace", namespace.clone());
     }
     let Some(config) = runner.at("config.kubernetes") else { return };

@@ -44,7 +44,9 @@ fn own_layers_and_filling(spec: &Node) -> impl Iterator<Item = (&Node, bool)> {
 
 fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
     for name in ["defaults", "enforced"] {
-        spec.at_mut(name).into_iter().for_each(|layer| finish_layer(layer, origin, context));
+        if let Some(layer) = spec.at_mut(name) {
+            finish_layer(layer, origin, context);
+        }
     }
     if let Some(runners) = spec.at_mut("runners") {
         runners.list_mut().iter_mut().for_each(|runner| finish_layer(runner, origin, context));
@@ -133,8 +135,9 @@ pub fn check_ways(layer: &Node, context: &mut Context) {
     exclusive(layer, &TokenField::ALL.map(TokenField::path), context);
     let stored = runner_set::REFERENCE_FIELDS.into_iter().filter_map(|field| layer.get(field));
     for reference in stored.chain(layer.entries_at("secrets").map(|(_, reference)| reference)) {
-        _ = exclusive(reference, &["secret", "configMap", "value"], context)
-            && exclusive(reference, &["key", "value"], context);
+        if exclusive(reference, &["secret", "configMap", "value"], context) {
+            exclusive(reference, &["key", "value"], context);
+        }
     }
 }
 

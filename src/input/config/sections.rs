@@ -27,9 +27,10 @@ pub fn read(
     origin: &mut Origin<'_, '_>,
     context: &mut Context,
 ) -> Result<Sections> {
-    let root = match from_values {
-        true => toml::read_as(&without_helm_quotes(source, context)?, source, context)?,
-        false => toml::read(source, context)?,
+    let root = if from_values {
+        toml::read_as(&without_helm_quotes(source, context)?, source, context)?
+    } else {
+        toml::read(source, context)?
     };
     let mut global = proper_case(&root, keys::root(), context);
     let Some(sections) = global.take("runners") else { return Ok(Sections { global, runners: Vec::new() }) };
@@ -87,7 +88,9 @@ pub fn file(source: SourceId, Sections { global, runners }: Sections) -> Set {
         // `register` names each runner after its host, so a file that it wrote may repeat a name.
         let repeated =
             runner.get("name").filter(|name| !names.insert(name.as_str().unwrap_or("").to_owned()));
-        if let Some(name) = repeated.filter(|_| runner.at("config.id").is_some()) {
+        if let Some(name) = repeated
+            && runner.at("config.id").is_some()
+        {
             let numbered = name.derive(format!("{}-{}", name.as_str().unwrap_or(""), index + 1));
             runner.set("name", numbered);
         }
@@ -132,7 +135,7 @@ fn without_helm_quotes(source: SourceId, context: &Context) -> Result<String> {
             let help =
                 "render first, and pass the manifests: `helm template ... | runnermux check --manifests -`";
             Err(Diagnostic::new(Id::HelmExpression, span, "a Helm expression shapes this TOML", help)
-                .discreet())
+                .masked())
         }
     }
 }

@@ -44,7 +44,10 @@ pub fn parse(source: SourceId, context: &mut Context) -> Option<Node> {
     let text = context.sources.text(source);
     let mut quoted = text.as_bytes().to_vec();
     scan::walk(&text, |at, within| {
-        let length = placeholder(text.get(at..).filter(|_| within == scan::Within::Code)?)?.length;
+        if within != scan::Within::Code {
+            return None;
+        }
+        let length = placeholder(text.get(at..)?)?.length;
         // A string of the same length keeps every place true. `fill` looks at the text again.
         (quoted[at], quoted[at + length - 1]) = (b'\'', b'\'');
         Some(length)
@@ -64,7 +67,7 @@ pub fn parse(source: SourceId, context: &mut Context) -> Option<Node> {
                         format!("`{key}` stands outside the template's `[[runners]]`"),
                         help,
                     )
-                    .discreet(),
+                    .masked(),
                 );
             }
             match runners.items() {
@@ -242,7 +245,7 @@ impl Filler<'_> {
                     format!("give an integer, or write `%({key})s`"),
                 )
                 .also(value.key, "given here")
-                .discreet(),
+                .masked(),
             );
         }
         number.map(Node::from)

@@ -98,7 +98,7 @@ impl Stream {
         if let Some(second) = nodes.get(1) {
             let message = "invalid YAML: a document starts without `---`";
             return Err(
-                Diagnostic::new(Id::Syntax, second.span, message, "put a line `---` before it").discreet()
+                Diagnostic::new(Id::Syntax, second.span, message, "put a line `---` before it").masked()
             );
         }
         Ok(nodes.pop())

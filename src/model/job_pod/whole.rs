@@ -18,7 +18,7 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
             volume.str_at("mount_path").is_some_and(|own| units::clean_path(own) == path)
                 || volume.str_at("name") == Some(name)
         });
-        (!is_taken).then(|| table! { "name" => name, "mountPath" => path })
+        if is_taken { None } else { Some(table! { "name" => name, "mountPath" => path }) }
     };
     let before: Vec<Node> = ["scripts", "logs"]
         .iter()

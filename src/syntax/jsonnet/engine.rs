@@ -88,9 +88,10 @@ impl<'p> Host<'_, 'p> {
         let last: HashMap<&str, &Argument> =
             arguments.iter().map(|argument| (argument.name.as_str(), argument)).collect();
         let thunk = |(name, argument): (&str, &Argument)| {
-            let thunk = match argument.is_code {
-                true => self.load(program, Path::new(&format!("<{name}>")), argument.text.clone())?,
-                false => program.value_to_thunk(&Value::string(&argument.text)),
+            let thunk = if argument.is_code {
+                self.load(program, Path::new(&format!("<{name}>")), argument.text.clone())?
+            } else {
+                program.value_to_thunk(&Value::string(&argument.text))
             };
             Ok((program.intern_str(name), thunk))
         };

@@ -111,14 +111,15 @@ pub fn to_node(json: &Json, program: &str, context: &mut Context) -> Result<Node
     let node = convert(json, context.sources.next_id(), &mut steps);
     context.budget.spend(steps.len());
     context.sources.add_paths(program, steps);
-    match context.budget.is_exceeded() {
-        true => Err(Diagnostic::new(
+    if context.budget.is_exceeded() {
+        Err(Diagnostic::new(
             Id::TooLarge,
             node.span,
             format!("the input holds more than {} values", limits::VALUES),
             "put shared settings in `defaults`",
-        )),
-        false => Ok(node),
+        ))
+    } else {
+        Ok(node)
     }
 }
 

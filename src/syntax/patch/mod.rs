@@ -1,6 +1,9 @@
 //! Patches of the three kinds that Kubernetes knows, on a job's pod or on the rendered objects.
 
+pub mod pod;
 pub mod strategic;
+#[cfg(test)]
+mod tests;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::Id;
@@ -97,17 +100,4 @@ pub fn merge(target: &Node, patch: &Node) -> Node {
         }
     }
     merged
-}
-
-/// A pod with patches applied to its `spec` in turn, as gitlab-runner applies them.
-pub fn apply_to_pod<'a>(
-    mut pod: Node,
-    patches: impl Iterator<Item = (PatchKind, &'a Node)>,
-) -> Result<Node, Failure> {
-    let spec = pod.slot("spec");
-    for (kind, body) in patches {
-        let patched = apply(spec, &Type::POD_SPEC.proper_case(body), kind, Type::POD_SPEC)?;
-        *spec = Type::POD_SPEC.proper_case(&patched);
-    }
-    Ok(pod)
 }

@@ -15,22 +15,22 @@ const SET_ORDER: &str = "$setElementOrder/";
 pub type Failure = (Span, String);
 
 pub fn merge(original: &Node, patch: &Node, of: Type) -> Result<Node, Failure> {
-    merge_table(original, patch, of, Idle::Drop)
+    merge_table(original, patch, of, Unmatched::Drop)
 }
 
 /// Makes one patch of two. A removal that meets nothing in the first stays, for what both will patch.
 pub fn compose(first: &Node, second: &Node, of: Type) -> Result<Node, Failure> {
-    merge_table(first, second, of, Idle::Keep)
+    merge_table(first, second, of, Unmatched::Keep)
 }
 
 /// What becomes of a removal that has nothing to remove.
 #[derive(Clone, Copy, PartialEq)]
-enum Idle {
+enum Unmatched {
     Drop,
     Keep,
 }
 
-fn merge_table(original: &Node, patch: &Node, of: Type, idle: Idle) -> Result<Node, Failure> {
+fn merge_table(original: &Node, patch: &Node, of: Type, unmatched: Unmatched) -> Result<Node, Failure> {
     if !patch.is_map() {
         return Err((patch.place(), format!("a strategic patch is a table, not {}", patch.type_name())));
     }
@@ -50,11 +50,11 @@ fn merge_table(original: &Node, patch: &Node, of: Type, idle: Idle) -> Result<No
             }
         } else if let Some(list) = key.strip_prefix(SET_ORDER) {
             if let (Some(old), Some(field), None) = (merged.get(list), of.field(list), patch.entry(list)) {
-                *merged.child(list) = merge_list(old, &Vec::new().into(), Some(change), field, idle)?;
+                *merged.child(list) = merge_list(old, &Vec::new().into(), Some(change), field, unmatched)?;
             }
         } else if &**key != RETAIN_KEYS {
             let order = patch.get(&format!("{SET_ORDER}{key}"));
-            match merge_value(merged.get(key), change, order, of.field(key), of, idle)? {
+            match merge_value(merged.get(key), change, order, of.field(key), of, unmatched)? {
                 Some(value) => *merged.child(key) = value,
                 None => _ = merged.take(key),
             }
@@ -83,12 +83,12 @@ fn merge_value(
     order: Option<&Node>,
     field: Option<&Field>,
     parent: Type,
-    idle: Idle,
+    unmatched: Unmatched,
 ) -> Result<Option<Node>, Failure> {
     Ok(match (old, field) {
-        (None, _) if idle == Idle::Keep && !change.is_list() => Some(change.clone()),
-        (None, Some(field @ Field { strategy: "merge", .. })) if idle == Idle::Keep => {
-            Some(merge_list(&Node::default(), change, order, field, idle)?)
+        (None, _) if unmatched == Unmatched::Keep && !change.is_list() => Some(change.clone()),
+        (None, Some(field @ Field { strategy: "merge", .. })) if unmatched == Unmatched::Keep => {
+            Some(merge_list(&Node::default(), change, order, field, unmatched)?)
         }
         _ if change.is_null() => None,
         (Some(old), _) if old.is_map() && change.is_map() => Some(match field {
@@ -97,27 +97,29 @@ fn merge_value(
                 old,
                 change,
                 field.map(|field| field.of).or(parent.map_value()).unwrap_or(Type::ANY),
-                idle,
+                unmatched,
             )?,
         }),
         (Some(old), Some(field @ Field { strategy: "merge", .. })) if old.is_list() && change.is_list() => {
-            Some(merge_list(old, change, order, field, idle)?)
+            Some(merge_list(old, change, order, field, unmatched)?)
         }
-        _ => fresh(change),
+        _ => over_nothing(change),
     })
 }
 
 /// A part of the patch that meets nothing in the original: nulls and directives have nothing to act on.
-fn fresh(change: &Node) -> Option<Node> {
+fn over_nothing(change: &Node) -> Option<Node> {
     Some(match &change.value {
         Value::Map(map) if map.contains_key(DIRECTIVE) => return None,
         Value::Map(map) => {
             let is_directive =
                 |key: &str| key == RETAIN_KEYS || key.starts_with(DELETE_FROM) || key.starts_with(SET_ORDER);
             let kept = map.iter().filter(|(key, value)| !value.is_null() && !is_directive(key));
-            change.derive(kept.filter_map(|(key, value)| Some((key.clone(), fresh(value)?))).collect::<Map>())
+            change.derive(
+                kept.filter_map(|(key, value)| Some((key.clone(), over_nothing(value)?))).collect::<Map>(),
+            )
         }
-        Value::List(items) => change.derive(items.iter().filter_map(fresh).collect::<Vec<Node>>()),
+        Value::List(items) => change.derive(items.iter().filter_map(over_nothing).collect::<Vec<Node>>()),
         _ => change.clone(),
     })
 }
@@ -127,7 +129,7 @@ fn merge_list(
     change: &Node,
     order: Option<&Node>,
     field: &Field,
-    idle: Idle,
+    unmatched: Unmatched,
 ) -> Result<Node, Failure> {
     let identify = |item: &Node| {
         let key = if field.merge_key.is_empty() { Some(item) } else { item.get(field.merge_key) };
@@ -145,7 +147,7 @@ fn merge_list(
         match directive(item)? {
             Some("replace") => replaces = true,
             Some(_)
-                if idle == Idle::Keep
+                if unmatched == Unmatched::Keep
                     && !old.items().iter().any(|other| identify(other) == identify(item)) =>
             {
                 changes.push(item)
@@ -155,7 +157,7 @@ fn merge_list(
         }
     }
     if replaces {
-        return Ok(change.derive(changes.into_iter().filter_map(fresh).collect::<Vec<Node>>()));
+        return Ok(change.derive(changes.into_iter().filter_map(over_nothing).collect::<Vec<Node>>()));
     }
 
     let mut merged: Vec<(String, Node)> =
@@ -171,14 +173,14 @@ fn merge_list(
                     &without(&merged[index].1, DIRECTIVE),
                     item,
                     field.of.item().unwrap_or(Type::ANY),
-                    idle,
+                    unmatched,
                 )?
             }
             Some(_) => {}
             None => {
                 present.insert(id.clone(), merged.len());
                 merged.extend(
-                    if idle == Idle::Keep { Some((*item).clone()) } else { fresh(item) }
+                    if unmatched == Unmatched::Keep { Some((*item).clone()) } else { over_nothing(item) }
                         .map(|item| (id, item)),
                 );
             }

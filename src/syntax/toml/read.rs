@@ -22,7 +22,7 @@ pub fn read_as(text: &str, source: SourceId, context: &mut Context) -> Result<No
     if context.budget.is_exceeded() {
         let message = format!("the input holds more than {} values", limits::VALUES);
         return Err(
-            Diagnostic::new(Id::TooLarge, Span::new(source, 0..0), message, "split the input").discreet()
+            Diagnostic::new(Id::TooLarge, Span::new(source, 0..0), message, "split the input").masked()
         );
     }
     let document = Document::parse(text).map_err(|error| syntax_error(&error, source))?;
@@ -41,7 +41,7 @@ fn syntax_error(error: &TomlError, source: SourceId) -> Diagnostic {
     } else {
         (Id::Syntax, "put strings in quotes, and close each quote and bracket")
     };
-    Diagnostic::new(id, span, format!("invalid TOML: {cause}"), help).discreet()
+    Diagnostic::new(id, span, format!("invalid TOML: {cause}"), help).masked()
 }
 
 struct Reader<'a> {
@@ -104,7 +104,9 @@ impl Reader<'_> {
             Toml::Datetime(moment) => {
                 let mut moment = *moment.value();
                 // TOML 1.0 needs the seconds.
-                moment.time.iter_mut().for_each(|time| time.second = time.second.or(Some(0)));
+                if let Some(time) = &mut moment.time {
+                    time.second.get_or_insert(0);
+                }
                 Value::Datetime(moment.to_string().into())
             }
             Toml::Array(items) => {

@@ -65,7 +65,9 @@ pub fn newer_syntax(text: &str) -> Vec<(Range<usize>, &'static str)> {
                 _ => {}
             },
             (Within::Code | Within::Comment, b'\n') => {
-                open.last_mut().into_iter().for_each(|last| last.1 = true)
+                if let Some((_, has_lines)) = open.last_mut() {
+                    *has_lines = true;
+                }
             }
             _ => {}
         }

@@ -141,7 +141,7 @@ impl<'a> Reader<'a, '_> {
             message,
             "put shared settings in `defaults`, or split the input",
         )
-        .discreet())
+        .masked())
     }
 
     fn node(&mut self, event: Event<'a>, span: Span, depth: usize) -> Result<Measured> {
@@ -234,7 +234,8 @@ impl<'a> Reader<'a, '_> {
                 continue;
             }
             let name = self.key_text(&key, span)?;
-            if let Some(first) = map.insert(name.clone(), value).filter(|_| self.dialect == Dialect::Authored)
+            if let Some(first) = map.insert(name.clone(), value)
+                && self.dialect == Dialect::Authored
             {
                 let twice = Diagnostic::new(
                     Id::DuplicateKey,
@@ -242,7 +243,7 @@ impl<'a> Reader<'a, '_> {
                     format!("`{name}` is given twice"),
                     "keep one of them",
                 );
-                self.context.report.push(twice.also(first.key, "first given here").discreet());
+                self.context.report.push(twice.also(first.key, "first given here").masked());
             }
         }
         for (key, value) in merged.iter().flat_map(owned_entries) {
@@ -278,7 +279,8 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Node
         None => matches!(style, ScalarStyle::Plain { .. }),
         Some(suffix) => matches!(suffix, Some("int" | "float" | "bool" | "null")),
     };
-    let Some(value) = is_typed.then(|| resolve(text)).flatten() else {
+    let typed = if is_typed { resolve(text) } else { None };
+    let Some(value) = typed else {
         return Node::new(Value::Str(text.into()), span);
     };
     let mut node = Node::new(value, span);
@@ -289,10 +291,10 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>, span: Span) -> Node
 }
 
 fn syntax(span: Span, cause: &str, help: &str) -> Diagnostic {
-    Diagnostic::new(Id::Syntax, span, format!("invalid YAML: {cause}"), help).discreet()
+    Diagnostic::new(Id::Syntax, span, format!("invalid YAML: {cause}"), help).masked()
 }
 
 fn too_deep(span: Span) -> Diagnostic {
     let message = format!("values are nested more than {} levels deep", limits::NESTING);
-    Diagnostic::new(Id::TooLarge, span, message, "flatten the document").discreet()
+    Diagnostic::new(Id::TooLarge, span, message, "flatten the document").masked()
 }
