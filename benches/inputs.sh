@@ -1,5 +1,5 @@
 #!/bin/sh
-# Makes the benchmark's inputs. benches/run sources this, with $corpus and $here set.
+# Makes the benchmark's inputs. benches/run and benches/growth source this, with $corpus and $here set.
 
 # Usage: each_runner COUNT FORMAT. The format gets a name, a limit and an architecture.
 each_runner() {
@@ -57,4 +57,59 @@ for_peers() {
   yq '{"apiVersion": "v1", "kind": "ConfigMap", "metadata": {"name": "runner-gitlab-runner", "namespace": "ci"}, "data": .}' \
     "$1/templates.yaml" >"$1/patch.yaml"
   echo '{resources: [stream.yaml], patches: [{path: patch.yaml}]}' >"$1/kustomization.yaml"
+}
+
+# Usage: numbered COUNT FORMAT. The format gets the line's number, up to three times.
+numbered() {
+  awk -v count="$1" -v format="$2" 'BEGIN { for (i = 1; i <= count; i++) printf format "\n", i, i, i }'
+}
+
+# Usage: one_runner DIRECTORY. Writes a set with one runner, and the rest of its spec from standard input.
+one_runner() {
+  {
+    set_head
+    echo '  ignore: [chart-token-unused, configmap-large]'
+    echo '  runners: [{name: one}]'
+    cat
+  } >"$1/runnermux.yaml"
+}
+
+# Each patch makes the pod longer.
+pod_patches() {
+  echo '    podPatches:'
+  numbered "$1" '      - {name: p%d, patch: {containers: [{name: build, env: [{name: V%d, value: v%d}]}]}}'
+}
+
+# The rest take DIRECTORY and COUNT, and make one setting that long.
+
+enforced_patches() {
+  { echo '  enforced:' && pod_patches "$2"; } | one_runner "$1"
+}
+
+patches_under_enforced() {
+  { echo '  enforced: {config: {kubernetes: {privileged: false}}}' && echo '  defaults:' && pod_patches "$2"; } | one_runner "$1"
+}
+
+job_secrets() {
+  {
+    printf '  defaults:\n    secrets:\n'
+    numbered "$2" '      environment.S%d: {secret: jobs, key: k%d}'
+    printf '    config:\n      environment:\n'
+    numbered "$2" '        - V%d=%d'
+  } | one_runner "$1"
+}
+
+shared_directories() {
+  { printf '  defaults:\n    jobs:\n      timeout: 900\n      sharedDirs:\n' && numbered "$2" '        - /shared/%d'; } | one_runner "$1"
+}
+
+literal_credentials() {
+  { printf '  defaults:\n    config:\n      environment:\n' && numbered "$2" '        - V%d_PASSWORD=pass word!%d'; } | one_runner "$1"
+}
+
+variable_files() {
+  one_runner "$1" </dev/null
+  numbered "$2" %d | while read -r number; do
+    { set_head && echo "  defaults: {config: {environment: [V$number=1]}}"; } >"$1/$number.yaml"
+  done
 }

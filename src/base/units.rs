@@ -147,6 +147,11 @@ pub fn is_opaque(text: &str) -> bool {
     text.contains('$') || text.contains("{{")
 }
 
+/// Whether a value is the number 0, or a duration of no length.
+pub fn is_zero(value: &super::node::Node) -> bool {
+    value.as_int() == Some(0) || value.as_str().and_then(duration) == Some(0.0)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -194,9 +199,4 @@ mod tests {
         assert_eq!(slug("  Team A / GPU_2! "), "team-a-gpu-2");
         assert_eq!(slug("žluť"), "lu");
     }
-}
-
-/// Whether a value is the number 0, or a duration of no length.
-pub fn is_zero(value: &super::node::Node) -> bool {
-    value.as_int() == Some(0) || value.as_str().and_then(duration) == Some(0.0)
 }

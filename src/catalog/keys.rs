@@ -238,18 +238,6 @@ pub fn by_variable(variable: &str) -> Option<&'static Key> {
     }
 }
 
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn every_key_hangs_under_its_own_parent() {
-        super::root().each(&mut |key| {
-            for child in &key.children {
-                assert_eq!(child.path, format!("{}.{}", key.path, child.name).trim_start_matches('.'));
-            }
-        });
-    }
-}
-
 /// Each executor's table, and the executors for which `register` keeps it.
 pub const EXECUTOR_TABLES: [(&str, &[&str]); 7] = [
     ("kubernetes", &["kubernetes"]),
@@ -279,3 +267,15 @@ pub const DROPPED_IF_ZERO: [&str; 3] = [
 /// Before 14.8, `register` reads its template only after it has called GitLab and checked the executor.
 pub const NEEDED_BEFORE_THE_TEMPLATE: [&str; 6] =
     ["url", "tls-ca-file", "tls-cert-file", "tls-key-file", "executor", "docker.image"];
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn every_key_hangs_under_its_own_parent() {
+        super::root().each(&mut |key| {
+            for child in &key.children {
+                assert_eq!(child.path, format!("{}.{}", key.path, child.name).trim_start_matches('.'));
+            }
+        });
+    }
+}

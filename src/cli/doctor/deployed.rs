@@ -215,7 +215,7 @@ fn pod(config: &Node, kubernetes: &Node, context: &mut Context) -> Result<Value,
         labels.map_mut().retain(|_, value| value.as_str().is_some_and(units::is_label_value));
     }
     if !patches.is_empty() {
-        pod = patch::apply_to_pod(pod, patches.iter().map(|(kind, body)| (*kind, body)))
+        pod = patch::pod::apply_in_turn(pod, patches.iter().map(|(kind, body)| (*kind, body)))
             .map_err(|(_, reason)| reason)?;
     }
     Ok(pod.to_json())
