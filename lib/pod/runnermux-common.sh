@@ -41,6 +41,19 @@ adopt_settings() (
   [ -z "$old" ] || rm -rf "$state/settings/$old"
 )
 
+# Usage: with_parts SEPARATOR TEXT FUNCTION   Calls the function with the parts of the text as its arguments.
+# `read` takes one byte at a time, which is too slow for what grows with the number of runners.
+with_parts() {
+  local function="$3"
+  set -f
+  IFS=$1
+  # shellcheck disable=SC2086 # split on purpose
+  set -- $2
+  unset IFS
+  set +f
+  "$function" "$@"
+}
+
 # Usage: print_variables NAME...   Prints the values of those that are set. Not every image has `printenv`.
 print_variables() {
   # shellcheck disable=SC2016 # for bash

@@ -1,11 +1,5 @@
-# Fills a runner's token and secrets into its template. Only for a subshell: it exits when one is missing.
-# shellcheck shell=dash disable=SC2154
-
-# Usage: lacks STATE   Tells the caller of `fill` why there is no section.
-lacks() {
-  printf '\n%s\n' "$1"
-  exit 1
-}
+# Fills a runner's token and secrets into its template.
+# shellcheck shell=dash disable=SC2034,SC2154
 
 # Usage: read_token FILE [VARIABLE]   Sets $token and its $origin. The file wins, as in the chart's entrypoint.
 read_token() {
@@ -20,25 +14,31 @@ read_token() {
 }
 
 # Usage: find_token SETTINGS   Also sets its $kind: supplied, or legacy for a registration token.
+# Fails, with the $trouble, if there is none.
 find_token() {
-  local keyword value
-  while read -r keyword value; do
-    case $keyword in
-      token) kind=supplied && read_token "$value" ;;
-      token-variable) kind=supplied && read_token '' "$value" ;;
-      registration-token) kind=legacy && read_token "$value" ;;
-      chart-token)
-        kind=supplied && read_token /secrets/runner-token CI_SERVER_TOKEN
-        [ -n "$token" ] || { kind=legacy && read_token /secrets/runner-registration-token REGISTRATION_TOKEN; }
-        [ -n "$token" ] || origin=/secrets/runner-token
-        ;;
-    esac
-  done <"$1"
-  [ -n "$token" ] || lacks "no token: $origin is missing or empty"
-  case $kind:$token in
-    legacy:glrt-* | legacy:*-glrt-*) kind=supplied ;;
-    supplied:*[!A-Za-z0-9._-]*) lacks "no token: $origin holds characters that no token has" ;;
+  local line="${1#name *"$nl"}"
+  line=${line%%"$nl"*} kind=supplied
+  case $line in
+    'token '*) read_token "${line#* }" ;;
+    'token-variable '*) read_token '' "${line#* }" ;;
+    'registration-token '*) kind=legacy && read_token "${line#* }" ;;
+    chart-token)
+      read_token /secrets/runner-token CI_SERVER_TOKEN
+      [ -n "$token" ] || { kind=legacy && read_token /secrets/runner-registration-token REGISTRATION_TOKEN; }
+      [ -n "$token" ] || origin=/secrets/runner-token
+      ;;
   esac
+  case $kind:$token in
+    supplied: | legacy:) trouble="no token: $origin is missing or empty" && return 1 ;;
+    supplied:*[!A-Za-z0-9._-]*) trouble="no token: $origin holds characters that no token has" && return 1 ;;
+    legacy:glrt-* | legacy:*-glrt-*) kind=supplied ;;
+  esac
+}
+
+# Usage: lacks TROUBLE   Ends the subshell of `fill_secrets`, with this as its last line.
+lacks() {
+  printf '\n%s\n' "$1"
+  exit 1
 }
 
 require_file() {
@@ -79,34 +79,38 @@ fill_marker() {
   esac
 }
 
-# Usage: print_orders SETTINGS   What runnermux-register needs, as comments in its template.
-print_orders() {
-  local keyword rest
+# Usage: fill_secrets TEMPLATE   Prints the text with each of our comments filled in.
+fill_secrets() (
+  set -f
+  printf %s "$1" | while IFS= read -r line || [ -n "$line" ]; do
+    # `render` lets no text of a user's look like ours.
+    # shellcheck disable=SC2086 # three words
+    case ${line#"${line%%[! ]*}"} in
+      '# runnermux: '*) fill_marker ${line#*: } ;;
+      *) printf '%s\n' "$line" ;;
+    esac
+  done
+)
+
+# Usage: orders_from SETTINGS   Prints what runnermux-register needs, as comments for its template.
+orders_from() (
   printf '# runnermux: %s %s\n' kind "$kind" given-token "$token"
-  while read -r keyword rest; do
+  printf %s "$1" | while read -r keyword rest; do
     printf '# runnermux: %s %s\n' "$keyword" "$rest"
     # The value is here only so that the text changes when it does.
     [ "$keyword" != secret ] || { printf '# ' && print_secret '' "${rest#* }" \$ && echo; }
-  done <"$1"
-}
+  done
+)
 
-# Usage: fill RUNNER TEMPLATE fill|register
-# Prints the runner's section of config.toml, or the template for its `register` call.
-# If it fails, the last line that it printed says why.
+# Usage: fill SETTINGS TEMPLATE fill|register
+# Sets $wanted to the runner's section of config.toml, or to the template for its `register` call.
+# Fails, with the $trouble, if something is missing. A runner with no secret but its token costs no process.
 fill() {
-  local line kind token origin
-  set -f
-  find_token "$1/settings"
-  printf '%s\n' "$origin" >"$1/origin"
-  echo '[[runners]]'
-  if [ "$3" = register ]; then print_orders "$1/settings"; else printf '  token = "%s"\n' "$token"; fi
-  while IFS= read -r line || [ -n "$line" ]; do
-    # `render` lets no text of a user's look like these two.
-    # shellcheck disable=SC2086 # three words
-    case $line in
-      '[[runners]]'*) ;;
-      *'# runnermux: '*) case ${line%%\#*} in *[!\ ]*) printf '%s\n' "$line" ;; *) fill_marker ${line#*: } ;; esac ;;
-      *) printf '%s\n' "$line" ;;
-    esac
-  done <"$2"
+  local head body="$nl$2" kind token
+  body=${body#*"${nl}[[runners]]"} body=${body#*"$nl"}
+  find_token "$1" || return
+  head="  token = \"$token\""
+  if [ "$3" = register ]; then head=$(orders_from "$1") || { trouble=${head##*"$nl"} && return 1; }; fi
+  case $body in *'# runnermux: '*) body=$(fill_secrets "$body") || { trouble=${body##*"$nl"} && return 1; } ;; esac
+  wanted="[[runners]]$nl$head$nl${body%"$nl"}"
 }

@@ -25,7 +25,7 @@ config=$(cat "$run/config-path") configmap=$(cat "$run/configmap")
 # Lists of runners' directories, and flags for what is still to do.
 unchecked='' registering='' unpublished=yes restate=yes new_globals=''
 # While a lowered `concurrent` waits for jobs to end, its value.
-holding='' globals_trouble='' everyone_registers='' slot_keepers='' volumes='' config_sum=''
+holding='' globals_trouble='' everyone_registers='' slot_keepers='' some_share_a_label='' volumes='' config_sum=''
 # The manager's count of loads when it was given a new file, and the revision that all new jobs get.
 loads_before=none in_force=''
 # Times, in hundredths of a second.
@@ -49,11 +49,6 @@ volumes_changed() {
   done
   cd "$back" 2>/dev/null || cd /
   [ "$volumes" != "$before" ]
-}
-
-update_runners() {
-  local slug
-  for slug in $slugs; do update_runner "$slug"; done
 }
 
 follow_volumes() {
@@ -132,14 +127,12 @@ do_without_metrics() {
 }
 
 watch_manager() {
-  local value count
-  # shellcheck disable=SC2086 # a list of names
-  count=$(set -- $slugs && echo "$#")
+  local value
   # A reading costs more the more runners there are. They come often only while answers are awaited.
-  if [ -n "$loads_before" ] || [ "$now" -lt $((in_force_at + 1500)) ] || [ -n "$holding" ]; then
-    next_reading=$((now + 50 + count / 4))
+  if [ -n "$loads_before" ] || [ "$now" -lt $((in_force_at + 1000)) ] || [ -n "$holding" ]; then
+    next_reading=$((now + 50 + runner_count / 4))
   else
-    next_reading=$((now + 450 + count))
+    next_reading=$((now + (runner_count < 300 ? 450 + 8 * runner_count : 2950)))
   fi
   notice_edits
   if [ "$listener" = unreadable ] || read_metrics; then

@@ -13,7 +13,8 @@ has_instance_prefix() {
 
 # Writes the series that we read to standard output. The chart needs bash in every image, but not curl.
 fetch_metrics() {
-  local host="${listener%:*}" port=9252
+  local host="${listener%:*}" port=9252 turns='no such series'
+  [ -z "$some_share_a_label" ] || turns='_worker_feeds_total{'
   case $listener in *:[0-9]*[0-9]) port=${listener##*:} ;; esac
   host=${host#\[} host=${host%\]}
   case $host in '' | 0.0.0.0 | ::) host=127.0.0.1 ;; esac
@@ -21,7 +22,7 @@ fetch_metrics() {
   bash -c 'exec <>"/dev/tcp/$0/$1" && printf "GET /metrics HTTP/1.0\r\n\r\n" >&0 && read -r -t 10 && exec cat' \
     "$host" "$port" 2>/dev/null |
     grep -F -e 'statuses_total{endpoint="request_job"' -e 'gitlab_runner_request_concurrency{' \
-      -e 'gitlab_runner_jobs{' -e '_worker_feeds_total{' -e '_health_check_failures_total{' \
+      -e 'gitlab_runner_jobs{' -e "$turns" -e '_health_check_failures_total{' \
       -e 'configuration_loaded_total ' -e 'go_goroutines '
 }
 
@@ -67,32 +68,36 @@ note_change() {
   [ "$answer $refusal" = "$before" ] || restate=yes
 }
 
-# Usage: note_silence LINE   For a label with an open request. GitLab answers a runner's first at once.
-note_silence() {
-  local label="${1#*runner=\"}" when answer refusal patience="$timeout"
-  label=$run/labels/of-${label%%\"*}
-  [ -f "$label" ] && read -r when answer refusal <"$label" && [ "$answer" != silent ] || return 0
-  [ "$answer" != accepted ] || patience=$((timeout + long_poll))
-  [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal" >"$label" && restate=yes; }
+# Usage: note_silences LABEL...   For those with an open request. GitLab answers a runner's first at once.
+note_silences() {
+  local label when answer refusal patience
+  for label; do
+    label=$run/labels/of-$label patience=$timeout
+    [ -f "$label" ] && read -r when answer refusal <"$label" && [ "$answer" != silent ] || continue
+    [ "$answer" != accepted ] || patience=$((timeout + long_poll))
+    [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal" >"$label" && restate=yes; }
+  done
 }
 
-read_metrics() {
+note_changes() {
   local line
-  fetch_metrics >"$run/metrics.new"
-  # The Go runtime's series come after the manager's, so the answer was not cut short.
-  grep -q '^go_goroutines ' "$run/metrics.new" || return 1
-  # The lines that are only in the new reading.
-  sort "$run/metrics" "$run/metrics" "$run/metrics.new" | uniq -u | grep -v '} 0$' >"$run/changes"
-  mv -f "$run/metrics.new" "$run/metrics"
-  while read -r line; do
+  for line; do
     case $line in
       gitlab_runner_api* | gitlab_runner_request*) note_change "$line" ;;
       gitlab_runner_worker_feeds*) note_turn "$line" fed ;;
       gitlab_runner_worker_health*) note_turn "$line" failed && note_change "$line" ;;
     esac
-  done <"$run/changes"
-  grep '^gitlab_runner_request.* [1-9][0-9]*$' "$run/metrics" >"$run/changes"
-  while read -r line; do note_silence "$line"; done <"$run/changes"
+  done
+}
+
+read_metrics() {
+  fetch_metrics >"$run/metrics.new"
+  # The Go runtime's series come after the manager's, so the answer was not cut short.
+  grep -q '^go_goroutines ' "$run/metrics.new" || return 1
+  # The lines that are only in the new reading.
+  with_parts "$nl" "$(sort "$run/metrics" "$run/metrics" "$run/metrics.new" | uniq -u | grep -v '} 0$')" note_changes
+  mv -f "$run/metrics.new" "$run/metrics"
+  with_parts "$nl" "$(grep -F request_concurrency "$run/metrics" | grep -v '} 0$' | cut -d '"' -f 2)" note_silences
 }
 
 # Usage: running_jobs [LABEL]
@@ -124,6 +129,7 @@ find_verdict() {
   token=$value
   ! find_label "$token" || read -r _ answer refusal <"$run/labels/of-$label"
   if has_instance_prefix "$token"; then
+    some_share_a_label=yes
     read_key "$2" name
     name_file "$value"
     [ ! -f "$file" ] || read -r turn <"$file"

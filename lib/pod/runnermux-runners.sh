@@ -11,6 +11,10 @@
 #   owned       the runner that this pod created in GitLab, with what `issuer` holds
 # shellcheck shell=dash disable=SC2034,SC2154
 
+# A control character, which neither TOML nor our settings can hold.
+separator=$(printf '\036')
+printf %s "$separator" >"$run/separator"
+
 # Usage: offer RUNNER SECTION
 offer() {
   local extra='' verdict token
@@ -53,28 +57,46 @@ end_worker() {
   ! recorded_process_lives "$1/worker" || kill "$(cat "$1/worker")" 2>/dev/null
 }
 
-# Usage: update_runner SLUG
+# Usage: update_runner RUNNER SETTINGS TEMPLATE WANTED   The last three are the texts of its files.
 update_runner() {
-  local runner="$runners/$1" way=fill wanted is_whole=yes
-  [ ! -s "$runner/registers" ] && [ -z "$everyone_registers" ] || way=register
-  wanted=$(fill "$runner" "$settings/config.template.$1.toml" "$way") || is_whole=''
-  [ -n "$is_whole" ] || wanted=${wanted##*"$nl"}
-  if [ -s "$runner/wanted" ]; then
-    [ "$wanted" != "$(cat "$runner/wanted")" ] || return 0
-    end_worker "$runner"
-    rm -f "$runner/trouble" "$runner/note" "$runner/to-register"
+  local way=fill wanted trouble='' origin
+  case $everyone_registers:$2 in yes:* | *"${nl}register$nl"*) way=register ;; esac
+  fill "$2" "$3" "$way" || wanted=$trouble
+  printf '%s\n' "$origin" >"$1/origin"
+  [ "$wanted$nl" != "$4" ] || return 0
+  if [ -n "$4" ]; then
+    end_worker "$1"
+    rm -f "$1/trouble" "$1/note" "$1/to-register"
   fi
-  printf '%s\n' "$wanted" >"$runner/wanted"
-  echo "$revision" >"$runner/changed"
+  printf '%s\n' "$wanted" >"$1/wanted"
+  echo "$revision" >"$1/changed"
   restate=yes
-  if [ -z "$is_whole" ]; then
-    printf '%s\n' "$wanted" 'when it appears' >"$runner/trouble"
+  if [ -n "$trouble" ]; then
+    printf '%s\n' "$trouble" 'when it appears' >"$1/trouble"
   elif [ "$way" = fill ]; then
-    retire "$runner"
-    offer "$runner" "$wanted"
+    retire "$1"
+    offer "$1" "$wanted"
   else
-    ask_for_worker "$runner"
+    ask_for_worker "$1"
   fi
+}
+
+update_each_runner() {
+  local slug
+  for slug in $slugs; do
+    update_runner "$runners/$slug" "$1" "$2" "$3"
+    shift 3
+  done
+}
+
+# One process reads every runner's files, with a separator after each.
+update_runners() {
+  local slug files
+  files=$(for slug in $slugs; do
+    printf '%s '"$run/separator " "$runners/$slug/settings" "$settings/config.template.$slug.toml" "$runners/$slug/wanted"
+  done)
+  # shellcheck disable=SC2086 # a list of paths
+  with_parts "$separator" "$(cat $files 2>/dev/null)" update_each_runner
 }
 
 ask_for_worker() {
@@ -128,32 +150,34 @@ tend_workers() {
   done
 }
 
-# Gives each runner its lines of the settings, and lets go of those that are no longer there.
-read_runners() {
-  local line runner='' file
-  slugs=$(grep '^runner ' "$settings/runnermux.settings" | cut -d ' ' -f 2 | tr '\n' ' ')
-  # shellcheck disable=SC2086 # a list of names
-  (cd "$runners" && mkdir -p -- $slugs)
+# Usage: let_go RUNNER   Its directory stays, for a worker that is still creating a runner.
+let_go() {
+  end_worker "$1"
+  retire "$1"
+  [ ! -f "$1/section" ] || mv -f "$1/section" "$1/removed"
+  (cd "$1" && rm -f settings wanted to-register previous edited published trouble fallback note said)
+  unpublished=yes
+}
+
+# Usage: give_out_settings HEADER BLOCK...   A block is a slug and that runner's lines.
+give_out_settings() {
+  local block file runner
+  shift
+  slugs=
+  for block; do slugs="$slugs ${block%%"$nl"*}"; done
   for file in "$runners"/*/settings; do
     runner=${file%/*}
-    case " $slugs" in *" ${runner##*/} "*) continue ;; esac
-    [ -f "$file" ] || continue
-    end_worker "$runner"
-    retire "$runner"
-    [ ! -f "$runner/section" ] || mv -f "$runner/section" "$runner/removed"
-    (cd "$runner" && rm -f settings wanted to-register previous edited published trouble fallback note said)
-    unpublished=yes
+    case "$slugs " in *" ${runner##*/} "*) ;; *) [ ! -f "$file" ] || let_go "$runner" ;; esac
   done
-  runner=
-  while IFS= read -r line; do
-    case $line in
-      'runner '*)
-        runner=$runners/${line#* }
-        true >"$runner/settings"
-        [ ! -s "$runner/registers" ] || true >"$runner/registers"
-        ;;
-      register) echo yes >"$runner/registers" ;;
-      *) [ -z "$runner" ] || printf '%s\n' "$line" >>"$runner/settings" ;;
-    esac
-  done <"$settings/runnermux.settings"
+  # shellcheck disable=SC2086 # a list of names
+  (cd "$runners" && mkdir -p -- $slugs)
+  for block; do
+    block=${block%"$nl"}
+    printf '%s\n' "${block#*"$nl"}" >"$runners/${block%%"$nl"*}/settings"
+  done
+  runner_count=$#
+}
+
+read_runners() {
+  with_parts "$separator" "$(sed "s/^runner /$separator/" "$settings/runnermux.settings")" give_out_settings
 }

@@ -65,7 +65,7 @@ leave_supplied_runners() {
     read_key "$file" token
     case $value in glrt-*) set -- "$@" "$file" ;; esac
   done
-  unregister 3 "$@"
+  unregister 10 "$@"
 }
 
 echo >"$run/stopping"

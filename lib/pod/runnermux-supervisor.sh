@@ -25,7 +25,7 @@ stop() {
     kill -QUIT "$(<"$run/manager")"
   elif [ -n "$entrypoint" ]; then
     # No job runs yet, and the chart's entrypoint may ignore any other signal.
-    kill -KILL "$entrypoint" 2>/dev/null
+    kill -KILL "$entrypoint"
   else
     exit 1
   fi
@@ -50,15 +50,16 @@ entrypoint=$!
 set +m
 [ -f "$run/manager" ] || echo "$entrypoint" >"$run/manager"
 
-# Each signal interrupts `wait`.
-while alive "$entrypoint"; do wait "$entrypoint"; done 2>/dev/null
-wait "$entrypoint" 2>/dev/null
+# Bash would report in the log how its child ended. Each signal interrupts `wait`.
+exec 3>&2 2>/dev/null
+while alive "$entrypoint"; do wait "$entrypoint"; done
+wait "$entrypoint"
 status=$?
 
 # After a crash the container starts again, and goes on with the same runners.
 if [ -f "$run/stopping" ] || [ "$status" = 0 ]; then
   trap '' QUIT TERM INT
-  sh "$scripts/runnermux-stop"
+  sh "$scripts/runnermux-stop" 2>&3
   [ "$status" = 0 ] || status=1
 fi
 exit "$status"

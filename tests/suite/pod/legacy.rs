@@ -102,9 +102,9 @@ fn a_new_token_replaces_the_runner_that_the_pod_created() {
 #[ignore = "needs bubblewrap"]
 fn an_answer_after_the_timeout_makes_no_duplicate_and_holds_no_slot() {
     let gitlab = gitlab_with(&[A]);
-    gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(11))).route("POST", "/runners"));
+    gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(18))).route("POST", "/runners"));
     let runners = json!([{"name": "old", "registrationToken": {}}, {"name": "z", "token": {"key": "z"}}]);
-    let spec = json!({"registration": {"timeout": 3, "parallel": 1}, "runners": runners});
+    let spec = json!({"registration": {"timeout": 8, "parallel": 1}, "runners": runners});
     let mut pod = registering(legacy_pod(&gitlab, spec));
     pod.start().wait_until("the slow call", |_| calls(&gitlab, "POST", "/runners") == 1);
     pod.set_secret(SECRET, "z", A).wait_for_states(&["old: ready", "z: ready"]);
@@ -112,7 +112,7 @@ fn an_answer_after_the_timeout_makes_no_duplicate_and_holds_no_slot() {
     assert_eq!(calls(&gitlab, "POST", "/runners"), 1);
     let requests = gitlab.requests();
     let waited = requests[1].at - requests[0].at;
-    assert!(requests[1].token() == Some(A) && (2..11).contains(&waited.as_secs()), "{waited:?}");
+    assert!(requests[1].token() == Some(A) && (2..18).contains(&waited.as_secs()), "{waited:?}");
 }
 
 #[test]

@@ -54,6 +54,8 @@ fn outcome(
         let differs = ["url", "token_obtained_at", "token_expires_at"];
         runner.as_object_mut().unwrap().retain(|key, _| !differs.contains(&key.as_str()));
     }
+    // The rig gives each listener a port of its own.
+    config["listen_address"] = json!(config["listen_address"].is_string());
     // `register` writes its defaults into the file that it is given.
     let kept = ["concurrent", "check_interval", "log_level", "listen_address", "runners"];
     config.as_object_mut().unwrap().retain(|key, _| kept.contains(&key.as_str()));

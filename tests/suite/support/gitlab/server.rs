@@ -140,11 +140,16 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
 /// A long poll never ends with a job. When the queue changes, the runner is told to ask again.
 fn hold(request: &Request, shared: &Shared) -> Response {
     let end = Instant::now() + shared.state().long_poll;
-    while Instant::now() < end
-        && jobs::is_held(&mut shared.state(), request)
-        && !shared.closing.load(Ordering::SeqCst)
-    {
-        thread::sleep(Duration::from_millis(50));
+    let mut known_jobs = None;
+    while Instant::now() < end && !shared.closing.load(Ordering::SeqCst) {
+        let mut state = shared.state();
+        // Only a new job ends it early, and a thousand runners may be waiting here.
+        if known_jobs.replace(state.jobs.len()) != known_jobs && !jobs::is_held(&mut state, request) {
+            break;
+        }
+        let pause = 50 + state.runners.len() as u64;
+        drop(state);
+        thread::sleep(Duration::from_millis(pause));
     }
     Response::empty(204)
 }
