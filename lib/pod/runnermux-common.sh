@@ -60,19 +60,21 @@ print_variables() {
   bash -c 'for _name; do [ -z "${!_name+set}" ] || printf "%s\n" "${!_name}"; done' bash "$@"
 }
 
-# Prints the hundredths of a second since the node started. Unlike the date, they never step back.
-uptime_hundredths() {
-  local seconds
-  read -r seconds _ </proc/uptime
-  echo $((${seconds%.*} * 100 + 1${seconds#*.} - 100))
+# Sets $now, in hundredths of a second since the node started. Unlike the date, it never steps back.
+clock() {
+  read -r now _ </proc/uptime
+  now=$((${now%.*} * 100 + 1${now#*.} - 100))
 }
 
 # Usage: patiently SECONDS COMMAND...   Waits while the command succeeds, and fails if time runs out.
 patiently() {
-  local end=$(($(uptime_hundredths) + $1 * 100))
+  local end
+  clock
+  end=$((now + $1 * 100))
   shift
   while "$@"; do
-    [ "$(uptime_hundredths)" -lt "$end" ] || return 1
+    clock
+    [ "$now" -lt "$end" ] || return 1
     sleep 0.1
   done
 }

@@ -20,7 +20,7 @@
 # shellcheck source=lib/pod/runnermux-status.sh
 . "$scripts/runnermux-status"
 export LC_ALL=C
-config=$(cat "$run/config-path") configmap=$(cat "$run/configmap")
+config=$(cat "$run/config-path") configmap=$(cat "$run/configmap") manager=$(cat "$run/manager")
 
 # Lists of runners' directories, and flags for what is still to do.
 unchecked='' registering='' unpublished=yes restate=yes new_globals=''
@@ -29,7 +29,7 @@ holding='' globals_trouble='' everyone_registers='' slot_keepers='' some_share_a
 # The manager's count of loads when it was given a new file, and the revision that all new jobs get.
 loads_before=none in_force=''
 # Times, in hundredths of a second.
-now=0 manager_since='' last_reading=0 next_reading=0 recent_until=0 in_force_at=0
+now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=0 in_force_at=0
 
 read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
@@ -59,16 +59,22 @@ follow_volumes() {
     update_runners
   fi
   tend_workers
+  [ ! -f "$run/news" ] || { rm -f "$run/news" && restate=yes; }
+}
+
+check_new_sections() {
   # shellcheck disable=SC2086 # a list of paths
   check_sections $unchecked
   unchecked=
-  [ ! -f "$run/news" ] || { rm -f "$run/news" && restate=yes; }
 }
 
 some_runner_is_untried() {
   local runner
   follow_volumes
-  [ -z "$restate" ] || [ -z "$registering" ] || write_status
+  if [ -n "$restate" ] && [ -n "$registering" ] && [ "$now" -ge "$next_status" ]; then
+    write_status
+    next_status=$((now + 100))
+  fi
   [ ! -f "$run/stopping" ] || return 1
   for runner in $registering; do [ -s "$runner/trouble" ] || return 0; done
   return 1
@@ -97,6 +103,7 @@ start() {
     everyone_registers=yes
   fi
   patiently "$(global startup-wait)" some_runner_is_untried
+  check_new_sections
   [ ! -f "$run/stopping" ] && publish && echo >&4
   exec 4>&-
 }
@@ -110,7 +117,7 @@ expect_reload() {
   [ -n "$manager_since" ] || return 0
   loads_before=$(grep '^gitlab_runner_configuration_loaded_total' "$run/metrics" || echo none)
   recent_until=$((now + 1000)) next_reading=0
-  kill -HUP "$(cat "$run/manager")"
+  kill -HUP "$manager"
 }
 
 # Without metrics, only `register` can tell whether GitLab accepts a runner.
@@ -132,7 +139,7 @@ watch_manager() {
   if [ -n "$loads_before" ] || [ "$now" -lt $((in_force_at + 1000)) ] || [ -n "$holding" ]; then
     next_reading=$((now + 50 + runner_count / 4))
   else
-    next_reading=$((now + (runner_count < 300 ? 450 + 8 * runner_count : 2950)))
+    next_reading=$((now + (runner_count < 250 ? 450 + 10 * runner_count : 2950)))
   fi
   notice_edits
   if [ "$listener" = unreadable ] || read_metrics; then
@@ -172,8 +179,9 @@ delete_retired_runners() {
 tick() {
   local value
   follow_volumes
+  check_new_sections
   # Until the manager runs, config.toml belongs to pre-entrypoint-script.
-  if manager_runs; then
+  if [ -n "$manager_since" ] || manager_runs; then
     if [ -z "$manager_since" ]; then
       read_key "$config" listen_address
       manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
@@ -191,19 +199,19 @@ tick() {
 
 some_worker_lives() {
   local runner
-  for runner in $registering; do recorded_process_lives "$runner/worker" && return; done
+  for runner in $registering; do signal_worker 0 "$runner" && return; done
   return 1
 }
 
 start
-while [ ! -f "$run/stopping" ] && recorded_process_lives "$run/manager"; do
-  now=$(uptime_hundredths)
+while [ ! -f "$run/stopping" ] && kill -0 "$manager" 2>/dev/null; do
+  clock
   tick
   sleep 1
 done
 
 # A call that is creating a runner gets a moment to finish, so that runnermux-stop can delete it.
-for runner in $registering; do end_worker "$runner"; done
+for runner in $registering; do signal_worker TERM "$runner"; done
 patiently 4 some_worker_lives
 # shellcheck disable=SC2086 # a list of process ids
 [ -z "$slot_keepers" ] || kill $slot_keepers

@@ -163,9 +163,10 @@ try() {
 pause_after_failure() {
   local longest=300 pause
   case $trouble in 'GitLab unreachable'*) longest=60 ;; esac
+  clock
   pause=$((4 << (failures < 7 ? failures : 7)))
   pause=$((pause < longest ? pause : longest))
-  pause=$((pause - $(uptime_hundredths) % (pause / 2 + 1)))
+  pause=$((pause - now % (pause / 2 + 1)))
   printf '%s\n' "$trouble" "in $pause s, then at least every $longest s" >"$runner/trouble"
   echo >"$run/news"
   sleep "$pause" &

@@ -53,8 +53,10 @@ retire() {
   [ ! -f "$1/owned" ] || mv "$1/owned" "$(mktemp "$state/retired/XXXXXX")"
 }
 
-end_worker() {
-  ! recorded_process_lives "$1/worker" || kill "$(cat "$1/worker")" 2>/dev/null
+# Usage: signal_worker SIGNAL RUNNER   Fails if it has none. Signal 0 only asks.
+signal_worker() {
+  local pid
+  [ -s "$2/worker" ] && read -r pid <"$2/worker" && kill "-$1" "$pid" 2>/dev/null
 }
 
 # Usage: update_runner RUNNER SETTINGS TEMPLATE WANTED   The last three are the texts of its files.
@@ -65,7 +67,7 @@ update_runner() {
   printf '%s\n' "$origin" >"$1/origin"
   [ "$wanted$nl" != "$4" ] || return 0
   if [ -n "$4" ]; then
-    end_worker "$1"
+    signal_worker TERM "$1"
     rm -f "$1/trouble" "$1/note" "$1/to-register"
   fi
   printf '%s\n' "$wanted" >"$1/wanted"
@@ -128,7 +130,7 @@ tend_workers() {
   local runner all="$registering" value
   registering=
   for runner in $all; do
-    if recorded_process_lives "$runner/worker"; then
+    if signal_worker 0 "$runner"; then
       registering="$registering $runner"
       continue
     fi
@@ -152,7 +154,7 @@ tend_workers() {
 
 # Usage: let_go RUNNER   Its directory stays, for a worker that is still creating a runner.
 let_go() {
-  end_worker "$1"
+  signal_worker TERM "$1"
   retire "$1"
   [ ! -f "$1/section" ] || mv -f "$1/section" "$1/removed"
   (cd "$1" && rm -f settings wanted to-register previous edited published trouble fallback note said)
