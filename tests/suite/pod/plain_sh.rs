@@ -86,7 +86,10 @@ fn one_good_runner_of_four_is_published() {
         sh \"$PWD/pod/configmaps/register-the-runner\" &&
         exec timeout 60 sh -c 'until sh $0 >/dev/null; do sleep 0.1; done; sh $0' pod/state/scripts/check-ready";
     let mut command = sandbox.command("sh");
-    command.args(["-c", entrypoint]).env("CONFIG_FILE", "config.toml").env("CONFIG_PATH_FOR_INIT", ".");
+    command
+        .args(["-c", "sh -c \"$0\"; exit", entrypoint])
+        .env("CONFIG_FILE", "config.toml")
+        .env("CONFIG_PATH_FOR_INIT", ".");
     let output = run(&mut command, "");
 
     assert_eq!(
