@@ -80,6 +80,12 @@ some_runner_is_untried() {
   return 1
 }
 
+# In a restarted container, the entrypoint may have copied another pod's global settings, or broken ones.
+chart_globals_are_usable() {
+  [ -f "$state/globals" ] || return 0
+  [ "$(setting "$configmap/runnermux.settings" revision 2>/dev/null)" = "$revision" ] && loads "$run/chart-globals"
+}
+
 # Of an earlier container, the sections that loaded still hold, and the record of the runners that it created.
 start() {
   local file
@@ -90,13 +96,13 @@ start() {
     rm -f "$runners"/*/"$file"
   done
   read_settings
-  if [ ! -f "$state/globals" ] ||
-    { [ "$(setting "$configmap/runnermux.settings" revision 2>/dev/null)" = "$revision" ] && loads "$run/chart-globals"; }; then
+  if chart_globals_are_usable; then
     use_globals "$run/chart-globals"
   else
     cp "$state/globals" "$run/globals"
     [ -z "$new_globals" ] || take_new_globals
   fi
+  # A complete template is right only for the variables that `render` saw.
   # shellcheck disable=SC2046 # a list of names
   if [ "$(print_variables $(cat "$scripts/runnermux-variables") | sha256sum)" != "$(global variables)  -" ]; then
     [ -z "$(global variables)" ] || log "the pod has variables that were not rendered, so every runner registers"
@@ -104,7 +110,7 @@ start() {
   fi
   patiently "$(global startup-wait)" some_runner_is_untried
   check_new_sections
-  [ ! -f "$run/stopping" ] && publish && echo >&4
+  if [ ! -f "$run/stopping" ] && publish; then echo >&4; fi
   exec 4>&-
 }
 
@@ -168,9 +174,11 @@ delete_runner() {
 # A runner that the pod created and no longer uses is deleted when its last job has ended.
 delete_retired_runners() {
   local file value label
+  [ "$last_reading" -gt "$in_force_at" ] || return 0
   for file in "$state/retired"/*; do
-    read_key "$file" token && ! grep -qF "\"$value\"" "$config" && [ "$last_reading" -gt "$in_force_at" ] || continue
-    ! find_label "$value" || [ "$(running_jobs "$label")" = 0 ] || continue
+    read_key "$file" token || continue
+    if grep -qF "\"$value\"" "$config"; then continue; fi
+    if find_label "$value" && [ "$(running_jobs "$label")" != 0 ]; then continue; fi
     # One try. If it fails, runnermux-stop makes another.
     [ -f "$run/deleting.${file##*/}" ] || delete_runner "$file" "$run/deleting.${file##*/}" &
   done
@@ -186,9 +194,9 @@ tick() {
       read_key "$config" listen_address
       manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
     fi
-    [ "$now" -lt "$next_reading" ] && [ -z "$unpublished$new_globals" ] || watch_manager
-    [ -z "$new_globals" ] || take_new_globals
-    [ -z "$unpublished" ] || ! manager_takes_signals || publish
+    if [ "$now" -ge "$next_reading" ] || [ -n "$unpublished$new_globals" ]; then watch_manager; fi
+    if [ -n "$new_globals" ]; then take_new_globals; fi
+    if [ -n "$unpublished" ] && manager_takes_signals; then publish; fi
     if [ -z "$unpublished$loads_before" ] && [ "$now" -ge "$in_force_at" ]; then
       [ "$in_force" = "$revision" ] || in_force=$revision restate=yes
       delete_retired_runners

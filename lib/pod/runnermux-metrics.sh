@@ -121,6 +121,12 @@ find_label() {
   return 1
 }
 
+# Usage: register_accepted RUNNER TOKEN
+register_accepted() {
+  local accepted
+  [ -s "$1/accepted" ] && read -r accepted <"$1/accepted" && [ "$accepted" = "$2" ]
+}
+
 # Usage: find_verdict RUNNER SECTION
 # Sets $verdict to ready, rejected, unusable, silent or an HTTP status, or to nothing before the first answer.
 find_verdict() {
@@ -133,16 +139,19 @@ find_verdict() {
     read_key "$2" name
     name_file "$value"
     [ ! -f "$file" ] || read -r turn <"$file"
-    case $turn in refused | retried) refusal=403 ;; fine) refusal=none ;; *) answer=none refusal=none ;; esac
+    case $turn in
+      refused | retried) refusal=403 ;;
+      fine) refusal=none ;;
+      *) answer=none refusal=none ;;
+    esac
   fi
   case $refusal:$answer in
     403:*) verdict=rejected ;;
     unusable:*) verdict=unusable ;;
     *:accepted) verdict=ready ;;
-    *:none) verdict='' && [ -s "$1/accepted" ] && read -r value <"$1/accepted" && [ "$value" = "$token" ] && verdict=ready ;;
+    *:none) if register_accepted "$1" "$token"; then verdict=ready; else verdict=''; fi ;;
     *) verdict=$answer ;;
   esac
-  return 0
 }
 
 # Usage: note_accepted RUNNER   `register` has just had GitLab's word, which is newer than the manager's.

@@ -31,7 +31,8 @@ check_sections() {
 
 # Usage: use_globals FILE
 use_globals() {
-  { cat "$1" && [ -z "$(tail -c 1 "$1")" ] || echo; } >"$run/globals"
+  # The file may not end in a newline.
+  printf '%s\n' "$(cat "$1")" >"$run/globals"
   cat "$run/globals" >"$state/globals.new" && mv -f "$state/globals.new" "$state/globals"
   cat "$settings/config.toml" >"$state/globals.source"
   new_globals='' unpublished=yes
@@ -49,7 +50,7 @@ take_new_globals() {
     log "the global settings stay as they were: $globals_trouble"
   elif [ "${value:-1}" -lt "${before:-1}" ] && [ "$(running_jobs)" -gt "${value:-1}" ]; then
     holding=${value:-1}
-    [ -n "$was_holding" ] && return
+    [ -z "$was_holding" ] || return 0
     log "no job starts until no more than $holding run"
     unpublished=yes
   else

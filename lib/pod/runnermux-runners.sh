@@ -7,7 +7,8 @@
 #   edited      its section as pre-entrypoint-script left it
 #   published   `current` or `earlier`: which of its sections config.toml has
 #   trouble     why `wanted` is not its section, and when the next try is
-#   worker      the process that registers it
+#   worker      the process that registers it, which `to-register` asks for
+#   fallback    whether `previous` serves beside a section whose token GitLab refuses
 #   owned       the runner that this pod created in GitLab, with what `issuer` holds
 # shellcheck shell=dash disable=SC2034,SC2154
 
@@ -15,23 +16,38 @@
 separator=$(printf '\036')
 printf %s "$separator" >"$run/separator"
 
+# Usage: keep_as_previous RUNNER   A section that GitLab has not accepted does not displace an earlier one.
+keep_as_previous() {
+  local verdict
+  [ -s "$1/section" ] && [ ! -s "$1/unchecked" ] || return 0
+  find_verdict "$1" "$1/section"
+  case $verdict in '' | rejected) [ ! -s "$1/previous" ] || return 0 ;; esac
+  cp "$1/section" "$1/previous"
+}
+
+# Usage: print_health_keys SECTION
+# The manager would rest a refused runner for an hour, and with it all that share its token's prefix.
+print_health_keys() {
+  local token="${1#*"$nl  token = \""}"
+  case $1 in
+    *"$nl  unhealthy_interval = "*) ;;
+    *) echo '  unhealthy_interval = "1m"' ;;
+  esac
+  case $1 in
+    *"$nl  unhealthy_requests_limit = "*) ;;
+    *) ! has_instance_prefix "${token%%\"*}" || echo '  unhealthy_requests_limit = 1000000000' ;;
+  esac
+}
+
 # Usage: offer RUNNER SECTION
 offer() {
-  local extra='' verdict token
-  if [ -s "$1/section" ] && [ ! -s "$1/unchecked" ]; then
-    find_verdict "$1" "$1/section"
-    case $verdict in '' | rejected) [ -s "$1/previous" ] ;; *) false ;; esac || cp "$1/section" "$1/previous"
-  fi
-  # The manager would rest a refused runner for an hour, and with it all that share its token's prefix.
-  if [ "$stock" != yes ]; then
-    case $2 in *"$nl  unhealthy_interval = "*) ;; *) extra="  unhealthy_interval = \"1m\"$nl" ;; esac
-    token=${2#*"$nl"  token = \"} token=${token%%\"*}
-    case $2 in *"$nl  unhealthy_requests_limit = "*) ;; *)
-      ! has_instance_prefix "$token" || extra="$extra  unhealthy_requests_limit = 1000000000$nl" ;;
-    esac
-  fi
+  keep_as_previous "$1"
   echo yes >"$1/unchecked"
-  printf '[[runners]]\n%s%s\n' "$extra" "${2#*"$nl"}" >"$1/section"
+  {
+    echo '[[runners]]'
+    [ "$stock" = yes ] || print_health_keys "$2"
+    printf '%s\n' "${2#*"$nl"}"
+  } >"$1/section"
   unchecked="$unchecked $1" unpublished=yes
 }
 
@@ -120,35 +136,35 @@ start_worker() {
     } 5<>"$slots" 6<>"$slots.retries"
     slot_keepers="$slot_keepers $!"
   fi
+  rm -f "$1/registered"
   cp "$1/wanted" "$1/attempt"
   sh "$scripts/runnermux-register" "$1" "$slots" 4>&- &
   echo "$!" >"$1/worker"
 }
 
+# Usage: take_registered RUNNER   Fails if its worker left no section, or one for earlier values.
+take_registered() {
+  [ -s "$1/registered" ] && [ "$(cat "$1/attempt")" = "$(cat "$1/wanted")" ] || return 1
+  offer "$1" "$(cat "$1/registered")"
+  note_accepted "$1"
+  grep -q '^# runnermux: kind legacy' "$1/attempt" || retire "$1"
+  rm -f "$1/trouble" "$1/to-register"
+  restate=yes
+}
+
 # Starts the workers that are asked for, and takes the sections of those that have ended.
 tend_workers() {
-  local runner all="$registering" value
+  local runner all="$registering"
   registering=
   for runner in $all; do
     if signal_worker 0 "$runner"; then
       registering="$registering $runner"
-      continue
-    fi
-    if [ ! -s "$runner/to-register" ]; then
-      :
-    elif [ -s "$runner/registered" ] && [ "$(cat "$runner/attempt")" = "$(cat "$runner/wanted")" ]; then
-      offer "$runner" "$(cat "$runner/registered")"
-      note_accepted "$runner"
-      grep -q '^# runnermux: kind legacy' "$runner/attempt" || retire "$runner"
-      rm -f "$runner/trouble" "$runner/to-register"
-      restate=yes
-    else
-      rm -f "$runner/registered"
+    elif [ -s "$runner/to-register" ] && ! take_registered "$runner"; then
       start_worker "$runner"
       registering="$registering $runner"
-      continue
+    else
+      rm -f "$runner/worker" "$runner/registered"
     fi
-    rm -f "$runner/worker" "$runner/registered"
   done
 }
 

@@ -90,7 +90,7 @@ fn a_change_that_fails_leaves_its_runner_as_it_was_even_through_a_crash() {
     assert_eq!(waited.code, 1, "{said}");
     assert!(said.contains("unloadable") && said.contains("keyless"), "{said}");
 
-    release.exec(&pod, "pkill -KILL -f 'gitlab-runne[r] run'");
+    release.exec(&pod, "kill -KILL $(pgrep -f 'gitlab-runne[r] run')");
     release.wait_until("the restart", || release.restarts(&pod) == 1);
     let earlier = ["unloadable: serves with its earlier values", "keyless: serves with its earlier values"];
     release.wait_for_states(&pod, &["3 of 3", earlier[0], earlier[1], "good: ready"]);

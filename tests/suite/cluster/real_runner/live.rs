@@ -160,9 +160,10 @@ fn a_reload_remakes_the_pause_pods_so_a_change_that_alters_no_runner_makes_none(
     let mut release = Release::new("pause");
     release.values["rbac"]["rules"] =
         json!([{"apiGroups": ["", "apps"], "resources": ["*"], "verbs": ["*"]}]);
-    release.add_runners(&["warm", "other"]);
+    // The first nine characters of its token become a label, which may not end in our padding.
+    release.add_runners(&["prewarmed", "other"]);
     let autoscaler = json!({"pause_pod_image": "localhost/pause:1", "policy": [{"idle_count": 1}]});
-    let warm = json!({"name": "warm", "config": {"kubernetes": {"autoscaler": autoscaler}}});
+    let warm = json!({"name": "prewarmed", "config": {"kubernetes": {"autoscaler": autoscaler}}});
     let pause_deployment = || {
         let deployments = release.get(&["deployments"]);
         let mut all =

@@ -15,7 +15,7 @@ pub enum Shell {
 
 /// All that our scripts may use, and then what the chart's own need. No awk, curl, jq or flock.
 const UTILITIES: &str = "cat cp cut grep head id ln mkdir mkfifo mktemp mv od rm rmdir seq sha256sum sleep \
-                         sed sort tail touch tr uniq timeout";
+                         sed sort touch tr uniq timeout";
 
 pub fn host_program(name: &str) -> PathBuf {
     let path = std::env::var_os("PATH").unwrap();
