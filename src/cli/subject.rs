@@ -1,7 +1,5 @@
 //! What `wait` and `doctor` share: their flags, and the way from the files to a manager in the cluster.
 
-use std::time::Duration;
-
 use super::inputs::Inputs;
 use super::surroundings;
 use super::terminal::{self, Outcome};
@@ -15,8 +13,6 @@ use crate::cluster::rollout::Expected;
 use crate::cluster::settings::{self, Settings};
 use crate::model::Fleet;
 use crate::pipeline::Loaded;
-
-const KUBECTL_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The cluster")]
@@ -50,7 +46,7 @@ pub struct Subject {
 
 impl ClusterFlags {
     pub fn kubectl(&self) -> Kubectl {
-        Kubectl { timeout: KUBECTL_TIMEOUT, ..surroundings::kubectl(self.kube_context.as_deref()) }
+        surroundings::kubectl(self.kube_context.as_deref())
     }
 
     /// One for each manager that the files describe. Their warnings are left to `check`.

@@ -31,6 +31,8 @@ const WAKE_AGAIN: Duration = Duration::from_secs(3);
 const BRISK_FOR: Duration = Duration::from_secs(30);
 const BRISK_PAUSE: Duration = Duration::from_millis(250);
 const SLOW_PAUSE: Duration = Duration::from_secs(2);
+/// One call of kubectl may take as long as the whole wait, and even with `--timeout=0` it gets this much.
+const SHORTEST_CALL_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -69,8 +71,9 @@ fn spinner() -> ProgressBar {
 }
 
 fn wait(arguments: &Arguments, subjects: &[Subject], show: &dyn Fn(&str)) -> Result<Printout, String> {
-    let kubectl = arguments.cluster.kubectl();
     let (start, timeout) = (Instant::now(), Duration::from_secs(arguments.timeout.into()));
+    let mut kubectl = arguments.cluster.kubectl();
+    kubectl.timeout = kubectl.timeout.min(timeout.max(SHORTEST_CALL_LIMIT));
     let mut watches: Vec<_> = subjects.iter().map(|subject| Watch::new(&kubectl, subject)).collect();
     show("looking for the manager");
     loop {
