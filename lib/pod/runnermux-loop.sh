@@ -151,7 +151,8 @@ watch_manager() {
   if [ "$listener" = unreadable ] || read_metrics; then
     last_reading=$now
   else
-    [ $((now - last_reading)) -lt 1500 ] || do_without_metrics
+    # A manager that is short of CPU can take a while to start listening.
+    [ $((now - last_reading)) -lt $((timeout * 200)) ] || do_without_metrics
     next_reading=0
     return
   fi

@@ -67,7 +67,7 @@ fn on_a_terminal_it_prints_help_at_once_and_colours_its_messages() {
         |line: &str| run(sandbox.command("timeout").args(["20", "script", "-qec", line, "/dev/null"]), "");
     assert!(on_terminal("runnermux").ok().contains("Usage: runnermux"));
     assert_eq!(on_terminal("runnermux -f set.yaml").code, 2);
-    assert!(on_terminal("runnermux check -f set.yaml").stdout.contains("\x1b[1;31merror[unknown-field]"));
+    assert!(on_terminal("runnermux check -f set.yaml").stdout.contains("\x1b[91merror[unknown-field]"));
     let plain = on_terminal("NO_COLOR=1 runnermux check -f set.yaml").stdout;
     assert!(plain.contains("error[unknown-field]") && !plain.contains('\x1b'));
 }

@@ -179,6 +179,11 @@ runners:
             let mut expected = rendered.runner(slug);
             let from_the_pod = json!({"url": "https://gitlab.example.com/", "executor": "kubernetes", "token": format!("${{RUNNERMUX_TOKEN_{}}}", slug.to_uppercase())});
             json_patch::merge(&mut expected, &from_the_pod);
+            if let Some(ca) =
+                rendered.secrets(slug).iter().find_map(|line| line.strip_prefix("file tls-ca-file "))
+            {
+                expected["tls-ca-file"] = json!(ca);
+            }
             assert_eq!(*runner, expected);
         }
         let container = &of_kind("Deployment")[0]["spec"]["template"]["spec"]["containers"][0];

@@ -216,10 +216,14 @@ fn a_bad_replacement_leaves_the_earlier_token_serving() {
 #[ignore = "needs bubblewrap"]
 fn without_metrics_every_runner_registers() {
     let gitlab = gitlab_with(&[A, B]);
-    let mut pod = super::three(&gitlab, json!({}));
+    let mut pod = super::three(&gitlab, json!({"timeout": 8}));
     // Nothing tells the loop which port this becomes.
     pod.set_env("LISTEN_ADDRESS", "127.0.0.1:0").start().wait_for_log("metrics cannot be read");
     pod.wait_for_states(&["2 of 3", "a: ready", "b: ready", "c: rejected"]);
     pod.wait_until("c's absence", |pod| pod.runner_names() == ["a", "b"]);
     pod.readiness().ok();
+    let report = pod.path("/runnermux/state/run/report");
+    pod.wait_until("settings in force", |_| {
+        !std::fs::read_to_string(&report).unwrap().contains("revision none")
+    });
 }

@@ -39,7 +39,7 @@ fn a_token_that_is_revoked_later_shows_and_so_does_its_return() {
 fn an_outage_shows_for_its_runner_alone(begin: fn(&GitLab), end: fn(&GitLab), detail: &str) {
     let (near, far) = (gitlab_with(&[A]), gitlab_with(&[B]));
     let runners = json!([{"name": "a"}, {"name": "b", "config": {"url": far.url()}}]);
-    let spec = json!({"registration": {"timeout": 3, "minReady": "all"}, "runners": runners});
+    let spec = json!({"registration": {"timeout": 8, "minReady": "all"}, "runners": runners});
     let mut pod = pod_with(&near, spec, &[("a", A), ("b", B)]);
     let state = format!("b: GitLab unreachable: {detail}");
 
@@ -87,8 +87,8 @@ fn a_gitlab_that_goes_silent_shows() {
 #[ignore = "needs bubblewrap"]
 fn a_long_poll_is_no_silence() {
     let gitlab = gitlab_with(&[A, B, C]);
-    gitlab.state().long_poll = Duration::from_secs(15);
-    let mut pod = three(&gitlab, json!({"timeout": 2}));
+    gitlab.state().long_poll = Duration::from_secs(25);
+    let mut pod = three(&gitlab, json!({"timeout": 8}));
     pod.start().wait_until("the end of a long poll", |_| calls(&gitlab, "POST", "/jobs/request") >= 9);
     pod.wait_for_states(&["3 of 3"]);
     assert!(!pod.log().contains("unreachable"), "{}", pod.log());
