@@ -148,7 +148,7 @@ fn it_answers_each_call_like_the_real_runner() {
     let legacy = ("REGISTRATION_TOKEN", REGISTER);
     let overrides =
         [("KUBERNETES_IMAGE", "pod"), ("KUBERNETES_NODE_SELECTOR", "zone:a"), ("RUNNER_ENV", "B=2")];
-    let calls: [(&str, &[(&str, &str)], &str); 19] = [
+    let calls: [(&str, &[_], &str); 19] = [
         (register, &[token(A)], template),
         (register, &[token(A), overrides[0], overrides[1], overrides[2]], template),
         (register, &[token(B)], template),
