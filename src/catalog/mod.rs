@@ -6,6 +6,7 @@ pub mod foreign;
 pub mod json;
 pub mod keys;
 pub mod kubernetes;
+pub mod recipes;
 pub mod release;
 pub mod runner_set;
 pub mod server_settings;

@@ -11,6 +11,7 @@ mod findings;
 mod gitlab_flags;
 mod host;
 mod import;
+mod init;
 mod inputs;
 mod jsonnet;
 
@@ -58,6 +59,11 @@ enum Command {
         after_help = "Example:\n  runnermux render -f runnermux.yaml --env prod --manifests chart.yaml"
     )]
     Render(Inputs),
+    /// Print a commented RunnerSet to start from
+    #[command(
+        after_help = "Examples:\n  runnermux init --list\n  runnermux init --with dind --with cache-s3 > runnermux.yaml"
+    )]
+    Init(init::Arguments),
     /// Find mistakes, then list the runners and their budget
     #[command(
         after_help = "Examples:\n  runnermux check -f config.toml\n  runnermux check -f runnermux.yaml -f values.yaml --strict"
@@ -150,6 +156,7 @@ pub fn run() -> ExitCode {
             return terminal::bad_usage("error: pipe the rendered chart in, or name it with --manifests\n");
         }
         Command::Render(inputs) => render::run(inputs),
+        Command::Init(arguments) => init::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Diff(inputs) => diff::run(inputs),

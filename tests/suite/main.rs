@@ -11,6 +11,7 @@ mod docs;
 mod guards;
 mod hosts;
 mod import;
+mod init;
 mod input;
 mod jsonnet;
 mod kubernetes_types;

@@ -4,4 +4,5 @@ mod draining;
 mod job_pods;
 mod live;
 mod readme;
+mod recipes;
 mod upgrade;

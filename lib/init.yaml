@@ -1,0 +1,20 @@
+# A fleet of GitLab runners for one manager pod. Fill in what is marked FILL IN, then:
+#   runnermux check -f runnermux.yaml
+# `gitlabUrl`, `rbac.create: true` and the manager's own pod stay in the chart's values.
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  rollout: live # a change of runners restarts nothing
+  global:
+    concurrent: 10 # the most jobs of all runners together
+  defaults: # what every runner gets, unless it says otherwise
+    # FILL IN: create each runner in GitLab, and put its token in this Secret, in the manager's namespace.
+    # The key is the runner's name.
+    token: {secret: runner-tokens}
+    config: # gitlab-runner's own keys, as in config.toml
+      request_concurrency: 2
+      kubernetes:
+        image: alpine:3.22 # for jobs that name none
+        cpu_request: 500m
+        memory_request: 512Mi
+        memory_limit: 2Gi
