@@ -113,3 +113,33 @@ variable_files() {
     { set_head && echo "  defaults: {config: {environment: [V$number=1]}}"; } >"$1/$number.yaml"
   done
 }
+
+# Usage: tenants DIRECTORY TENANTS. Each has a generated namespace, and ten claims in a file each.
+tenants() {
+  mkdir -p "$1"
+  stream 0 >"$1/stream.yaml"
+  {
+    set_head
+    printf '  global: {concurrent: %d}\n' $(($2 * 20))
+    printf '  ignore: [chart-token-unused, configmap-large]\n'
+    printf '  defaults: {config: {kubernetes: {image: "alpine:3.22"}}}\n'
+    printf '  profiles:\n'
+    printf '    %s: {config: {kubernetes: {cpu_request: "%s", memory_request: %s}}}\n' small 1 2Gi large 4 8Gi
+    echo '  tenants:'
+    for team in $(seq "$2"); do
+      echo "    team$team: {groups: [$team], tags: ['team$team-*'], profiles: [small, large], maxJobs: 20, maxTimeout: 3600,"
+      echo "      namespace: {name: ci-$team, create: true, podSecurity: baseline, quota: {requests.cpu: 40}, isolate: true}}"
+    done
+  } >"$1/runnermux.yaml"
+  for team in $(seq "$2"); do
+    mkdir -p "$1/claims/team$team"
+    for claim in $(seq 10); do
+      cat >"$1/claims/team$team/$claim.yaml" <<EOF
+apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
+kind: GitLabRunnerClaim
+metadata: {name: claim$claim, annotations: {runnermux/use: large}}
+spec: {gitlab: {groupId: $team, tags: [team$team-$claim]}}
+EOF
+    done
+  done
+}

@@ -10,6 +10,7 @@ use crate::input::loader::Loader;
 use crate::input::manifest::Stream;
 use crate::input::{self, Input, Read, Request};
 use crate::model::{self, Fleet, Sourced};
+use crate::resolve::left_out::{self, Faults};
 use crate::resolve::{self, Options};
 use crate::syntax::jsonnet::{Evaluator, Reach};
 use crate::{check, render};
@@ -42,28 +43,62 @@ pub fn load<'a>(
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
-    let Read { stream, managers, sets, empty_directories, passed_over, reach } =
+    let Read { stream, managers, mut sets, empty_directories, mut passed_over, reach } =
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
+    let mut faults = Faults::new();
+    if !options.keeps_faulty_claims {
+        let environment = options.environment.as_deref();
+        faults = left_out::after_reading(&mut sets, &managers, environment, &outside.loader, context);
+    }
 
     let (mut fleets, mut files) = (Vec::new(), Vec::new());
     if !managers.is_empty() || !sets.is_empty() {
-        for (input, index) in
+        for (mut input, index) in
             resolve::assign(managers, sets, options, &mut context.report).into_iter().zip(0..)
         {
             context.report.manager = Some(index);
-            let fleet = resolve::fleet(&input, options, context);
-            check::run(&fleet, &input, &context.sources, &mut context.report);
-            fleets.push(fleet);
+            fleets.push(checked_fleet(&mut input, options, &mut faults, context));
             files.push(resolve::without_release(input));
         }
         context.report.manager = None;
+        check::across_managers(&fleets, &mut context.report);
     } else if context.report.errors() == 0 && empty_directories.is_empty() {
         let help = "name it with `-f`, or the rendered chart with `--manifests`";
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
     }
+    // Such a file casts doubt only on its own tenant's runners.
+    passed_over.retain(|file| {
+        let directory = outside.loader.directory_of(file);
+        let mut tenants = fleets.iter_mut().flat_map(|fleet| &mut fleet.tenants);
+        let Some(tenant) = tenants.find(|tenant| directory == Some(&tenant.name.value)) else { return true };
+        tenant.has_passed_over_file = true;
+        false
+    });
     model::silence(&fleets, &mut context.report);
     Loaded { stream, fleets, empty_directories, passed_over, files, options: options.clone(), reach, outside }
+}
+
+/// Resolves and checks one manager's fleet, and again without them if some of the tenants' claims are faulty.
+fn checked_fleet(input: &mut Input, options: &Options, faults: &mut Faults, context: &mut Context) -> Fleet {
+    let mut fleet = loop {
+        let fleet = resolve::fleet(input, options, context);
+        check::run(&fleet, input, &context.sources, &mut context.report);
+        if options.keeps_faulty_claims || !left_out::after_checking(input, &fleet, faults, context) {
+            break fleet;
+        }
+    };
+    for tenant in &mut fleet.tenants {
+        tenant.left_out = faults.remove(&tenant.name.value).unwrap_or_default();
+    }
+    if fleet.is_stock && fleet.tenants.iter().any(|tenant| !tenant.left_out.is_empty()) {
+        context.report.push(Diagnostic::general(
+            Id::NoRunners,
+            "every claim is left out",
+            "correct one of them",
+        ));
+    }
+    fleet
 }
 
 fn refuse_config_override(managers: &[Input], report: &mut Report) {
@@ -76,6 +111,21 @@ fn refuse_config_override(managers: &[Input], report: &mut Report) {
 }
 
 impl Loaded<'_> {
+    /// Warns of each fleet that has no rendered chart and will outgrow its ConfigMap.
+    pub fn estimate_sizes(&self, report: &mut Report) {
+        if report.errors() > 0 {
+            return;
+        }
+        for (fleet, index) in self.fleets.iter().zip(0..) {
+            if !fleet.is_standalone && fleet.release().is_none_or(|release| release.objects.is_none()) {
+                report.manager = Some(index);
+                render::estimate_size(fleet, report);
+            }
+        }
+        report.manager = None;
+        model::silence(&self.fleets, report);
+    }
+
     /// Renders into the stream, if there is one and nothing is wrong so far.
     pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
         if context.report.errors() > 0 || self.stream.is_none() {

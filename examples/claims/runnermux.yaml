@@ -1,4 +1,4 @@
-# The platform team's half of the fleet. Teams add runners under claims/.
+# The platform team's half of the fleet. Each tenant adds runners in its own directory under claims/.
 apiVersion: runnermux/v1
 kind: RunnerSet
 metadata:
@@ -8,20 +8,50 @@ spec:
     namespace: ci # the manager's, so that `sync` needs no manifests
   managed:
     owner: platform # marks this fleet's runners in GitLab
+  rollout: live # a new claim restarts nothing
   global:
-    concurrent: 30
-  allowedNamespaces: [ci-jobs]
+    concurrent: 30 # the sum of the tenants' maxJobs, so that each is sure of its own
+  manager:
+    terminationGracePeriodSeconds: 14400 # the longest maxTimeout, so that a new manager pod ends no job
   defaults:
     config:
-      limit: 12
       request_concurrency: 2
-      kubernetes:
-        namespace: ci-jobs
-        image: alpine:3.22
-        cpu_request: 500m
-        memory_request: 512Mi
+      kubernetes: {image: "alpine:3.22"}
   enforced: # no claim can undo these
+    jobs: {dropLimits: false}
     config:
-      kubernetes:
-        privileged: false
-        memory_limit: 4Gi
+      kubernetes: {privileged: false}
+  profiles:
+    small:
+      config:
+        kubernetes: {cpu_request: 500m, memory_request: 1Gi, memory_limit: 2Gi}
+    large:
+      config:
+        kubernetes: {cpu_request: "4", memory_request: 8Gi, memory_limit: 16Gi}
+  tenants:
+    web:
+      groups: [11]
+      projects: [21]
+      tags: [web, "web-*"]
+      use: [small]
+      maxJobs: 20
+      maxTimeout: 3600
+      namespace:
+        name: ci-web
+        create: true
+        podSecurity: baseline
+        quota: {requests.cpu: "16", requests.memory: 32Gi}
+        isolate: true
+    data:
+      groups: [12]
+      tags: [data, "data-*"]
+      use: [small]
+      profiles: [large] # a claim may choose it
+      maxJobs: 10
+      maxTimeout: 14400
+      namespace:
+        name: ci-data
+        create: true
+        podSecurity: baseline
+        quota: {requests.cpu: "32", requests.memory: 64Gi}
+        isolate: true

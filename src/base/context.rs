@@ -3,7 +3,7 @@
 //! Only code that reads a text, or prints a problem, takes a [`Context`]. A check takes just the
 //! [`Report`].
 
-use super::diagnostic::{Finding, Report, Result, Severity};
+use super::diagnostic::{Diagnostic, Finding, Report, Result, Severity};
 use super::limits::ValueBudget;
 use super::secrets::Secrets;
 use super::source::Sources;
@@ -19,7 +19,15 @@ pub struct Context {
 impl Context {
     /// The problems of at least this severity, ready to print and in file order.
     pub fn findings(&self, least: Severity) -> Vec<Finding<'_>> {
-        self.report.findings(least, &self.sources, &self.secrets)
+        self.report.findings(|problem| problem.severity() >= least, &self.sources, &self.secrets)
+    }
+
+    /// The same, less those that concern only other managers.
+    pub fn findings_of(&self, manager: u16, least: Severity) -> Vec<Finding<'_>> {
+        let is_wanted = |problem: &Diagnostic| {
+            problem.severity() >= least && problem.manager.is_none_or(|own| own == manager)
+        };
+        self.report.findings(is_wanted, &self.sources, &self.secrets)
     }
 
     /// Runs a step, and keeps its problem if it fails, so that the run can go on to find others.

@@ -12,6 +12,9 @@ pub const FILES: usize = 20_000;
 pub const RUNNERS: usize = 20_000;
 /// The entries of one `exclude`.
 pub const EXCLUSIONS: usize = 1_000;
+/// What a tenant's claim may add to the ConfigMap that all tenants share.
+pub const DIRECTORIES_OF_A_CLAIM: usize = 20;
+pub const PATH_IN_A_CLAIM: usize = 255;
 pub const RELEASES: usize = 500;
 pub const DOCUMENTS: usize = 200_000;
 pub const NESTING: usize = 100;

@@ -7,6 +7,8 @@ use crate::base::units;
 
 pub const CLAIM_API_VERSION: &str = "gitlab-pipelines.svcs.puzl.cloud/v1";
 pub const CLAIM_KIND: &str = "GitLabRunnerClaim";
+/// Names the profiles that a claim chooses, with commas between them.
+pub const USE_ANNOTATION: &str = "runnermux/use";
 pub const OPERATOR_GROUP: &str = "gitlab.k8s.alekc.dev";
 
 const fn field(name: &'static str, shape: Shape) -> Field {

@@ -187,6 +187,45 @@ pub const MANIFEST_PATCH: Shape = Table(&[&[
     Field::new("jsonnet", Text, "A file that holds `function(objects)`, relative to this one."),
 ]]);
 
+const TENANT_NAMESPACE: Shape = Table(&[&[
+    Field::new("name", NAMESPACE, "The namespace's name."),
+    Field::new(
+        "create",
+        Bool,
+        "Generate it, with a service account for jobs that has no rights and no token.",
+    ),
+    Field::new(
+        "podSecurity",
+        Choice(&["privileged", "baseline", "restricted"]),
+        "The Pod Security level that the generated namespace enforces.",
+    ),
+    Field::new(
+        "quota",
+        Map(&Either(
+            &Int(0),
+            &Checked(|amount| units::quantity(amount).is_some(), "a quantity such as `80Gi`"),
+        )),
+        "A ResourceQuota's `hard`. A job that does not fit waits.",
+    ),
+    Field::new(
+        "isolate",
+        Bool,
+        "Generate a NetworkPolicy that lets no other namespace in but the manager's.",
+    ),
+]]);
+
+pub const TENANT: Shape = Table(&[&[
+    Field::new("groups", List(&Int(1)), "The ids of the groups in which it may claim runners."),
+    Field::new("projects", List(&Int(1)), "The ids of the projects in which it may claim runners."),
+    Field::new("instance", Bool, "Let it claim runners for the whole instance."),
+    Field::new("tags", List(&Text), "The tags that its claims may name. `*` stands for any text."),
+    Field::new("profiles", List(&Text), "What a claim may choose with the annotation `runnermux/use`."),
+    Field::new("use", List(&Text), "The profiles that each of its claims gets."),
+    Field::new("maxJobs", Int(1), "The sum of its runners' limits. Those without one share the rest."),
+    Field::new("maxTimeout", Int(1), "The longest that one of its jobs may run, in seconds."),
+    Field::new("namespace", TENANT_NAMESPACE, "Where its jobs run."),
+]]);
+
 pub const SPEC_FIELDS: &[Field] = &[
     Field::new(
         "target",
@@ -207,6 +246,11 @@ pub const SPEC_FIELDS: &[Field] = &[
     Field::new("profiles", Map(&LAYER), "Named sets of runner fields, which a layer chooses with `use`.")
         .with_placeholders(),
     Field::new("runners", List(&RUNNER), "The runners."),
+    Field::new(
+        "tenants",
+        Map(&TENANT),
+        "The teams that may claim runners, each by its directory under `--claims`.",
+    ),
     Field::new("manager", MANAGER, "Settings of the manager's own container and pod."),
     Field::new(
         "rollout",

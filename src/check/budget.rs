@@ -44,7 +44,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             message,
             format!("raise it to {requests} or more, or lower `request_concurrency`"),
         );
-    } else if usable < concurrent && runners > 0 {
+    } else if usable.saturating_add(unclaimed(fleet)) < concurrent && runners > 0 {
         report.add(
             Id::IdleSlots,
             place,
@@ -82,6 +82,15 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             "set it to between 2 and 4 for a busy runner",
         );
     }
+}
+
+/// The jobs that are set aside for tenants, and that no claim has taken up yet.
+fn unclaimed(fleet: &Fleet) -> i64 {
+    let granted = fleet.tenants.iter().filter_map(|tenant| tenant.rules.max_jobs.as_deref()).copied();
+    let is_capped =
+        |runner: &&Runner| fleet.tenant_of(runner).is_some_and(|tenant| tenant.rules.max_jobs.is_some());
+    let taken = fleet.runners.iter().filter(is_capped).filter_map(Runner::limit);
+    (granted.fold(0, i64::saturating_add) - taken.fold(0, i64::saturating_add)).max(0)
 }
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {

@@ -1,5 +1,7 @@
 //! The settings that live in GitLab: whether they get there, and whether GitLab would take them.
 
+use std::collections::HashSet;
+
 use crate::base::diagnostic::{Id, Report};
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::{Fleet, GitLabSettings, Runner, SettingOrigin, Sourced, TokenSource};
@@ -38,6 +40,22 @@ fn inherited(fleet: &Fleet, report: &mut Report) {
         }
     }
     report.runner = None;
+}
+
+/// `sync --prune` deletes each runner with its owner's mark that its own files do not declare.
+pub fn shared_owners(fleets: &[Fleet], report: &mut Report) {
+    let mut owners = HashSet::new();
+    for fleet in fleets {
+        let is_managing =
+            fleet.runners.iter().any(|runner| matches!(*runner.token, TokenSource::Managed(..)));
+        if let Some(owner) = fleet.spec.managed.as_table().and_then(|managed| managed.get("owner"))
+            && is_managing
+            && !owners.insert(fleet.owner())
+        {
+            let help = "give each manager a `managed.owner` and a `managed.secret` of its own";
+            report.add(Id::SharedOwner, owner.place(), "several managers have this owner", help);
+        }
+    }
 }
 
 fn unused_chart_tags(fleet: &Fleet, report: &mut Report) {

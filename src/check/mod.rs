@@ -17,6 +17,7 @@ mod platform;
 mod pods;
 mod profiles;
 mod registration;
+mod tenants;
 
 use crate::base::diagnostic::Report;
 use crate::base::source::Sources;
@@ -24,9 +25,9 @@ use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
 const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 6] =
-    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet, profiles::unused];
+    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet, tenants::fleet];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 12] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
@@ -38,6 +39,7 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
     registration::runner,
     gitlab::runner,
     namespaces::runner,
+    tenants::runner,
 ];
 
 pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
@@ -56,4 +58,10 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
         check(fleet, report);
     }
     keys::toml_versions(fleet, input, sources, report);
+}
+
+/// What shows only when all the managers of a run are seen together.
+pub fn across_managers(fleets: &[Fleet], report: &mut Report) {
+    profiles::unused(fleets, report);
+    gitlab::shared_owners(fleets, report);
 }

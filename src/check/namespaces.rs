@@ -14,9 +14,12 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let allowed = fleet.spec.allowed_namespaces.as_ref();
     let rbac = fleet.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
 
-    let hidden = fleet.hidden_settings_of(runner).filter(|hidden| hidden.key.name.starts_with("namespace"));
-    let hidden = hidden.map(|hidden| (hidden.span, format!("the pod's {}", hidden.key.variable)));
-    for (place, what) in chosen_at_run_time(runner, kubernetes).into_iter().chain(hidden) {
+    let of_tenant = fleet.tenant_of(runner).and_then(|tenant| tenant.rules.namespace.name.as_ref());
+    // A tenant's namespace is allowed, and the check of tenants keeps its jobs in it.
+    let allowed = allowed.filter(|_| of_tenant.is_none());
+    for (place, what) in
+        chosen_at_run_time(runner, kubernetes, fleet).into_iter().filter(|_| of_tenant.is_none())
+    {
         if let Some(allowed) = allowed {
             let open = Diagnostic::new(
                 Id::NamespaceNotAllowed,
@@ -89,7 +92,10 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     }
 }
 
-fn chosen_at_run_time(runner: &Runner, kubernetes: &Node) -> Vec<(Span, String)> {
+/// Each setting that leaves the namespace open until a job runs, with its place.
+pub(super) fn chosen_at_run_time(runner: &Runner, kubernetes: &Node, fleet: &Fleet) -> Vec<(Span, String)> {
+    let hidden = fleet.hidden_settings_of(runner).filter(|hidden| hidden.key.name.starts_with("namespace"));
+    let hidden = hidden.map(|hidden| (hidden.span, format!("the pod's {}", hidden.key.variable)));
     const KEYS: [&str; 2] = ["namespace_overwrite_allowed", "namespace_per_job"];
     let is_on =
         |value: &&Node| value.as_bool() == Some(true) || value.as_str().is_some_and(|text| !text.is_empty());
@@ -104,5 +110,6 @@ fn chosen_at_run_time(runner: &Runner, kubernetes: &Node) -> Vec<(Span, String)>
     );
     keys.chain(variable.map(|name| (name.place(), "a variable in `namespace`".to_owned())))
         .chain(secrets.map(|secret| (secret.stored.span, format!("a secret `{}`", secret.destination))))
+        .chain(hidden)
         .collect()
 }

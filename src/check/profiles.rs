@@ -8,17 +8,27 @@ use crate::input::Input;
 use crate::input::config::placeholders::fillable_fields;
 use crate::input::config::template::placeholders;
 use crate::input::config::{self, Kind};
-use crate::model::Fleet;
+use crate::model::{Fleet, Profile};
 
 /// Keys whose text is for another program, to which `%(name)s` may mean something. Python is one.
 const FREE_TEXT: [&str; 6] = ["environment", "command", "args", "entrypoint", "value", "patch"];
 
-pub fn unused(fleet: &Fleet, report: &mut Report) {
-    for profile in fleet.profiles.iter().filter(|profile| !profile.is_used) {
-        let message = format!("nothing uses the profile `{}`", profile.name.value);
-        let help = format!("add `use: [{}]` to a runner, or remove the profile", profile.name.value);
-        report.add(Id::UnusedProfile, profile.name.span, message, help);
+/// A profile in a shared file is unused only if no manager uses it, which the run of one cannot tell.
+pub fn unused(fleets: &[Fleet], report: &mut Report) {
+    let profiles = || fleets.iter().flat_map(|fleet| &fleet.profiles);
+    let used: HashSet<_> =
+        profiles().filter(|profile| profile.is_used).map(|profile| profile.name.span).collect();
+    for (fleet, index) in fleets.iter().zip(0..) {
+        report.manager = Some(index);
+        for Profile { name, may_be_shared, .. } in &fleet.profiles {
+            if !used.contains(&name.span) && (fleets.len() > 1 || !may_be_shared) {
+                let message = format!("nothing uses the profile `{}`", name.value);
+                let help = format!("add `use: [{}]` to a runner, or remove the profile", name.value);
+                report.add(Id::UnusedProfile, name.span, message, help);
+            }
+        }
     }
+    report.manager = None;
 }
 
 pub fn literal_placeholders(input: &Input, report: &mut Report) {

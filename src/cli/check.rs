@@ -10,7 +10,7 @@ use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Finding, Id, Severity};
 use crate::base::table::columns;
-use crate::model::{Fleet, Runner};
+use crate::model::{Fleet, Runner, Share};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -30,9 +30,10 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let mut loaded = arguments.inputs.load(&mut context);
+    let mut loaded = Inputs { keeps_faulty_claims: true, ..arguments.inputs.clone() }.load(&mut context);
     // Patches and sizes show their faults only in a render.
     loaded.render(&mut context);
+    loaded.estimate_sizes(&mut context.report);
     if loaded.fleets.is_empty() && context.report.errors() == 0 {
         context.report.push(Diagnostic::general(
             Id::NoRunners,
@@ -43,22 +44,26 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let findings = context.findings(Severity::Note);
     let runners =
         || loaded.fleets.iter().flat_map(|fleet| fleet.runners.iter().map(move |runner| (fleet, runner)));
+    let unchecked = unchecked(&loaded.fleets);
     let (stdout, stderr) = match arguments.format {
         Format::Text => {
             let tables = loaded.fleets.iter().map(|fleet| table(fleet, loaded.fleets.len() > 1));
             (
-                context.secrets.mask(&tables.collect::<String>()) + &summary(&findings),
+                context.secrets.mask(&tables.collect::<String>())
+                    + &describe(&unchecked)
+                    + &summary(&findings),
                 terminal::draw(&context, Severity::Note),
             )
         }
         Format::Json => {
             let runners: Vec<Json> =
                 runners().map(|(fleet, runner)| runner_json(fleet, runner, &context)).collect();
+            let tenants: Vec<Json> = loaded.fleets.iter().flat_map(tenants_json).collect();
             let budgets: Vec<Json> = loaded.fleets.iter().map(budget_json).collect();
             (
                 format!(
                     "{:#}\n",
-                    json!({"diagnostics": findings.iter().map(finding_json).collect::<Json>(), "runners": runners, "budgets": budgets})
+                    json!({"diagnostics": findings.iter().map(finding_json).collect::<Json>(), "runners": runners, "budgets": budgets, "tenants": tenants, "unchecked": unchecked.iter().map(|(id, _)| *id).collect::<Json>()})
                 ),
                 String::new(),
             )
@@ -69,6 +74,30 @@ pub fn run(arguments: &Arguments) -> Outcome {
         ),
     };
     Outcome::new(stdout, stderr, terminal::has_failed(&context, arguments.inputs.strict))
+}
+
+/// The checks that need more than we were given: an id for JSON, and words.
+fn unchecked(fleets: &[Fleet]) -> Vec<(&'static str, &'static str)> {
+    let any = |lacks: fn(&Fleet) -> bool| fleets.iter().any(|fleet| !fleet.is_standalone && lacks(fleet));
+    let mut unchecked = Vec::new();
+    if any(|fleet| fleet.release().is_none()) {
+        unchecked.push(("chart", "the chart's variables and `runners.config`"));
+    }
+    if any(|fleet| fleet.release().is_none() && fleet.runner_version.is_none()) {
+        unchecked.push(("version", "the version of gitlab-runner"));
+    }
+    if any(|fleet| fleet.release().is_none_or(|release| release.objects.is_none())) {
+        unchecked.extend([("rbac", "RBAC"), ("patches", "`spec.patches`"), ("size", "the exact size")]);
+    }
+    unchecked
+}
+
+fn describe(unchecked: &[(&str, &str)]) -> String {
+    if unchecked.is_empty() {
+        return String::new();
+    }
+    let words: Vec<&str> = unchecked.iter().map(|(_, words)| *words).collect();
+    format!("Not checked without --manifests: {}\n", words.join("; "))
 }
 
 fn summary(findings: &[Finding<'_>]) -> String {
@@ -106,7 +135,46 @@ fn table(fleet: &Fleet, is_one_of_several: bool) -> String {
         _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
     };
     let title = if is_one_of_several { format!("Manager {}\n", fleet.describe()) } else { String::new() };
-    format!("{title}{}\nBudget: {budget}\n", columns(&rows, 60))
+    format!("{title}{}\nBudget: {budget}\n{}", columns(&rows, 60), tenant_table(fleet))
+}
+
+fn tenant_table(fleet: &Fleet) -> String {
+    if fleet.tenants.is_empty() {
+        return String::new();
+    }
+    let or_dash = |number: Option<i64>| number.map_or("-".to_owned(), |number| number.to_string());
+    let mut rows = vec![["TENANT", "NAMESPACE", "RUNNERS", "AT MOST", "SURE OF"].map(str::to_owned)];
+    for tenant in &fleet.tenants {
+        let Share { runners, ceiling, guaranteed } = tenant.share(fleet);
+        let of_all = fleet.concurrent().map(|all| format!(" of {all}")).unwrap_or_default();
+        rows.push([
+            tenant.name.to_string(),
+            tenant.rules.namespace.name.as_ref().map_or("-".to_owned(), |name| name.to_string()),
+            runners.to_string(),
+            or_dash(ceiling) + &of_all,
+            or_dash(guaranteed),
+        ]);
+    }
+    let mut text = format!("\n{}\n", columns(&rows, 60));
+    if let Some(runner) = fleet.runners.iter().find(|runner| runner.limit().is_none()) {
+        text += &format!("`{}` has no `limit`, so it can take every worker.\n", runner.name.value);
+    }
+    text
+}
+
+fn tenants_json(fleet: &Fleet) -> impl Iterator<Item = Json> {
+    fleet.tenants.iter().map(|tenant| {
+        let Share { runners, ceiling, guaranteed } = tenant.share(fleet);
+        json!({
+            "name": &*tenant.name.value,
+            "manager": fleet.name.as_deref(),
+            "namespace": tenant.rules.namespace.name.as_ref().map(|name| &*name.value),
+            "runners": runners,
+            "maxJobs": tenant.rules.max_jobs.as_deref(),
+            "ceiling": ceiling,
+            "guaranteed": guaranteed,
+        })
+    })
 }
 
 fn runner_json(fleet: &Fleet, runner: &Runner, context: &Context) -> Json {
@@ -115,6 +183,7 @@ fn runner_json(fleet: &Fleet, runner: &Runner, context: &Context) -> Json {
         "name": safe(&runner.name.value),
         "slug": safe(&runner.slug),
         "manager": fleet.name.as_deref(),
+        "tenant": runner.tenant.as_deref(),
         "executor": safe(runner.executor()),
         "namespace": runner.namespace().and_then(|name| name.as_str()).map(safe),
         "limit": runner.limit(),

@@ -47,6 +47,10 @@ impl Files for Disk {
                 Ok(entry) if entry.file_type().is_file() => found.push(entry.into_path()),
                 Ok(_) => {}
                 Err(error) if is_harmless(&error) => {}
+                // Reading it fails in its turn, and that need not stop the files beside it.
+                Err(error) if is_dangling(&error) && error.path().and_then(Format::of_path).is_some() => {
+                    found.extend(error.path().map(Path::to_owned));
+                }
                 Err(error) => return Err(cannot_list(directory, error)),
             }
         }
@@ -64,8 +68,11 @@ fn is_harmless(error: &walkdir::Error) -> bool {
     if error.depth() == 0 {
         return false;
     }
-    let is_dangling = error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound);
-    is_hidden(path) || (is_dangling && path.extension().is_some() && Format::of_path(path).is_none())
+    is_hidden(path) || (is_dangling(error) && path.extension().is_some() && Format::of_path(path).is_none())
+}
+
+fn is_dangling(error: &walkdir::Error) -> bool {
+    error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
 }
 
 fn cannot_list(directory: &Path, error: walkdir::Error) -> Diagnostic {

@@ -41,6 +41,9 @@ pub struct Inputs {
     /// If set, no file may lie outside it.
     #[arg(skip)]
     pub root: Option<PathBuf>,
+    /// Whether a fault in a tenant's claim stays an error.
+    #[arg(skip)]
+    pub keeps_faulty_claims: bool,
 }
 
 impl Inputs {
@@ -64,7 +67,11 @@ impl Inputs {
     /// The same, with manifests that have been read already.
     pub fn load_with(&self, manifests: Option<SourceId>, context: &mut Context) -> Loaded<'static> {
         let environment = self.env.clone().filter(|name| !name.is_empty());
-        let options = Options { environment, runner_version: self.runner_version };
+        let options = Options {
+            environment,
+            runner_version: self.runner_version,
+            keeps_faulty_claims: self.keeps_faulty_claims,
+        };
         pipeline::load(&self.request(manifests), &options, self.outside(), context)
     }
 
@@ -72,7 +79,9 @@ impl Inputs {
     pub fn read_for_import(&self, context: &mut Context) -> Read {
         let request = Request { keeps_all_values: true, ..self.request(self.read_manifests(context)) };
         let mut outside = self.outside();
-        input::read(&request, &mut outside.loader, &*outside.jsonnet, context)
+        let read = input::read(&request, &mut outside.loader, &*outside.jsonnet, context);
+        crate::import::refuse_tenants(&read.sets, &mut context.report);
+        read
     }
 
     fn read_manifests(&self, context: &mut Context) -> Option<SourceId> {

@@ -49,6 +49,7 @@ pub fn run_in(surroundings: &Surroundings, arguments: &Arguments) -> Outcome {
             &unmanaged(session),
             situation.now,
         ));
+        add_tenants(&mut runners, session.plan);
         runners.sort_by(|a, b| a.name.cmp(&b.name));
 
         let stdout = match arguments.format {
@@ -60,6 +61,24 @@ pub fn run_in(surroundings: &Surroundings, arguments: &Arguments) -> Outcome {
         let failed = !stderr.is_empty() || (arguments.exit_code && !is_ready);
         Ok(Outcome::new(session.context.secrets.mask(&stdout), stderr, failed))
     })
+}
+
+/// Names each runner's tenant, and adds the claims that are left out.
+fn add_tenants(runners: &mut Vec<Status>, plan: &model::Fleet) {
+    let tenants: BTreeMap<&str, &str> = plan
+        .runners
+        .iter()
+        .filter_map(|runner| Some((&*runner.name.value, runner.tenant.as_deref()?)))
+        .collect();
+    for runner in runners.iter_mut() {
+        runner.tenant = tenants.get(runner.name.as_str()).map(ToString::to_string);
+    }
+    for tenant in &plan.tenants {
+        for claim in &tenant.left_out {
+            let name = claim.runner.as_ref().unwrap_or(&claim.file);
+            runners.push(status::of_left_out(name, &tenant.name, &claim.file));
+        }
+    }
 }
 
 /// Reads each Secret once, however many runners have a key in it.

@@ -16,6 +16,7 @@ use crate::gitlab::changes::{Changes, Failure, Step};
 use crate::gitlab::fleet::Fleet;
 use crate::gitlab::prune::Pruner;
 use crate::gitlab::store::Store;
+use crate::model::Tenant;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -57,7 +58,8 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
     if let Some(reason) = client.given_up() {
         return Err(format!("nothing was changed: {reason}"));
     }
-    let changes = session.situation(&store, &actual).changes();
+    let mut changes = session.situation(&store, &actual).changes();
+    spare_tenants_in_doubt(&mut changes, &session.plan.tenants);
     let plan = describe(fleet, &store, &changes, prune);
     (session.surroundings.print)(&session.context.secrets.mask(&plan))
         .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
@@ -74,6 +76,7 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
         );
         failures.push(Failure { slug: String::new(), message });
     }
+    failures.extend(faults_of_tenants(&session.plan.tenants, arguments.prune));
     if !arguments.dry_run {
         failures.extend(apply(client, workers, &mut store, fleet, &changes.steps));
         let failed: BTreeSet<_> = failures.iter().map(|failure| &failure.slug).collect();
@@ -88,6 +91,29 @@ fn sync(session: &Session, arguments: &Arguments) -> Result<Outcome, String> {
         stdout.push('\n');
     }
     Ok(Outcome::new(stdout, list_failures(&mut failures), !failures.is_empty()))
+}
+
+/// A claim that was left out looks just like one that was withdrawn.
+fn spare_tenants_in_doubt(changes: &mut Changes, tenants: &[Tenant]) {
+    let is_spared = |slug: &str| Tenant::owner_of(slug, tenants).is_some_and(Tenant::is_in_doubt);
+    changes.surplus.retain(|runner| !is_spared(&runner.slug));
+    changes.leftovers.retain(|slug| !is_spared(slug));
+}
+
+fn faults_of_tenants(tenants: &[Tenant], prune: bool) -> Vec<Failure> {
+    let mut failures = Vec::new();
+    for tenant in tenants {
+        let fault = match tenant.left_out.first() {
+            Some(claim) => format!("a claim in {} is left out", claim.file),
+            None if prune && tenant.has_passed_over_file => {
+                "a file in its directory is passed over".to_owned()
+            }
+            None => continue,
+        };
+        let message = format!("tenant `{}`: {fault}, so none of its runners is deleted", tenant.name.value);
+        failures.push(Failure { slug: String::new(), message });
+    }
+    failures
 }
 
 /// A bad checkout or a wrong path looks just like the wish to delete everything.

@@ -30,6 +30,9 @@ pub(crate) enum Id {
     Paused,
     NotSynced,
     NoRunnerForJob,
+    ClaimLeftOut,
+    TenantUnbounded,
+    NoShare,
     UnusedRole,
     NotChecked,
 }

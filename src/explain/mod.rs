@@ -181,6 +181,9 @@ impl Page<'_> {
 
 fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
     let mut page = Page { sources, parts: parts_by_place(runner, fleet), rows: Vec::new() };
+    if let Some(tenant) = fleet.tenant_of(runner) {
+        page.row(format!("tenant: {}", tenant.name.value), page.line(tenant.name.span));
+    }
     for part in &runner.parts {
         if let Part::Combination { words, .. } = part {
             page.row(format!("matrix: {}", words.value), page.line(words.span));

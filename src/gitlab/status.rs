@@ -16,6 +16,8 @@ const ONLINE_WITHIN: SignedDuration = SignedDuration::from_hours(2);
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Status {
     pub name: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tenant: Option<String>,
     pub managed: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub id: Option<u64>,
@@ -56,6 +58,13 @@ pub(crate) enum Truth {
     Unknown,
 }
 
+/// A claim that is not deployed because of a fault. GitLab is not asked about it.
+pub(crate) fn of_left_out(name: &str, tenant: &str, file: &str) -> Status {
+    let message = format!("the claim in {file} is left out; `runnermux check` says why");
+    let conditions = vec![condition(Aspect::Synced, Truth::False, "LeftOut", message)];
+    Status { tenant: Some(tenant.to_owned()), ..Status::new(name, true, conditions) }
+}
+
 fn condition(kind: Aspect, status: Truth, reason: &'static str, message: impl ToString) -> Condition {
     Condition { kind, status, reason, message: message.to_string() }
 }
@@ -69,7 +78,15 @@ impl Status {
             (false, true) => Phase::Unknown,
             (false, false) => Phase::Ready,
         };
-        Self { name: name.to_owned(), managed, id: None, phase, token_expires_at: None, conditions }
+        Self {
+            name: name.to_owned(),
+            tenant: None,
+            managed,
+            id: None,
+            phase,
+            token_expires_at: None,
+            conditions,
+        }
     }
 
     fn about(self, id: u64, token: Option<Verified>) -> Self {

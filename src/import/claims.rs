@@ -2,6 +2,7 @@
 
 use std::collections::HashSet;
 
+use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::catalog::runner_set::TokenField;
 use crate::input::config::{Kind, Set, claim};
@@ -12,6 +13,22 @@ pub fn names(sets: &[Set]) -> HashSet<Text> {
     let claims =
         sets.iter().filter(|set| set.kind == Kind::Claim).flat_map(|set| set.spec.items_at("runners"));
     claims.filter_map(|claim| claim.str_at("name")).map(Text::from).collect()
+}
+
+/// As plain runners, the claims would lose their tenants' namespaces, paths and bounds.
+pub fn refuse_tenants(sets: &[Set], report: &mut Report) {
+    let overlays =
+        sets.iter().flat_map(|set| set.spec.entries_at("environments")).map(|(_, overlay)| overlay);
+    let tenants = sets.iter().map(|set| &set.spec).chain(overlays).find_map(|spec| spec.get("tenants"));
+    if let Some(tenants) = tenants.filter(|_| sets.iter().any(|set| set.kind == Kind::Claim)) {
+        let help = "keep the claims as they are, and leave `--claims` out of the import";
+        report.add(
+            Id::NotExportable,
+            tenants.place(),
+            "the claims of tenants cannot become plain runners",
+            help,
+        );
+    }
 }
 
 /// Folds each entry with `claim: true` into its claim, and writes out the claims' own defaults.

@@ -18,6 +18,8 @@ use crate::model::TokenSource;
 use crate::resolve::{self, Options};
 use crate::syntax::yaml;
 
+pub use claims::refuse_tenants;
+
 const AFTER_RELEASES: &str = "\
 # In the values of the release that remains, empty `runners.config` and remove the variables that
 # set runners: they would become the base of every runner below. Each Secret that is named here must

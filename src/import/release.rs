@@ -69,11 +69,7 @@ pub fn set(mut input: Input, context: &mut Context) -> Option<Set> {
     if let Some(values) = &release.values {
         report_the_rest(values, &runners, &mut context.report);
     }
-    Some(Set {
-        kind: Kind::Release,
-        spec: table! { "global" => global, "runners" => runners },
-        span: release.span,
-    })
+    Some(Set::new(Kind::Release, table! { "global" => global, "runners" => runners }, release.span))
 }
 
 /// Puts the sections of a release that runnermux renders already under the layers of its spec.

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files::{self, Files, Subtrees};
+use crate::base::node::Text;
 use crate::base::source::{SourceId, Span};
 use crate::base::{limits, text};
 use crate::syntax::yaml;
@@ -42,12 +43,24 @@ impl Format {
     }
 }
 
+/// A directory's right to a file that links let several reach. The first field counts most.
+#[derive(PartialEq, PartialOrd)]
+struct Right {
+    /// Or a link could bring to life, in another team's name, a file that is not read there.
+    has_name_that_is_read: bool,
+    holds_it: bool,
+    is_no_link: bool,
+}
+
 pub struct Loader<'a> {
     pub files: &'a dyn Files,
     /// If set, no file may lie outside it.
     root: Option<PathBuf>,
     /// What teams write: the paths of `--claims`, and whatever the links below them lead to.
     claims: Subtrees,
+    /// For each of those files, with links resolved: the directory directly under `--claims` that it is in.
+    directories: HashMap<PathBuf, (Text, Right)>,
+    directories_of_sources: HashMap<SourceId, Text>,
     /// The files that were read, or that a document has named, with links resolved.
     taken: HashSet<PathBuf>,
     /// The templates and Jsonnet patches among them.
@@ -63,6 +76,8 @@ impl<'a> Loader<'a> {
             files,
             root,
             claims: Subtrees::default(),
+            directories: HashMap::new(),
+            directories_of_sources: HashMap::new(),
             taken: HashSet::new(),
             reserved: HashSet::new(),
             templates: HashMap::new(),
@@ -96,9 +111,39 @@ impl<'a> Loader<'a> {
         if self.files.is_directory(path) && self.confine(path, Span::NONE).is_ok() {
             // A directory that cannot be listed is reported when its claims are read.
             for file in self.files.list(path).unwrap_or_default() {
-                self.claims.insert(self.identity(&file));
+                let identity = self.identity(&file);
+                self.note_directory(path, &file, &identity);
+                self.claims.insert(identity);
             }
         }
+    }
+
+    /// A file is of the directory that really holds it, so a link cannot take over another team's claim.
+    fn note_directory(&mut self, root: &Path, file: &Path, identity: &Path) {
+        let mut steps = file.strip_prefix(root).into_iter().flatten();
+        let (Some(directory), Some(_)) = (steps.next(), steps.next()) else { return };
+        let real_directory = self.identity(&root.join(directory));
+        let right = Right {
+            has_name_that_is_read: Format::of_path(file).is_some() && !files::is_hidden(file),
+            holds_it: identity.starts_with(&real_directory),
+            is_no_link: real_directory.file_name() == Some(directory),
+        };
+        if self.directories.get(identity).is_none_or(|(_, other)| right > *other) {
+            self.directories.insert(identity.to_owned(), (directory.to_string_lossy().into(), right));
+        }
+    }
+
+    /// The directory directly under `--claims` that a text came from.
+    pub fn directory_of_source(&self, source: SourceId) -> Option<&Text> {
+        self.directories_of_sources.get(&source)
+    }
+
+    /// The same for a file, even one that is not read.
+    pub fn directory_of(&self, file: &Path) -> Option<&Text> {
+        if self.directories.is_empty() {
+            return None;
+        }
+        self.directories.get(&self.identity(file)).map(|(directory, _)| directory)
     }
 
     pub fn claims(&self) -> &Subtrees {
@@ -145,8 +190,19 @@ impl<'a> Loader<'a> {
     }
 
     pub fn load(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
-        self.confine(path, named_at)?;
-        let text = yaml::without_document_marks(&files::read_configuration(self.files, path, named_at)?);
+        let directory = self.directory_of(path).cloned();
+        let read =
+            self.confine(path, named_at).and_then(|()| files::read_configuration(self.files, path, named_at));
+        let text = match read {
+            Ok(text) => yaml::without_document_marks(&text),
+            // The place tells whose file it is.
+            Err(error) if directory.is_some() => {
+                return Err(
+                    error.or_at(Span::new(self.add_source(path, String::new(), directory, context), 0..0))
+                );
+            }
+            Err(error) => return Err(error),
+        };
         self.count += 1;
         self.bytes += text.len();
         if self.is_spent() {
@@ -156,7 +212,19 @@ impl<'a> Loader<'a> {
                 limits::TOTAL_FILE_BYTES >> 20
             )));
         }
-        Ok(context.sources.add(&files::name_of(path), text))
+        Ok(self.add_source(path, text, directory, context))
+    }
+
+    fn add_source(
+        &mut self,
+        path: &Path,
+        text: String,
+        directory: Option<Text>,
+        context: &mut Context,
+    ) -> SourceId {
+        let source = context.sources.add(&files::name_of(path), text);
+        self.directories_of_sources.extend(directory.map(|directory| (source, directory)));
+        source
     }
 
     /// A file that a document names. Many runners may share it.

@@ -7,7 +7,7 @@ use crate::base::units::Version;
 use crate::catalog::keys::Key;
 use crate::catalog::release::Release;
 
-use super::{Profile, Rollout, Runner, Spec};
+use super::{Profile, Rollout, Runner, Spec, Tenant};
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
@@ -33,6 +33,8 @@ pub struct Fleet {
     pub is_standalone: bool,
     /// Those of every environment too.
     pub profiles: Vec<Profile>,
+    /// Sorted by name.
+    pub tenants: Vec<Tenant>,
     /// Sorted by slug, so that reordering them changes no byte of the output.
     pub runners: Vec<Runner>,
 }
@@ -46,6 +48,10 @@ pub struct HiddenSetting {
 impl Fleet {
     pub fn release(&self) -> Option<&Release> {
         self.release.as_ref()
+    }
+
+    pub fn tenant_of(&self, runner: &Runner) -> Option<&Tenant> {
+        Tenant::named(runner.tenant.as_ref()?, &self.tenants)
     }
 
     /// The hidden settings that reach a runner, because none of its layers gives their keys.

@@ -15,6 +15,7 @@ mod sourced;
 mod spec;
 mod stored;
 pub mod template;
+mod tenant;
 
 pub use fleet::{Fleet, HiddenSetting, silence};
 pub use profile::{Part, Profile};
@@ -24,4 +25,7 @@ pub use sourced::Sourced;
 pub use spec::{ManifestPatch, MinReady, Rollout, Spec};
 pub use stored::{
     Destination, Scope, SecretSetting, Store, Stored, TokenSource, can_be_secret, literal_credentials,
+};
+pub use tenant::{
+    JOB_ACCOUNT, LeftOut, POD_SECURITY_LABEL, Share, TENANT_OBJECT, Tenant, TenantNamespace, TenantRules,
 };

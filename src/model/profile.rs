@@ -10,6 +10,8 @@ pub struct Profile {
     /// As it was written.
     pub fields: Node,
     pub is_used: bool,
+    /// Whether its file is one that other managers may share.
+    pub may_be_shared: bool,
 }
 
 /// Something that went into a runner.

@@ -125,15 +125,18 @@ pub(super) use record;
 mod tests {
     use super::Member;
     use crate::catalog::{Field, Shape, runner_set};
-    use crate::model::{GitLabSettings, Jobs, ManifestPatch, Spec};
+    use crate::model::{GitLabSettings, Jobs, ManifestPatch, Spec, TenantRules};
 
     #[test]
     fn each_record_has_the_fields_of_its_shape() {
         GitLabSettings::assert_fits(&runner_set::GITLAB, "gitlab");
         Jobs::assert_fits(&runner_set::JOBS, "jobs");
+        TenantRules::assert_fits(&runner_set::TENANT, "tenants");
         ManifestPatch::assert_fits(&runner_set::MANIFEST_PATCH, "patches");
 
-        let is_layer = |field: &Field| matches!(field.name, "defaults" | "enforced" | "profiles" | "runners");
+        let is_layer = |field: &Field| {
+            matches!(field.name, "defaults" | "enforced" | "profiles" | "runners" | "tenants")
+        };
         let others: Vec<Field> =
             runner_set::SPEC_FIELDS.iter().copied().filter(|field| !is_layer(field)).collect();
         Spec::assert_fits(&Shape::Table(vec![&*others.leak()].leak()), "spec");

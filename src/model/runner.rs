@@ -13,6 +13,8 @@ pub struct Runner {
     pub slug: String,
     /// Whether a team's claim asks for it, and not the platform.
     pub is_claim: bool,
+    /// The tenant whose claim that is.
+    pub tenant: Option<Text>,
     /// Whether nothing but the chart could name it: a stock release whose section has no `name`.
     pub is_anonymous: bool,
     /// The name under which it registers. A stock release may leave that to the pod.

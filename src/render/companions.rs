@@ -21,7 +21,7 @@ const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
 const LONGEST_LABEL_VALUE: usize = 63;
 
 /// Tells Helm, Argo CD and Flux to leave an object in the cluster when it leaves the output.
-fn keep_in_cluster(object: &mut Node) {
+pub(super) fn keep_in_cluster(object: &mut Node) {
     let annotations = table! {
         "helm.sh/resource-policy" => "keep",
         "argocd.argoproj.io/sync-options" => "Prune=false,Delete=false",
@@ -38,7 +38,13 @@ fn deployment(fleet: &Fleet) -> Option<&Node> {
 
 /// An object with the Deployment's labels. Its annotations stay behind: Helm and Kustomize keep
 /// their own books in them.
-fn object(fleet: &Fleet, api_version: &str, kind: &str, name: &str, namespace: Option<&str>) -> Node {
+pub(super) fn object(
+    fleet: &Fleet,
+    api_version: &str,
+    kind: &str,
+    name: &str,
+    namespace: Option<&str>,
+) -> Node {
     let mut object =
         table! { "apiVersion" => api_version, "kind" => kind, "metadata" => table! { "name" => name } };
     namespace.into_iter().for_each(|namespace| object.set("metadata.namespace", namespace));
@@ -90,6 +96,9 @@ pub fn in_job_namespaces(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
     }
     let rbac = fleet.release().map(|release| &release.rbac).filter(|rbac| rbac.is_created());
     let mut objects: Vec<Node> = Vec::new();
+    for tenant in &fleet.tenants {
+        objects.extend(super::tenants::objects(tenant, fleet, report));
+    }
     for (namespace, runners) in namespaces {
         match (rbac.filter(|rbac| !rbac.covers(namespace)), fleet.namespace.as_deref()) {
             (Some(rbac), Some(home)) => {

@@ -41,13 +41,34 @@ pub fn removed_by_patch(fleet: &Fleet) -> Diagnostic {
     )
 }
 
-/// Holds a ConfigMap or Secret to Kubernetes' limits.
-pub fn check_size(object: &Node, report: &mut Report) {
+/// The bytes that a ConfigMap or Secret stores, and those that it takes as JSON.
+fn sizes(object: &Node) -> (usize, usize) {
     let values = || object.entries_at("data").filter_map(|(key, value)| Some((key, value.as_str()?)));
     let stored: usize = values().map(|(_, text)| text.len()).sum();
     let stored = if object.str_at("kind") == Some("Secret") { stored / 4 * 3 } else { stored };
     let escapes = |text: &str| text.matches(['"', '\\', '\n']).count();
-    let as_json: usize = values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum();
+    (stored, values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum())
+}
+
+/// Without the rendered chart we can still measure our own entries, which are nearly all of it.
+pub fn estimate_size(fleet: &Fleet, report: &mut Report) {
+    let unknown = Release::default();
+    let (stored, as_json) = sizes(&patched(&Node::map(), fleet, fleet.release().unwrap_or(&unknown)));
+    let of = if fleet.describe().is_empty() { String::new() } else { format!(" of {}", fleet.describe()) };
+    if stored > limits::CONFIG_MAP_BYTES {
+        let message =
+            format!("the ConfigMap{of} will hold at least {} KiB, and Kubernetes allows 1 MiB", stored >> 10);
+        report.push(Diagnostic::general(Id::ConfigMapLarge, message, SPLIT_THE_FLEET));
+    } else if as_json > limits::CLIENT_SIDE_APPLY_WARNING_BYTES {
+        let message = format!("the ConfigMap{of} will come to at least {} KiB", as_json >> 10);
+        let help = format!("with kubectl or Argo CD, apply server-side; or {SPLIT_THE_FLEET}");
+        report.push(Diagnostic::general(Id::ConfigMapLarge, message, help));
+    }
+}
+
+/// Holds a ConfigMap or Secret to Kubernetes' limits.
+pub fn check_size(object: &Node, report: &mut Report) {
+    let (stored, as_json) = sizes(object);
     let name = manifest::describe(object);
     if stored > limits::CONFIG_MAP_BYTES {
         report.push(Diagnostic::general(
@@ -69,11 +90,7 @@ pub fn check_size(object: &Node, report: &mut Report) {
 /// They name no file or line there: moving a setting must not change the output.
 pub fn annotate_warnings(config_map: &mut Node, manager: u16, context: &Context) {
     let mut groups: BTreeMap<Id, BTreeSet<String>> = BTreeMap::new();
-    for finding in context
-        .findings(Severity::Warning)
-        .iter()
-        .filter(|finding| finding.diagnostic.manager.is_none_or(|own| own == manager))
-    {
+    for finding in context.findings_of(manager, Severity::Warning) {
         groups.entry(finding.diagnostic.id).or_default().insert(finding.title().replace('\n', " "));
     }
     if groups.is_empty() {

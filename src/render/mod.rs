@@ -12,6 +12,7 @@ mod scripts;
 pub mod secret_volumes;
 mod settings;
 mod template;
+mod tenants;
 mod variables;
 
 use crate::base::context::Context;
@@ -21,6 +22,7 @@ use crate::base::source::ObjectId;
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
 use crate::input::manifest::Stream;
 use crate::model::Fleet;
+pub use config_map::estimate_size;
 pub use patches::Evaluate;
 
 /// A fleet for a release whose objects are in the stream.

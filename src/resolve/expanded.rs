@@ -8,10 +8,10 @@ use crate::input::config::placeholders::{self, holds_any};
 use crate::input::config::template::Filler;
 use crate::model::{Part, Sourced};
 
-use super::matrix;
 use super::members::Member;
 use super::merge::{self, Rule};
-use super::stack::{Stack, Written};
+use super::stack::{LayerOrigin, Stack, Written};
+use super::{matrix, tenants};
 
 /// All weakest first.
 #[derive(Default)]
@@ -64,8 +64,12 @@ pub fn params<'a>(name: &Text, layers: impl Iterator<Item = &'a Node>) -> Node {
 }
 
 pub fn expand(member: &Member, stack: &Stack, context: &mut Context) -> Expanded {
-    let written: Vec<&Written> = stack.base.iter().chain(&member.layers).chain(&stack.enforced).collect();
-    let own = stack.base.len()..stack.base.len() + member.layers.len();
+    let of_tenant = stack
+        .tenant_of(member)
+        .map(|tenant| Written { fields: tenants::layer(tenant), origin: LayerOrigin::Set });
+    let written: Vec<&Written> =
+        stack.base.iter().chain(&of_tenant).chain(&member.layers).chain(&stack.enforced).collect();
+    let own = stack.base.len()..written.len() - stack.enforced.len();
     let mut used_params = HashSet::new();
     let mut groups = choose_profiles(&member.name, &written, stack, &mut used_params, context);
 

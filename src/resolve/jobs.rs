@@ -21,7 +21,7 @@ const LIMITS: [&str; 6] = [
 const SHORTEST_TIMEOUT: i64 = 600;
 
 /// A name for a directory that is short, valid, and another for every other directory.
-fn directory_name(path: &str) -> String {
+pub fn directory_name(path: &str) -> String {
     let slug = units::slug(path);
     let digest = Sha256::digest(path);
     let words = [slug[..slug.len().min(40)].trim_end_matches('-'), &units::hex(&digest[..4])].join("-");

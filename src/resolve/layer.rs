@@ -47,7 +47,7 @@ impl Layer {
         report: &mut Report,
     ) -> Self {
         let mut fields = written.fields.clone();
-        for field in ["name", "claim", "template", "params", "matrix"] {
+        for field in ["name", "claim", "tenant", "template", "params", "matrix"] {
             fields.take(field);
         }
         let mut config = fields.take("config").filter(Node::is_map).unwrap_or_else(Node::map);

@@ -5,13 +5,16 @@
 //! | Decide which manager each set is for | `targets` |
 //! | Join the sets of one manager | `peers` |
 //! | Apply the environment, and list each runner's layers | `stack`, `members` |
+//! | Hold a claim to its tenant's rules, and give it the tenant's settings | `admission`, `tenants` |
 //! | Make a runner of each combination | `matrix` |
 //! | Put profiles under the layers that use them, and fill placeholders | `profiles`, `expanded` |
 //! | Turn a layer's template, `arch` and the like into plain keys | `templates`, `layer` |
 //! | Put one layer over another | `merged`, by the rules of `merge`, `pod` and `credentials` |
 //! | Put `enforced` on top, and hold a claim to it | `enforced`, `claims` |
 //! | Finish a runner | `runner`, which calls the rest |
+//! | Take a faulty claim out, for another round | `left_out` |
 
+mod admission;
 mod claims;
 mod credentials;
 mod enforced;
@@ -19,6 +22,7 @@ mod expanded;
 mod inherited;
 mod jobs;
 mod layer;
+pub mod left_out;
 mod matrix;
 mod members;
 pub mod merge;
@@ -34,6 +38,7 @@ mod section;
 mod stack;
 mod targets;
 mod templates;
+mod tenants;
 #[cfg(test)]
 mod tests;
 
@@ -62,6 +67,8 @@ pub use targets::assign;
 pub struct Options {
     pub environment: Option<String>,
     pub runner_version: Option<Version>,
+    /// Whether a fault in a tenant's claim stays an error. If not, the claim is left out.
+    pub keeps_faulty_claims: bool,
 }
 
 /// The fleet of one manager. What is wrong is in the report, and the fleet holds what could be made out.
@@ -70,8 +77,10 @@ pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     let mut fleet = without_runners(input, &stack, options);
     let mut resolver = Resolver::new(&fleet, &stack);
     let runners = runners(&mut resolver, &stack, context);
-    fleet.profiles = profiles::listed(&stack.written, fleet.environment.as_deref(), &resolver.used_profiles);
+    fleet.profiles =
+        profiles::listed(&stack.written, &input.sets, fleet.environment.as_deref(), &resolver.used_profiles);
     fleet.runners = runners;
+    tenants::share_jobs(&mut fleet.runners, &fleet.tenants, &mut context.report);
     references::share_certificates(&mut fleet.runners);
     fleet.literal_variables = literal_variables(&fleet);
     fleet
@@ -125,6 +134,7 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         is_stock: stack.is_stock,
         is_standalone: is_only_toml && release.is_none_or(|release| release.config_override.is_some()),
         profiles: Vec::new(),
+        tenants: stack.tenants.clone(),
         runners: Vec::new(),
     }
 }

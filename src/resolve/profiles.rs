@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Id, Report, suggest};
 use crate::base::limits;
 use crate::base::node::{Node, Text};
 use crate::input::config::template::placeholders;
-use crate::input::config::{self, placeholders::holds_any};
+use crate::input::config::{self, Set, placeholders::holds_any};
 use crate::model::{Profile, Sourced};
 
 /// Each profile's layers: the set's, and then the environment's change to it.
@@ -71,6 +71,7 @@ impl Profiles {
         for layer in config::own_layers(spec) {
             names.extend_from_slice(Node::items(&written_out(layer, context)));
         }
+        names.extend(named_by_tenants(spec).cloned());
         self.layers(&names.into(), &mut written_out, context);
     }
 }
@@ -139,7 +140,7 @@ pub fn check(spec: &Node, chosen: &Profiles, context: &mut Context) {
 }
 
 /// Every profile of a spec and of its environments. `reached` are those that a runner was given.
-pub fn listed(spec: &Node, environment: Option<&str>, reached: &HashSet<Text>) -> Vec<Profile> {
+pub fn listed(spec: &Node, sets: &[Set], environment: Option<&str>, reached: &HashSet<Text>) -> Vec<Profile> {
     let mut named: HashSet<&str> = reached.iter().map(|name| &**name).collect();
     // What a placeholder will become in another environment is not known, so any name that fits counts.
     let mut patterns: Vec<&str> = Vec::new();
@@ -147,6 +148,7 @@ pub fn listed(spec: &Node, environment: Option<&str>, reached: &HashSet<Text>) -
         spec.entries_at("environments").map(|(name, overlay)| (overlay, environment == Some(name)));
     let parts: Vec<(&Node, bool)> = [(spec, true)].into_iter().chain(overlays).collect();
     for (part, is_in_force) in &parts {
+        named.extend(named_by_tenants(part).filter_map(Node::as_str));
         for name in config::own_layers(part).filter_map(|layer| layer.get("use")).flat_map(items_or_itself) {
             named.insert(name);
             if !is_in_force && placeholders(name).next().is_some() {
@@ -154,13 +156,23 @@ pub fn listed(spec: &Node, environment: Option<&str>, reached: &HashSet<Text>) -
             }
         }
     }
+    let has_target = |set: &Set| set.spec.at("target.name").is_some();
+    let shared =
+        sets.iter().filter(|set| set.has_no_runners() && !has_target(set)).map(|set| set.span.source);
+    let shared: HashSet<_> = if sets.iter().any(has_target) { shared.collect() } else { HashSet::new() };
     let defined = parts.iter().flat_map(|(part, _)| part.entries_at("profiles"));
     let profile = |(name, fields): (&Text, &Node)| Profile {
         name: Sourced::new(name.clone(), fields.key_place()),
         fields: fields.clone(),
+        may_be_shared: shared.contains(&fields.key_place().source),
         is_used: named.contains(&**name) || patterns.iter().any(|pattern| may_become(pattern, name)),
     };
     defined.map(profile).collect()
+}
+
+fn named_by_tenants(spec: &Node) -> impl Iterator<Item = &Node> {
+    spec.entries_at("tenants")
+        .flat_map(|(_, tenant)| tenant.items_at("use").iter().chain(tenant.items_at("profiles")))
 }
 
 fn items_or_itself(names: &Node) -> impl Iterator<Item = &str> {

@@ -21,7 +21,7 @@ use super::references::References;
 use super::section::{Finished, Section};
 use super::stack::{LayerOrigin, Stack, Written};
 use super::templates::Templates;
-use super::{claims, jobs, pod, register};
+use super::{claims, jobs, pod, register, tenants};
 
 pub struct Resolver<'a> {
     /// All of the fleet but its runners.
@@ -102,6 +102,13 @@ impl<'a> Resolver<'a> {
         let enforced =
             self.shared_enforced.clone().unwrap_or_else(|| self.layers(&enforced, of_enforced, report));
         let alone = enforced::alone(&enforced, self.fleet, report);
+        if let Some(tenant) = self.stack.tenant_of(member)
+            && alone.fields.at("jobs.timeout").is_none()
+            && let Some(fields) = tenants::timeout_layer(tenant, merged.fields())
+        {
+            let cap = Written { fields, origin: LayerOrigin::Set };
+            merged.apply(&Layer::of(&cap, None, self.fleet, &self.inherited, report), &mut |_, _| {}, report);
+        }
         let before = merged.fields().clone();
         let overridden = enforced::apply(&mut merged, &enforced, self.fleet, report);
         if let Some(claim) = member.claim() {
@@ -178,7 +185,7 @@ impl<'a> Resolver<'a> {
         &mut self,
         member: &Member,
         merged: Merged,
-        alone: Alone,
+        mut alone: Alone,
         written: &[&Written],
         context: &mut Context,
     ) -> Runner {
@@ -195,6 +202,10 @@ impl<'a> Resolver<'a> {
         }
         drop_name_key(&mut section, member, &mut context.report);
         self.add_default_namespace(&mut section, member);
+        let tenant = self.stack.tenant_of(member);
+        if let Some(tenant) = tenant {
+            tenants::separate_paths(tenant, &mut section, &mut alone.enforced, self.fleet);
+        }
         let patches = self.add_pod_patches(&mut section, pod.as_ref(), &fields, &alone, context);
 
         let references = References { fleet: self.fleet, member };
@@ -209,6 +220,7 @@ impl<'a> Resolver<'a> {
             name: member.name.clone(),
             slug: member.slug.clone(),
             is_claim: member.claim().is_some(),
+            tenant: tenant.map(|tenant| tenant.name.value.clone()),
             is_anonymous: member.layers.is_empty(),
             registered_name: self.registered_name(member),
             url: config.str_at("url").and_then(|url| GitLabUrl::parse(url).ok()),

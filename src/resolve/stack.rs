@@ -6,12 +6,13 @@ use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::input::Input;
 use crate::input::config::Kind;
+use crate::model::Tenant;
 
-use super::matrix;
 use super::members::{self, Member};
 use super::merge::{self, Rule};
 use super::peers::join_peers;
 use super::profiles::{self, Profiles};
+use super::{admission, matrix, tenants};
 
 pub struct Stack {
     /// The fields of `spec` that hold no layer.
@@ -20,11 +21,19 @@ pub struct Stack {
     pub written: Node,
     pub is_stock: bool,
     pub profiles: Profiles,
+    /// Sorted by name.
+    pub tenants: Vec<Tenant>,
     /// The layers under every runner, weakest first.
     pub base: Vec<Written>,
     pub enforced: Vec<Written>,
     /// Sorted by slug.
     pub members: Vec<Member>,
+}
+
+impl Stack {
+    pub fn tenant_of(&self, member: &Member) -> Option<&Tenant> {
+        Tenant::named(member.claim()?.str_at("tenant")?, &self.tenants)
+    }
 }
 
 /// One layer of runner fields.
@@ -69,10 +78,13 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
         }
     }
     profiles::check(&written, &profiles, context);
-    for fields in claims.iter().flat_map(|claim| claim.spec.items_at("runners")) {
-        entries.push(Written { fields: fields.clone(), origin: LayerOrigin::Claim });
-    }
     merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});
+    let tenants = spec.take("tenants").map(|listed| tenants::read(&listed, &mut context.report));
+    for claim in claims {
+        if let Some(fields) = admission::admit(claim, tenants.as_deref(), &mut context.report) {
+            entries.push(Written { fields, origin: LayerOrigin::Claim });
+        }
+    }
 
     members::drop_entries_of_missing_claims(&mut entries, &mut context.report);
     let is_stock =
@@ -83,7 +95,7 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
     } else {
         members::by_name(entries, is_stock, &mut context.report)
     };
-    Stack { spec, written, is_stock, profiles, base, enforced, members }
+    Stack { spec, written, is_stock, profiles, tenants: tenants.unwrap_or_default(), base, enforced, members }
 }
 
 /// The sections of `runners.config`: the one without a name, which is the base of all runners, and the others.

@@ -1,15 +1,18 @@
 //! Decides which manager each set is for.
 
+use std::collections::{BTreeSet, HashMap};
+
+use super::left_out::tenants_of;
 use super::{Options, merge};
 use crate::base::diagnostic::{Id, Report, quoted_list, suggest};
 use crate::base::limits;
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::input::Input;
 use crate::input::config::{Kind, Set};
 
 /// Hands the sets out to `managers`, which hold the releases. With no release, each distinct
-/// target is a manager.
+/// target is a manager. A set without runners that fits several is shared by those that other sets name.
 pub fn assign(
     mut managers: Vec<Input>,
     sets: Vec<Set>,
@@ -49,14 +52,29 @@ pub fn assign(
     };
 
     // Claims and the like cannot name a target, so they follow the RunnerSets beside them.
-    let mut chosen: Vec<usize> = targets.iter().flatten().flat_map(matching).collect();
-    chosen.dedup();
+    let mut chosen: BTreeSet<usize> = BTreeSet::new();
+    let mut homes: HashMap<Text, BTreeSet<usize>> = HashMap::new();
+    for (set, target) in sets.iter().zip(&targets) {
+        if let Some([only]) = target.as_ref().map(matching).as_deref() {
+            chosen.insert(*only);
+            tenants_of(set, environment)
+                .for_each(|tenant| _ = homes.entry(tenant.clone()).or_default().insert(*only));
+        }
+    }
     for (set, target) in sets.into_iter().zip(&targets) {
+        let home = set.directory.as_ref().and_then(|tenant| homes.get(tenant));
         let candidates = match target {
             Some(target) => matching(target),
-            None if managers.len() > 1 && set.kind != Kind::RunnerSet => chosen.clone(),
-            None => (0..managers.len()).collect(),
+            None if managers.len() > 1 && set.kind != Kind::RunnerSet => {
+                home.unwrap_or(&chosen).iter().copied().collect()
+            }
+            None => (0..managers.len()).collect::<Vec<usize>>(),
         };
+        let sharing: Vec<usize> = candidates.iter().copied().filter(|index| chosen.contains(index)).collect();
+        if candidates.len() > 1 && !sharing.is_empty() && set.has_no_runners() {
+            sharing.into_iter().for_each(|index| managers[index].sets.push(set.clone()));
+            continue;
+        }
         let message = match (candidates.as_slice(), target) {
             ([only], _) => {
                 managers[*only].sets.push(set);
@@ -66,10 +84,15 @@ pub fn assign(
             (_, Some(_)) => "`target` matches more than one release",
             (_, None) => "there are several releases, and this configuration does not say which it is for",
         };
-        let help = format!(
-            "give a RunnerSet's `spec.target` the `namespace` and `name` of one of {}",
-            quoted_list(&names)
-        );
+        let help = match set.kind {
+            Kind::Claim => {
+                "list its tenant in the RunnerSet of one release, or pass one release at a time".to_owned()
+            }
+            _ => format!(
+                "give a RunnerSet's `spec.target` the `namespace` and `name` of one of {}",
+                quoted_list(&names)
+            ),
+        };
         report.add(Id::Target, target.as_ref().map_or(set.span, Node::place), message, help);
     }
     managers

@@ -43,7 +43,7 @@ fn resolved(specs: &[&str], environment: Option<&str>) -> (Fleet, Vec<&'static s
         let document = &yaml::read(source, Dialect::Authored, &mut context).unwrap()[0];
         input.sets.extend(config::read(document, config::classify(document), &mut origin, &mut context));
     }
-    let options = Options { environment: environment.map(str::to_owned), runner_version: None };
+    let options = Options { environment: environment.map(str::to_owned), ..Options::default() };
     let fleet = fleet(&input, &options, &mut context);
     (fleet, context.findings(Severity::Note).iter().map(|finding| finding.diagnostic.id.name()).collect())
 }

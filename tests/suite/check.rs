@@ -153,7 +153,7 @@ fn every_example_fits_the_schema_and_a_misspelling_does_not() {
         .map(|path| std::fs::read_to_string(path).unwrap())
         .collect();
     assert!(sets.len() >= 5);
-    sets.extend(examples().iter().map(|(_, arguments)| {
+    sets.extend(importable_examples().iter().map(|(_, arguments)| {
         Sandbox::new().runnermux(&[&["import"], &strs(arguments)[..]].concat(), "").ok()
     }));
     for text in &sets {

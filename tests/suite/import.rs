@@ -20,7 +20,7 @@ fn rendering_an_import_gives_what_rendering_the_original_does() {
     .runners();
     assert_eq!(again, sections.runners());
 
-    for (name, arguments) in examples() {
+    for (name, arguments) in importable_examples() {
         let imported = sandbox.runnermux(&[&["import"], &strs(&arguments)[..]].concat(), "").ok();
         let flags = [
             &["-f", "imported.yaml"],

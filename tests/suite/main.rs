@@ -17,6 +17,7 @@ mod jsonnet;
 mod kubernetes_types;
 mod layers;
 mod live;
+mod managers;
 mod modules;
 mod official;
 mod patches;

@@ -75,6 +75,30 @@ impl Diagnostic {
         self.labels[0].0
     }
 
+    /// The place of the problem, then the related ones.
+    pub fn places(&self) -> impl Iterator<Item = Span> {
+        self.labels.iter().map(|(span, _)| *span)
+    }
+
+    /// Gives a place to a problem that has none.
+    pub fn or_at(mut self, span: Span) -> Self {
+        self.labels[0].0 = self.span().or(span);
+        self
+    }
+
+    pub fn runners(&self) -> &[Text] {
+        &self.runners
+    }
+
+    pub fn message(&self) -> &str {
+        &self.message
+    }
+
+    /// Another kind of problem, with the same places and remedy.
+    pub fn reworded(self, id: Id, message: String) -> Self {
+        Self { id, message: message.into(), ..self }
+    }
+
     pub fn into_message(self) -> String {
         self.message.into()
     }
@@ -152,22 +176,41 @@ impl Report {
         self.index = self.diagnostics.iter().map(Diagnostic::sameness).zip(0..).collect();
     }
 
-    /// The problems of at least this severity, in file order.
+    /// Takes out the problems for which `is_meant` holds, as if they had never been met.
+    pub fn retract(&mut self, is_meant: impl Fn(&Diagnostic) -> bool) -> Vec<Diagnostic> {
+        let retracted = self.diagnostics.extract_if(.., |diagnostic| is_meant(diagnostic)).collect();
+        self.index = self.diagnostics.iter().map(Diagnostic::sameness).zip(0..).collect();
+        self.errors =
+            self.diagnostics.iter().filter(|diagnostic| diagnostic.severity() == Severity::Error).count();
+        retracted
+    }
+
+    /// The wanted problems, in file order. One in a file that managers share is listed once.
     pub(super) fn findings<'a>(
         &'a self,
-        least: Severity,
+        is_wanted: impl Fn(&Diagnostic) -> bool,
         sources: &'a Sources,
         secrets: &'a Secrets,
     ) -> Vec<Finding<'a>> {
-        let mut findings: Vec<Finding<'_>> = (self.diagnostics.iter())
-            .filter(|diagnostic| diagnostic.severity() >= least)
-            .map(|diagnostic| Finding {
-                sources,
-                secrets,
-                diagnostic,
-                location: sources.locate(diagnostic.span()),
-            })
-            .collect();
+        let mut findings: Vec<Finding<'_>> = Vec::new();
+        let mut listed: HashMap<(Id, Span, &str), usize> = HashMap::new();
+        for diagnostic in self.diagnostics.iter().filter(|diagnostic| is_wanted(diagnostic)) {
+            let place = diagnostic.span();
+            let index = *listed.entry((diagnostic.id, place, &diagnostic.message)).or_insert(findings.len());
+            match findings.get_mut(index).filter(|_| !place.is_none()) {
+                Some(first) => first.runners.extend(&diagnostic.runners),
+                None => {
+                    let runners = diagnostic.runners.iter().collect();
+                    findings.push(Finding {
+                        sources,
+                        secrets,
+                        runners,
+                        diagnostic,
+                        location: sources.locate(place),
+                    });
+                }
+            }
+        }
         findings
             .sort_by(|a, b| (a.location.is_none(), &a.location).cmp(&(b.location.is_none(), &b.location)));
         findings
@@ -178,6 +221,7 @@ impl Report {
 pub struct Finding<'a> {
     sources: &'a Sources,
     secrets: &'a Secrets,
+    runners: Vec<&'a Text>,
     pub diagnostic: &'a Diagnostic,
     pub location: Option<Location>,
 }
@@ -196,7 +240,7 @@ impl Finding<'_> {
     }
 
     pub fn runners(&self) -> Vec<String> {
-        let mut runners: Vec<String> = self.diagnostic.runners.iter().map(|name| self.safe(name)).collect();
+        let mut runners: Vec<String> = self.runners.iter().map(|name| self.safe(name)).collect();
         runners.sort();
         runners.dedup();
         runners

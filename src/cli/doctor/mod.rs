@@ -20,7 +20,7 @@ use crate::cluster::doctor::facts::{Credential, Examined};
 use crate::cluster::doctor::gather::Examiner;
 use crate::cluster::doctor::job::Job;
 use crate::cluster::doctor::judge::Judge;
-use crate::cluster::doctor::roles;
+use crate::cluster::doctor::{roles, tenants};
 use crate::cluster::finding::{Finding, Id};
 use crate::cluster::kubectl::Kubectl;
 use crate::cluster::lookup::Lookup;
@@ -130,7 +130,10 @@ fn keep_managers_of(
         let in_files = declared(subject).iter().map(|runner| (&*runner.name.value, &runner.slug));
         let names: Vec<_> = deployed.chain(in_files).collect();
         all_names.extend(names.iter().map(|(name, _)| (*name).to_owned()));
+        let mut left_out =
+            subject.fleet.iter().flat_map(|fleet| &fleet.tenants).flat_map(|tenant| &tenant.left_out);
         names.iter().any(|(name, slug)| *name == wanted || *slug == wanted)
+            || left_out.any(|claim| claim.runner.as_deref() == Some(wanted))
     });
     if lookups.is_empty() {
         let help =
@@ -187,6 +190,9 @@ impl Doctor<'_> {
                     findings.push(fault.about(&written.name.value));
                 }
             }
+        }
+        if let Some(fleet) = &subject.fleet {
+            findings.extend(tenants::examine(self.kubectl, &self.workers, fleet, self.only));
         }
 
         let nodes = examiner.nodes();

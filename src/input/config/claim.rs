@@ -5,9 +5,10 @@ use serde_json::json;
 use super::conform::conform;
 use super::{carry, scope};
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::diagnostic::{Diagnostic, Id, nearest};
 use crate::base::node::{Node, table};
-use crate::catalog::foreign;
+use crate::catalog::Shape;
+use crate::catalog::foreign::{self, USE_ANNOTATION};
 
 const SCOPE: [&str; 3] = ["gitlab.runnerType", "gitlab.groupId", "gitlab.projectId"];
 const FIELDS: [(&str, &str); 10] = [
@@ -57,6 +58,9 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     }
     let mut runner = table! { "name" => name.clone().unwrap_or_default() };
     carry(spec, &mut runner, &FIELDS);
+    if let Some(profiles) = chosen_profiles(metadata, context) {
+        runner.set("use", profiles);
+    }
     let scope_field = SCOPE.into_iter().find_map(|field| Some((field, spec.at(field)?)));
     match (spec.at("gitlab.token"), scope_field) {
         (Some(token), Some((field, value))) => {
@@ -87,4 +91,24 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
         runner.take("gitlab");
     }
     Some(table! { "runners" => vec![runner.placed(name?.span)] })
+}
+
+fn chosen_profiles(metadata: &Node, context: &mut Context) -> Option<Node> {
+    let mut chosen = None;
+    for (name, value) in super::in_any_case(metadata, "annotations")?.entries() {
+        if name.eq_ignore_ascii_case(USE_ANNOTATION) {
+            let text = conform(value, &Shape::Text, USE_ANNOTATION, context)?;
+            let names = text.as_str()?.split(',').map(str::trim).filter(|name| !name.is_empty());
+            chosen = Some(text.derive(names.map(|name| text.derive(name)).collect::<Vec<Node>>()));
+        } else if name.starts_with("runnermux/") || nearest(name, [USE_ANNOTATION]).is_some() {
+            let message = format!("`{name}` is not an annotation that runnermux reads");
+            context.report.add(
+                Id::UnknownField,
+                value.key_place(),
+                message,
+                format!("did you mean `{USE_ANNOTATION}`?"),
+            );
+        }
+    }
+    chosen.filter(|profiles| !profiles.is_empty())
 }

@@ -14,7 +14,7 @@ use std::path::PathBuf;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, nearest};
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
 use crate::base::source::{SourceId, Span};
 use crate::catalog::{foreign, runner_set as own};
 use crate::input::loader::Loader;
@@ -27,6 +27,22 @@ pub struct Set {
     pub kind: Kind,
     pub spec: Node,
     pub span: Span,
+    /// For a claim: the directory directly under `--claims` that it is in.
+    pub directory: Option<Text>,
+    /// Whether some of the document had to be dropped.
+    pub has_errors: bool,
+}
+
+impl Set {
+    pub fn new(kind: Kind, spec: Node, span: Span) -> Self {
+        Self { kind, spec, span, directory: None, has_errors: false }
+    }
+
+    /// Whether it holds only settings, in every environment, so that several managers can share it.
+    pub fn has_no_runners(&self) -> bool {
+        let overlays = self.spec.entries_at("environments").map(|(_, overlay)| overlay);
+        std::iter::once(&self.spec).chain(overlays).all(|spec| spec.items_at("runners").is_empty())
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -131,6 +147,7 @@ pub fn read(
         );
         return None;
     }
+    let errors = context.report.errors();
     let (kind, spec) = match class {
         Class::RunnerSet => (Kind::RunnerSet, runner_set::read(document, origin, context)?),
         Class::Claim => (Kind::Claim, claim::read(document, context)?),
@@ -140,7 +157,8 @@ pub fn read(
             return None;
         }
     };
-    Some(Set { kind, spec, span })
+    let directory = origin.loader.directory_of_source(span.source).cloned();
+    Some(Set { kind, spec, span, directory, has_errors: context.report.errors() > errors })
 }
 
 /// The kind of ours that a word is most likely a slip for.

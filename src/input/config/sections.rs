@@ -104,7 +104,7 @@ pub fn file(source: SourceId, Sections { global, runners }: Sections) -> Set {
         }
         spec.slot("runners").list_mut().push(runner);
     }
-    Set { kind: Kind::Toml(source), spec, span: Span::new(source, 0..0) }
+    Set::new(Kind::Toml(source), spec, Span::new(source, 0..0))
 }
 
 /// The text with whatever would end a string blanked out inside each Helm expression.

@@ -8,4 +8,5 @@ pub mod live;
 mod real_runner;
 pub mod release;
 mod rollout;
+mod tenants;
 mod wait;

@@ -70,11 +70,11 @@ fn rules() -> Vec<Rule> {
     ]
 }
 
-fn put(document: &mut Value, pointer: &str, value: Value) {
+pub fn put(document: &mut Value, pointer: &str, value: Value) {
     *pointer.split('/').skip(1).fold(document, |table, key| &mut table[key]) = value;
 }
 
-fn claim_spec(random: &mut Rng) -> Value {
+pub fn claim_spec(random: &mut Rng) -> Value {
     let scopes = [
         json!({"groupId": 7}),
         json!({"projectId": 3}),

@@ -3,7 +3,9 @@
 mod entries;
 mod files;
 mod generated;
+mod generated_tenants;
 mod layers;
+mod tenants;
 
 use crate::support::fleet::{Rendered, chart, findings, set};
 use crate::support::{Output, Sandbox};

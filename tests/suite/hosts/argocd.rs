@@ -128,7 +128,7 @@ fn the_plugin_server_discovers_the_example_and_generates_it() {
     );
 }
 
-fn generate(host: &Host, app: &str, parameters: Value) -> Output {
+pub fn generate(host: &Host, app: &str, parameters: Value) -> Output {
     let mut command = host.command("runnermux");
     command.arg("argocd").current_dir(host.0.path("examples").join(app));
     command.envs([

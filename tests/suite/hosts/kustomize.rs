@@ -6,10 +6,11 @@ use super::{Host, assert_is_the_example, copy_tree};
 use crate::support::fleet::*;
 use crate::support::{objects, repo, run};
 
-const BUILD: &str = "kustomize build --enable-helm --enable-alpha-plugins --enable-exec examples/kustomize";
+pub const BUILD: &str =
+    "kustomize build --enable-helm --enable-alpha-plugins --enable-exec examples/kustomize";
 
 /// The example, in either form, with our chart where Kustomize would have put the official one.
-fn example(is_legacy: bool, change: impl Fn(&mut Value)) -> Host {
+pub fn example(is_legacy: bool, change: impl Fn(&mut Value)) -> Host {
     let host = Host::new("helm4");
     copy_tree(
         &repo("examples/chart"),

@@ -5,6 +5,7 @@ mod flux;
 mod helm;
 mod install;
 mod kustomize;
+mod matrix;
 
 use std::collections::BTreeMap;
 

@@ -177,6 +177,11 @@ pub fn examples() -> Vec<(&'static str, Vec<String>)> {
     ]
 }
 
+/// The claims of tenants cannot become plain runners.
+pub fn importable_examples() -> Vec<(&'static str, Vec<String>)> {
+    examples().into_iter().filter(|(name, _)| *name != "claims").collect()
+}
+
 pub fn strs(words: &[String]) -> Vec<&str> {
     words.iter().map(String::as_str).collect()
 }

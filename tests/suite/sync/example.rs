@@ -12,11 +12,16 @@ fn checkout(world: &World) {
     {
         let text = std::fs::read_to_string(entry.path())
             .unwrap()
-            .replace("ci-jobs", &format!("{namespace}-jobs"))
+            .replace("name: ci-", &format!("name: {namespace}-"))
             .replace("namespace: ci ", &format!("namespace: {namespace} "))
             .replace("--namespace ci\n", &format!("--namespace {namespace}\n"));
         world.files.write(entry.path().strip_prefix(&root).unwrap().to_str().unwrap(), text);
     }
+}
+
+fn reach_for_the_other_group(world: &World) {
+    let claim = std::fs::read_to_string(world.files.path("claims/data/etl.yaml")).unwrap();
+    world.files.write("claims/data/etl.yaml", claim.replace("groupId: 12", "groupId: 11"));
 }
 
 fn script(world: &World, job: &str) -> String {
@@ -30,13 +35,13 @@ fn the_merge_request_job_passes_the_example_and_stops_a_bad_claim() {
     let world = World::offline();
     checkout(&world);
     let check = || world.run(world.files.command("sh").args(["-ec", &script(&world, "check")]));
-    assert_has(&check().ok(), &["shop-deploy"]);
+    assert_has(&check().ok(), &["web-deploy", "data-etl"]);
 
-    world.claim("both", serde_json::json!({"groupId": 1, "projectId": 2}));
+    reach_for_the_other_group(&world);
     failed(check());
     assert_has(
         &std::fs::read_to_string(world.files.path("code-quality.json")).unwrap(),
-        &["claims/both.yaml"],
+        &["claims/data/etl.yaml", "tenant-forbidden"],
     );
 }
 
@@ -51,19 +56,23 @@ fn deploy(world: &World) -> Output {
 #[ignore = "needs the API server and Helm 4"]
 fn the_deploy_job_syncs_installs_and_prunes() {
     let world = World::new();
-    world.kubectl(&["create", "namespace", &format!("{}-jobs", world.namespace)], "");
     checkout(&world);
     let deployed = || world.kubectl(&["get", "configmaps", "--output=json"], "");
 
     // One team's failure shows in the job's status, and holds back nobody else.
     world.gitlab.state().forbidden.insert(Scope::Group(12));
-    assert_has(&failed(deploy(&world)), &["`data`", "403"]);
-    world.assert_serves(&["shop-deploy", "web"]);
-    assert_has(&deployed(), &["config.template.web.toml", "config.template.shop-deploy.toml"]);
+    assert_has(&failed(deploy(&world)), &["`data-etl`", "403"]);
+    world.assert_serves(&["web-build", "web-deploy"]);
+    assert_has(&deployed(), &["config.template.web-build.toml", "config.template.web-deploy.toml"]);
 
     world.gitlab.state().forbidden.clear();
-    world.unclaim("web");
     deploy(&world).ok();
-    world.assert_serves(&["data", "shop-deploy"]);
-    assert!(!deployed().contains("config.template.web.toml"));
+
+    // So does a claim that was merged in spite of the check. Its runner stays in GitLab.
+    reach_for_the_other_group(&world);
+    world.unclaim("web/build");
+    assert_has(&failed(deploy(&world)), &["tenant `data`", "left out"]);
+    world.assert_serves(&["data-etl", "web-deploy"]);
+    assert!(!deployed().contains("config.template.web-build.toml"));
+    assert!(!deployed().contains("config.template.data-etl.toml"));
 }

@@ -8,6 +8,7 @@ mod prune;
 mod secrecy;
 mod secrets;
 mod status;
+mod tenants;
 mod world;
 
 #[path = "../../../../tests/suite/support"]

@@ -5,4 +5,5 @@ mod job_pods;
 mod live;
 mod readme;
 mod recipes;
+mod tenants;
 mod upgrade;

@@ -1,11 +1,10 @@
-# A runner for every project in a group.
+# The runner `web-build`, for every project in the team's group.
 apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
 kind: GitLabRunnerClaim
 metadata:
-  name: web
+  name: build
 spec:
   gitlab:
-    runnerType: group_type
     groupId: 11
     tags: [web]
     runUntaggedJobs: true

@@ -1,11 +1,10 @@
-# A runner for one project's protected branches only.
+# The runner `web-deploy`, for one project's protected branches only.
 apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
 kind: GitLabRunnerClaim
 metadata:
-  name: shop-deploy
+  name: deploy
 spec:
   gitlab:
-    runnerType: project_type
     projectId: 21
-    tags: [deploy]
+    tags: [web-deploy]
     protected: true

@@ -1,13 +1,14 @@
-# Long jobs, whose database service needs a moment to start.
+# The runner `data-etl`: long, large jobs, whose database service needs a moment to start.
 apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
 kind: GitLabRunnerClaim
 metadata:
-  name: data
+  name: etl
+  annotations:
+    runnermux/use: large
 spec:
   gitlab:
-    runnerType: group_type
     groupId: 12
     tags: [data]
   pipelines:
-    ultimateJobTimeout: 3600
+    ultimateJobTimeout: 7200
     delayOnStartForJobsWithServices: 10

@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  target: {name: runner-gitlab-runner, namespace: ci}
+  global: {concurrent: 40}
+  runners:
+    - {name: "%(cpu)s", matrix: {cpu: [amd64, arm64]}, arch: "%(cpu)s", use: [large]}

@@ -1,0 +1,69 @@
+//! `sync` and `status` when one tenant's claim is faulty.
+
+use serde_json::{Value, json};
+
+use super::world::{DATA, WEB, World, assert_has, failed};
+
+fn write(world: &World, file: &str, text: &str) {
+    let path = world.path(&format!("claims/{file}"));
+    std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+    std::fs::write(path, text).unwrap();
+}
+
+fn claim(name: &str, group: u64) -> String {
+    let (version, spec) = ("gitlab-pipelines.svcs.puzl.cloud/v1", json!({"gitlab": {"groupId": group}}));
+    json!({"apiVersion": version, "kind": "GitLabRunnerClaim", "metadata": {"name": name}, "spec": spec})
+        .to_string()
+}
+
+/// Synced: `a` and `b` of the tenants `web` and `web-data`, whose names begin alike.
+fn two_tenants() -> World {
+    let world = World::new();
+    world.platform(json!({"tenants": {"web": {"groups": [WEB]}, "web-data": {"groups": [DATA]}}}));
+    for (tenant, group) in [("web", WEB), ("web-data", DATA)] {
+        for name in ["a", "b"] {
+            write(&world, &format!("{tenant}/{name}.yaml"), &claim(name, group));
+        }
+    }
+    world.sync(&[]).ok();
+    world
+}
+
+#[test]
+fn prune_deletes_nothing_of_a_tenant_with_a_faulty_claim_and_serves_the_others() {
+    for faulty in [claim("a", DATA), "kind: [".to_owned(), String::new()] {
+        let world = two_tenants();
+        let before = world.runner("web-a").id;
+        write(&world, "web/a.yaml", &faulty);
+        write(&world, "web-data/new.yaml", &claim("new", DATA));
+        for withdrawn in ["claims/web/b.yaml", "claims/web-data/b.yaml"] {
+            std::fs::remove_file(world.path(withdrawn)).unwrap();
+        }
+        assert_has(&failed(world.sync(&["--prune"])), &["tenant `web`", "none of its runners is deleted"]);
+        world.assert_serves(&["web-a", "web-b", "web-data-a", "web-data-new"]);
+
+        write(&world, "web/a.yaml", &claim("a", WEB));
+        world.sync(&["--prune"]).ok();
+        world.assert_serves(&["web-a", "web-data-a", "web-data-new"]);
+        assert_eq!(world.runner("web-a").id, before);
+    }
+}
+
+#[test]
+fn status_names_each_tenant_and_the_claims_that_are_left_out() {
+    let world = two_tenants();
+    write(&world, "web/a.yaml", &claim("a", DATA));
+    let report: Value = serde_json::from_str(&world.status(&["--format=json"]).ok()).unwrap();
+    let runners = report["runners"].as_array().unwrap();
+    let found: Value = runners
+        .iter()
+        .take(3)
+        .map(|runner| json!([runner["name"], runner["tenant"], runner["phase"]]))
+        .collect();
+    assert_eq!(
+        found,
+        json!([["web-a", "web", "Pending"], ["web-b", "web", "Ready"], ["web-data-a", "web-data", "Ready"]])
+    );
+    assert_eq!(runners[0]["conditions"][0]["reason"], "LeftOut");
+    failed(world.status(&["--exit-code"]));
+}

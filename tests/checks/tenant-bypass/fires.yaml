@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  tenants:
+    web: {groups: [11], namespace: {name: ci-web}}
+  defaults:
+    config: {kubernetes: {namespace_overwrite_allowed: "ci-.*"}}

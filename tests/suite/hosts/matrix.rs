@@ -1,0 +1,35 @@
+//! Profiles, a matrix and a script in a file give the same runners under every host.
+
+use serde_json::json;
+
+use super::{Host, argocd, copy_tree, kustomize};
+use crate::support::fleet::*;
+use crate::support::{objects, repo};
+
+#[test]
+#[ignore = "needs Helm and Kustomize"]
+fn every_host_renders_the_matrix_example() {
+    let templates =
+        |text: String| Rendered { objects: objects(&text), text, stderr: String::new() }.templates();
+    let set = objects(&std::fs::read_to_string(repo("examples/matrix/runnermux.yaml")).unwrap()).remove(0);
+    let expected = templates(Host::new("helm3").sh("runnermux -f examples/matrix < examples/manifests.yaml"));
+    assert_eq!(expected.len(), 21);
+
+    for helm in ["helm3", "helm4"] {
+        let host = Host::new(helm);
+        host.0.write("inline.json", json!({"extraObjects": [set]}).to_string());
+        for source in ["--post-renderer-args=--file=.", "--values ../../inline.json"] {
+            let line = format!(
+                "cd examples/matrix && helm template runner ../chart -n ci --post-renderer runnermux {source}"
+            );
+            assert_eq!(templates(host.sh(&line)), expected, "{helm} {source}");
+        }
+    }
+    for is_legacy in [false, true] {
+        let host = kustomize::example(is_legacy, |own| own["spec"] = set["spec"].clone());
+        copy_tree(&repo("examples/matrix/scripts"), &host.0, "examples/kustomize/scripts");
+        assert_eq!(templates(host.sh(kustomize::BUILD)), expected, "legacy: {is_legacy}");
+    }
+    let parameters = json!([{"name": "chart", "string": "../chart"}]);
+    assert_eq!(templates(argocd::generate(&Host::new("helm3"), "matrix", parameters).ok()), expected);
+}
