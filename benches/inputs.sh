@@ -48,6 +48,20 @@ one_file_each() {
   done
 }
 
+# Usage: repository DIRECTORY MANIFESTS. A GitOps repository with the twelve releases of the example.
+repository() {
+  mkdir -p "$1"
+  cp -r "${here:?}/../examples/migration" "$1/runners"
+  for app in $(seq "$(($2 / 10))"); do
+    mkdir "$1/app-$app"
+    for part in $(seq 10); do
+      sed -n '/^kind: Deployment/,/^---/{/^---/!p}' "$here/../examples/manifests.yaml" |
+        sed "1i apiVersion: apps/v1
+          s/[a-z-]*runner/app-$app-$part/gI" >"$1/app-$app/$part.yaml"
+    done
+  done
+}
+
 # Usage: for_peers DIRECTORY RUNNERS. yq and Kustomize get the templates ready-made.
 for_peers() {
   cp "${here:?}"/peers/* "$here/../lib/runnermux.libsonnet" "$1"

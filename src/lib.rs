@@ -12,7 +12,7 @@
 //! | `model` | A finished fleet: data, and no merging |
 //! | `input` | The manifest stream, the chart, and a reader for each kind of document |
 //! | `resolve` | Layers of documents to the model |
-//! | `check`, `render`, `explain`, `export`, `import` | One use of the model each |
+//! | `check`, `render`, `explain`, `plan`, `export`, `import` | One use of the model each |
 //! | `gitlab` | GitLab's API, the token store, and the changes from actual to wanted |
 //! | `cluster` | The Kubernetes cluster, through kubectl |
 //! | `pipeline` | Load, resolve, check and render, in that order |
@@ -33,6 +33,7 @@ mod import;
 mod input;
 mod model;
 mod pipeline;
+mod plan;
 mod render;
 mod resolve;
 mod syntax;

@@ -43,7 +43,7 @@ pub fn load<'a>(
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
-    let Read { stream, managers, mut sets, empty_directories, mut passed_over, reach } =
+    let Read { stream, managers, found, mut sets, empty_directories, mut passed_over, reach } =
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
     let mut faults = Faults::new();
@@ -53,9 +53,9 @@ pub fn load<'a>(
     }
 
     let (mut fleets, mut files) = (Vec::new(), Vec::new());
-    if !managers.is_empty() || !sets.is_empty() {
+    if !managers.is_empty() || !found.is_empty() || !sets.is_empty() {
         for (mut input, index) in
-            resolve::assign(managers, sets, options, &mut context.report).into_iter().zip(0..)
+            resolve::assign(managers, found, sets, options, context).into_iter().zip(0..)
         {
             context.report.manager = Some(index);
             fleets.push(checked_fleet(&mut input, options, &mut faults, context));

@@ -33,7 +33,7 @@ echo "$config" >"$run/config-path"
 # The entrypoint has copied the global settings, and may have filled in the session server's address.
 copy=${CONFIG_PATH_FOR_INIT:-/home/gitlab-runner/.gitlab-runner}/config.toml
 [ -f "$copy" ] || copy=$config
-cp "$copy" "$run/chart-globals" || fail "cannot read the chart's config.toml"
+print_globals "$copy" "$(cat "$run/configmap")" >"$run/chart-globals" || fail "cannot read the chart's config.toml"
 
 # One system ID for all runners, made before parallel calls can each invent one. It replaces
 # the one that chart 0.68.0 gives to every pod of a release.

@@ -26,6 +26,15 @@ global() {
   setting "$state/settings/$(cat "$state/revision")/runnermux.settings" "$1"
 }
 
+# Usage: print_globals CHART-FILE DIRECTORY
+# Under the split Flux export the chart keeps its config.toml, which may hold a credential. Our global
+# settings are then in a file of their own, whose first line names the keys that they replace.
+print_globals() {
+  [ -f "$2/runnermux.globals" ] || { cat "$1"; return; }
+  sed '/^\[/,$d' "$1" | grep -Ev "^($(sed -n '1s/^# //p' "$2/runnermux.globals")) *="
+  cat "$2/runnermux.globals" && sed -n '/^\[/,$p' "$1"
+}
+
 # Usage: adopt_settings DIRECTORY   Copies the ConfigMap's settings, and fails if there are none to take.
 # A new pod takes what it finds. After that it follows only those made for its own pod template, so
 # a pod that is being replaced keeps what it has.
@@ -37,6 +46,7 @@ adopt_settings() (
   [ -z "$old" ] || [ "$(setting runnermux.settings pod-template)" = "$RUNNERMUX_POD_TEMPLATE" ] || exit
   rm -rf "$state/settings/$new" && mkdir -p "$state/settings/$new" &&
     cp runnermux.settings config*.toml "$state/settings/$new" &&
+    print_globals config.toml . >"$state/settings/$new/config.toml" &&
     echo "$new" >"$state/revision.new" && mv -f "$state/revision.new" "$state/revision" || exit
   [ -z "$old" ] || rm -rf "$state/settings/$old"
 )

@@ -38,7 +38,12 @@ pub fn name_of(path: &Path) -> String {
     if is_stdin(path) {
         "<stdin>".to_owned()
     } else {
-        path.strip_prefix(".").unwrap_or(path).display().to_string()
+        path.strip_prefix(".")
+            .ok()
+            .filter(|rest| *rest != Path::new(""))
+            .unwrap_or(path)
+            .display()
+            .to_string()
     }
 }
 

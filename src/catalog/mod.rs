@@ -1,5 +1,6 @@
 //! What may be written: our own documents, gitlab-runner's keys and flags, and Kubernetes' types.
 
+pub mod chart_values;
 pub mod field_checks;
 pub mod flags;
 pub mod foreign;

@@ -45,6 +45,37 @@ pub struct Release {
     pub objects: Option<Objects>,
     /// `None` for a release that is known only by its manifests.
     pub values: Option<Node>,
+    /// What to call a release that is known by its values: its own name, its alias, or its file.
+    pub title: Option<Text>,
+    /// `None` unless the values were found in the document of a tool, such as a HelmRelease.
+    pub deployed: Option<Deployed>,
+}
+
+/// What a tool's document says of a release, beside its values.
+#[derive(Clone)]
+pub struct Deployed {
+    pub title: Text,
+    /// Helm's name for the release.
+    pub name: Option<Text>,
+    /// The chart's name, or its alias in an umbrella chart.
+    pub chart: Text,
+    pub version: Option<Version>,
+    pub namespace: Option<Text>,
+    /// `None` for the cluster that the tool runs in.
+    pub cluster: Option<Text>,
+    pub span: Span,
+    /// If a Secret gives `runnerToken` or `runnerRegistrationToken`: that value, and the Secret's name and key.
+    pub token: Option<(&'static str, Text, Text)>,
+    pub unknown: Vec<Unknown>,
+}
+
+/// A part of the values that only the tool can tell.
+#[derive(Clone)]
+pub struct Unknown {
+    pub what: String,
+    pub span: Span,
+    /// The value that it gives. `None` if it may give any.
+    pub path: Option<String>,
 }
 
 #[derive(Clone, Default)]
@@ -68,6 +99,10 @@ pub struct Objects {
 }
 
 impl Release {
+    pub fn unknown(&self) -> &[Unknown] {
+        self.deployed.as_ref().map_or(&[], |deployed| &deployed.unknown)
+    }
+
     /// The container's variable of this name. Of several, the last counts.
     pub fn variable(&self, name: &str) -> Option<&Node> {
         self.container.items_at("env").iter().rfind(|variable| variable.str_at("name") == Some(name))

@@ -18,6 +18,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     min_ready(fleet, report);
     grace_period(fleet, report);
     if let Some(release) = fleet.release() {
+        unknown_values(release, report);
         scripts(release, report);
         rollout(fleet, release, report);
         web_terminals(fleet, report);
@@ -44,6 +45,15 @@ fn min_ready(fleet: &Fleet, report: &mut Report) {
             format!("`minReady` is more than the {runners} runners, so the pod would never be ready");
         report.add(Id::InvalidField, wanted.span, message, "lower it, or write `all`");
     }
+}
+
+fn unknown_values(release: &Release, report: &mut Report) {
+    let Some(first) = release.unknown().first() else { return };
+    let mut parts: Vec<&str> = release.unknown().iter().map(|unknown| unknown.what.as_str()).collect();
+    parts.dedup();
+    let message = format!("the files do not tell all of this release's values: {}", parts.join("; "));
+    let help = "to check those too, render the chart and pass `--manifests`";
+    report.push(Diagnostic::new(Id::UnknownValue, first.span, message, help).masked());
 }
 
 fn scripts(release: &Release, report: &mut Report) {

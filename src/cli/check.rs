@@ -30,7 +30,8 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let mut loaded = Inputs { keeps_faulty_claims: true, ..arguments.inputs.clone() }.load(&mut context);
+    let mut loaded =
+        Inputs { keeps_faulty_claims: true, ..arguments.inputs.clone() }.searching().load(&mut context);
     // Patches and sizes show their faults only in a render.
     loaded.render(&mut context);
     loaded.estimate_sizes(&mut context.report);
@@ -134,7 +135,7 @@ fn table(fleet: &Fleet, is_one_of_several: bool) -> String {
         }
         _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
     };
-    let title = if is_one_of_several { format!("Manager {}\n", fleet.describe()) } else { String::new() };
+    let title = if is_one_of_several { format!("Manager {}\n", fleet.title()) } else { String::new() };
     format!("{title}{}\nBudget: {budget}\n{}", columns(&rows, 60), tenant_table(fleet))
 }
 

@@ -85,3 +85,32 @@ fn cannot_list(directory: &Path, error: walkdir::Error) -> Diagnostic {
         }
     }
 }
+
+/// Writes files below a directory, and returns their paths, one to a line. If one of them exists, none
+/// is written, unless it begins with `ours`.
+pub fn write_all(directory: &Path, files: &[(PathBuf, String)], ours: Option<&str>) -> Result<String> {
+    let is_ours = |path: &Path| {
+        ours.is_some_and(|header| std::fs::read_to_string(path).is_ok_and(|text| text.starts_with(header)))
+    };
+    let paths: Vec<PathBuf> = files.iter().map(|(path, _)| directory.join(path)).collect();
+    if let Some(taken) = paths.iter().find(|path| path.symlink_metadata().is_ok() && !is_ours(path)) {
+        let message = format!("{} exists already, so nothing was written", files::name_of(taken));
+        return Err(Diagnostic::general(
+            Id::Io,
+            message,
+            "name another directory with `--out`, or move the file away",
+        ));
+    }
+    for (path, (_, text)) in paths.iter().zip(files) {
+        let written = std::fs::create_dir_all(path.parent().unwrap_or(directory))
+            .and_then(|()| std::fs::write(path, text));
+        written.map_err(|error| {
+            Diagnostic::general(
+                Id::Io,
+                format!("cannot write {}: {error}", files::name_of(path)),
+                "check the path and its permissions",
+            )
+        })?;
+    }
+    Ok(paths.iter().map(|path| files::name_of(path) + "\n").collect())
+}

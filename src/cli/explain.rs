@@ -19,7 +19,7 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let loaded = arguments.inputs.load(&mut context);
+    let loaded = arguments.inputs.clone().searching().load(&mut context);
     let mut output = None;
     if context.report.errors() == 0 {
         let question = Question { runner: arguments.runner.as_deref(), pod: arguments.pod };

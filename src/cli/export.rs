@@ -1,5 +1,8 @@
 //! `runnermux export`.
 
+use std::path::{Path, PathBuf};
+
+use super::disk;
 use super::inputs::Inputs;
 use super::terminal::Outcome;
 use crate::base::context::Context;
@@ -12,6 +15,12 @@ pub struct Arguments {
     /// What to print
     #[arg(long, value_enum, default_value = "values")]
     format: Format,
+    /// With `--format flux`: write the fleet as plain objects, and a short patch for the HelmRelease
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// The HelmRelease to patch, as its file names it [default: the release's namespace and name]
+    #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "out")]
+    helm_release: Option<String>,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -31,7 +40,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut loaded = arguments.inputs.load(&mut context);
     let mut output = None;
     if context.report.errors() == 0 {
-        output = context.attempt(|context| write(arguments.format, &mut loaded, context));
+        output = context.attempt(|context| match &arguments.out {
+            Some(directory) => split(arguments, directory, &mut loaded, context),
+            None => write(arguments.format, &mut loaded, context),
+        });
     }
     model::silence(&loaded.fleets, &mut context.report);
     Outcome::of(&context, arguments.inputs.strict, output)
@@ -41,27 +53,14 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
     if matches!(format, Format::Flux) {
         loaded.render(context);
     }
-    let [fleet] = loaded.fleets.as_slice() else {
-        return Err(Diagnostic::general(
-            Id::NotExportable,
-            format!("one export is for one release, and the input has {}", loaded.fleets.len()),
-            "pass one release and its configuration",
-        ));
-    };
+    let fleet = only_fleet(loaded)?;
     let text = match (format, &loaded.stream) {
         (Format::Values, _) => export::values::write(fleet, &mut context.report),
         (Format::Toml, _) => {
             export::variables_comment(fleet) + &export::config_toml(fleet, &mut context.report)
         }
         (Format::Flux, Some(stream)) => export::flux::write(fleet, stream, &mut context.report),
-        (Format::Flux, None) => {
-            let help = "run `helm template ... | runnermux export --format flux --manifests -`";
-            return Err(Diagnostic::general(
-                Id::NotExportable,
-                "patches are made from the chart's output, and none was given",
-                help,
-            ));
-        }
+        (Format::Flux, None) => return Err(no_manifests()),
     };
     // The chart's values hold the DSN already, and nothing else can.
     let checked = fleet
@@ -70,11 +69,65 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
         .filter(|dsn| !dsn.is_empty())
         .map_or(text.clone(), |dsn| text.replace(dsn, ""));
     if context.report.errors() == 0 && context.secrets.mask(&checked) != checked {
-        return Err(Diagnostic::general(
-            Id::NotExportable,
-            "the output would show a credential from a pod, a patch or a script",
-            "read it from a Secret, with `valueFrom` or the runner's `secrets`",
-        ));
+        return Err(shows_a_credential());
     }
     Ok(text)
+}
+
+/// Writes the files, and returns their names.
+fn split(
+    arguments: &Arguments,
+    directory: &Path,
+    loaded: &mut Loaded,
+    context: &mut Context,
+) -> Result<String> {
+    if !matches!(arguments.format, Format::Flux) {
+        return Err(Diagnostic::general(
+            Id::NotExportable,
+            "only the Flux export has `--out`",
+            "add `--format flux`",
+        ));
+    }
+    loaded.render(context);
+    let (fleet, stream) = (only_fleet(loaded)?, loaded.stream.as_ref().ok_or_else(no_manifests)?);
+    let files =
+        export::flux_split::write(fleet, stream, arguments.helm_release.as_deref(), &mut context.report);
+    model::silence(&loaded.fleets, &mut context.report);
+    if super::terminal::has_failed(context, arguments.inputs.strict) {
+        return Ok(String::new());
+    }
+    if files.iter().any(|(_, text)| context.secrets.mask(text) != *text) {
+        return Err(shows_a_credential());
+    }
+    disk::write_all(directory, &files, Some(export::flux_split::HEADER))
+}
+
+fn only_fleet<'a>(loaded: &'a Loaded) -> Result<&'a model::Fleet> {
+    let [fleet] = loaded.fleets.as_slice() else {
+        let message = format!("one export is for one release, and the input has {}", loaded.fleets.len());
+        return Err(Diagnostic::general(
+            Id::NotExportable,
+            message,
+            "pass one release and its configuration",
+        ));
+    };
+    Ok(fleet)
+}
+
+fn no_manifests() -> Diagnostic {
+    let help = "run `helm template ... | runnermux export --format flux --manifests -`";
+    Diagnostic::general(
+        Id::NotExportable,
+        "patches are made from the chart's output, and none was given",
+        help,
+    )
+}
+
+fn shows_a_credential() -> Diagnostic {
+    let message = "the output would show a credential from a pod, a patch or a script";
+    Diagnostic::general(
+        Id::NotExportable,
+        message,
+        "read it from a Secret, with `valueFrom` or the runner's `secrets`",
+    )
 }

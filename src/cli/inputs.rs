@@ -44,6 +44,9 @@ pub struct Inputs {
     /// Whether a fault in a tenant's claim stays an error.
     #[arg(skip)]
     pub keeps_faulty_claims: bool,
+    /// Whether directories are searched for releases too.
+    #[arg(skip)]
+    pub searches: bool,
 }
 
 impl Inputs {
@@ -56,6 +59,11 @@ impl Inputs {
     /// Whether nothing at all is named.
     pub fn is_empty(&self) -> bool {
         self.paths().is_empty() && self.claims.is_empty() && self.manifests.is_none()
+    }
+
+    /// For the commands that only report, and so may look at every release in a directory.
+    pub fn searching(self) -> Self {
+        Self { searches: true, ..self }
     }
 
     /// Reads, resolves and checks.
@@ -84,7 +92,7 @@ impl Inputs {
         read
     }
 
-    fn read_manifests(&self, context: &mut Context) -> Option<SourceId> {
+    pub fn read_manifests(&self, context: &mut Context) -> Option<SourceId> {
         let path = self.manifests.as_ref()?;
         let text = context.report.keep(files::read_text(&Disk, path, limits::STREAM_BYTES, Span::NONE))?;
         Some(context.sources.add(&files::name_of(path), yaml::without_document_marks(&text)))
@@ -106,11 +114,12 @@ impl Inputs {
             manifests_path: self.manifests.clone(),
             copied_file: if is_legacy_plugin { std::env::args_os().nth(1).map(PathBuf::from) } else { None },
             keeps_all_values: false,
+            searches: self.searches,
         }
     }
 
     /// The paths of `-f`, or else those of the variable, which are separated as in `PATH`.
-    fn paths(&self) -> Vec<PathBuf> {
+    pub fn paths(&self) -> Vec<PathBuf> {
         if !self.files.is_empty() || self.root.is_some() {
             return self.files.clone();
         }

@@ -42,6 +42,13 @@ pub struct Flags {
     jsonnet_timeout: Option<u32>,
 }
 
+impl Flags {
+    /// Replaces the directories of `-J`.
+    pub fn map_directories(&mut self, map: &dyn Fn(&[PathBuf]) -> Vec<PathBuf>) {
+        self.search = map(&self.search);
+    }
+}
+
 fn assignment(text: &str) -> std::result::Result<(String, String), String> {
     match text.split_once('=') {
         Some((name, value)) => Ok((name.to_owned(), value.to_owned())),

@@ -14,8 +14,9 @@ mod import;
 mod init;
 mod inputs;
 mod jsonnet;
-
+mod plan;
 mod render;
+mod revision;
 mod session;
 mod setup;
 mod status;
@@ -79,11 +80,16 @@ enum Command {
         after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux diff -f runnermux.yaml"
     )]
     Diff(Inputs),
-    /// Turn chart values, a config.toml, claims or the operator's resources into one RunnerSet
+    /// Show what a change does to each runner and to the manager
+    #[command(
+        after_help = "Examples:\n  runnermux plan -f runnermux.yaml --base-ref origin/main\n  runnermux plan -f fleet --base releases"
+    )]
+    Plan(plan::Arguments),
+    /// Turn releases, a config.toml, claims or an operator's resources into one RunnerSet
     #[command(
         after_help = "Example:\n  runnermux import -f team-a/values.yaml -f team-b/values.yaml > runnermux.yaml"
     )]
-    Import(Inputs),
+    Import(import::Arguments),
     /// Print the fleet for a host that cannot run a program
     #[command(
         after_help = "Example:\n  runnermux export --format flux -f runnermux.yaml --manifests chart.yaml"
@@ -160,7 +166,8 @@ pub fn run() -> ExitCode {
         Command::Check(arguments) => check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Diff(inputs) => diff::run(inputs),
-        Command::Import(inputs) => import::run(&inputs),
+        Command::Plan(arguments) => plan::run(&arguments),
+        Command::Import(arguments) => import::run(&arguments),
         Command::Export(arguments) => export::run(&arguments),
         Command::Sync(arguments) => sync::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),

@@ -20,7 +20,8 @@ const PREAMBLE: &str = "\
 # `extraObjects` with any that you have. Export again when the chart's version or values change.
 ";
 
-pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
+/// Refuses whatever would put a Secret's value in Git.
+pub(super) fn refuse_secrets(fleet: &Fleet, stream: &Stream, report: &mut Report) {
     let literal_tokens = fleet
         .runners
         .iter()
@@ -37,6 +38,22 @@ pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
         );
     }
 
+    let changed_secret = stream.changes().find_map(|(old, new)| {
+        old.zip(new)
+            .filter(|(old, new)| old.str_at("kind") == Some("Secret") && old.get("data") != new.get("data"))
+    });
+    if changed_secret.is_some() {
+        refuse(
+            Span::NONE,
+            "a patch changes a Secret's data, which would land in the HelmRelease".to_owned(),
+            "create that Secret outside the chart",
+            report,
+        );
+    }
+}
+
+pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
+    refuse_secrets(fleet, stream, report);
     let (mut patches, mut added): (Vec<Node>, Vec<Node>) = (Vec::new(), Vec::new());
     for change in stream.changes() {
         match change {
@@ -67,19 +84,6 @@ pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
             report,
         );
     }
-    let changed_secret = stream.changes().find_map(|(old, new)| {
-        old.zip(new)
-            .filter(|(old, new)| old.str_at("kind") == Some("Secret") && old.get("data") != new.get("data"))
-    });
-    if changed_secret.is_some() {
-        refuse(
-            Span::NONE,
-            "a patch changes a Secret's data, which would land in the HelmRelease".to_owned(),
-            "create that Secret outside the chart",
-            report,
-        );
-    }
-
     let mut release = table! { "spec" => table! { "postRenderers" => vec![table! { "kustomize" => table! { "patches" => patches } }] } };
     if !added.is_empty() {
         release.set("spec.values.extraObjects", added);
@@ -87,13 +91,13 @@ pub fn write(fleet: &Fleet, stream: &Stream, report: &mut Report) -> String {
     format!("{PREAMBLE}{}", yaml::to_string(&release))
 }
 
-fn patch(body: &Node, target: Option<Node>) -> Node {
+pub(super) fn patch(body: &Node, target: Option<Node>) -> Node {
     let mut patch = target.map_or_else(Node::map, |target| table! { "target" => target });
     patch.set("patch", yaml::to_string(body));
     patch
 }
 
-fn identity(object: &Node) -> Node {
+pub(super) fn identity(object: &Node) -> Node {
     let mut identity = Node::map();
     for field in ["apiVersion", "kind", "metadata.name", "metadata.namespace"] {
         if let Some(value) = object.at(field) {
@@ -105,11 +109,11 @@ fn identity(object: &Node) -> Node {
 
 /// A patch whose target matches nothing is skipped without a word. One without a target fails.
 /// It would also merge a Deployment's repeated variables, so its ConfigMap, of the same name, stands for it.
-fn must_exist(object: &Node) -> Option<Node> {
+pub(super) fn must_exist(object: &Node) -> Option<Node> {
     if object.str_at("kind") == Some("Deployment") { None } else { Some(patch(&identity(object), None)) }
 }
 
-fn target(object: &Node) -> Node {
+pub(super) fn target(object: &Node) -> Node {
     // Kustomize reads the name as a regular expression.
     let mut target = table! { "kind" => object.str_at("kind").unwrap_or(""), "name" => manifest::name(object).replace('.', "\\.") };
     if let Some(namespace) = manifest::namespace(object) {
@@ -118,7 +122,7 @@ fn target(object: &Node) -> Node {
     target
 }
 
-fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
+pub(super) fn operation(name: &str, path: &str, value: Option<&Node>) -> Node {
     let mut operation = table! { "op" => name, "path" => path };
     if let Some(value) = value {
         operation.set("value", value.clone());
@@ -153,7 +157,7 @@ fn is_testable(node: &Node) -> bool {
     secrets::secrets_in(node).is_empty()
 }
 
-fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {
+pub(super) fn differences(old: &Node, new: &Node, path: &str, operations: &mut Vec<Node>) {
     let step = |key: &str| format!("{path}/{}", key.replace('~', "~0").replace('/', "~1"));
     if old == new {
         return;

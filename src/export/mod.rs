@@ -1,6 +1,7 @@
 //! A fleet for hosts that cannot run a program.
 
 pub mod flux;
+pub mod flux_split;
 pub mod values;
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};

@@ -1,22 +1,32 @@
 //! Any configuration that we can read, as one tidy RunnerSet.
 
+mod apart;
 mod claims;
 mod factor;
 mod literals;
+mod profiles;
 mod release;
+mod scripts;
+mod secrets;
+mod steps;
+mod values;
 
 use std::collections::HashSet;
+use std::path::PathBuf;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Map, Node, table};
 use crate::catalog::Shape;
 use crate::catalog::runner_set::{self, API_VERSION, KIND};
-use crate::input::Input;
 use crate::input::config::{Kind, Set};
-use crate::model::TokenSource;
+use crate::input::{Input, Read};
+use crate::model::{Fleet, TokenSource, distinct_names};
 use crate::resolve::{self, Options};
 use crate::syntax::yaml;
+use release::Old;
+
+const GRACE_PERIOD: &str = "manager.terminationGracePeriodSeconds";
 
 pub use claims::refuse_tenants;
 
@@ -26,23 +36,123 @@ const AFTER_RELEASES: &str = "\
 # be in that release's namespace.
 ";
 
-/// `managers` are the old releases.
-pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context) -> String {
-    managers
-        .iter_mut()
-        .for_each(|manager| sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet)));
-    // One release beside a RunnerSet is that set's chart, and no runner of its own.
-    let is_the_chart = |manager: &mut Input| manager.sets.is_empty();
-    let has_runners = sets.iter().any(|set| set.kind == Kind::RunnerSet)
-        && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
-    let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
-    let mut preamble = if managers.is_empty() { "" } else { AFTER_RELEASES }.to_owned();
-    sets.extend(managers.into_iter().filter_map(|manager| release::set(manager, context)));
+/// What is imported, sorted into old releases and the rest.
+pub struct Sources {
+    olds: Vec<Old>,
+    sets: Vec<Set>,
+    /// The release of the RunnerSets among `sets`.
+    chart: Option<Input>,
+    registration_tokens: bool,
+}
+
+impl Sources {
+    pub fn new(read: Read, registration_tokens: bool, context: &mut Context) -> Self {
+        let Read { mut managers, found, mut sets, .. } = read;
+        // A release that was only found beside a RunnerSet is not part of that fleet.
+        if !sets.iter().any(|set| set.kind == Kind::RunnerSet) {
+            managers.extend(found);
+        }
+        for manager in &mut managers {
+            sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet));
+        }
+        // One release beside a RunnerSet is that set's chart, and no runner of its own.
+        let is_the_chart = |manager: &mut Input| manager.sets.is_empty();
+        let has_runners = sets.iter().any(|set| set.kind == Kind::RunnerSet)
+            && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
+        let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
+
+        let fleets: Vec<Fleet> =
+            managers.iter().map(|input| resolve::fleet(input, &Options::default(), context)).collect();
+        let names = distinct_names(&fleets.iter().collect::<Vec<&Fleet>>());
+        let old = |(fleet, names): (Fleet, _)| Some(Old { release: fleet.release()?.clone(), fleet, names });
+        Self {
+            olds: fleets.into_iter().zip(names).filter_map(old).collect(),
+            sets,
+            chart,
+            registration_tokens,
+        }
+    }
+}
+
+/// One RunnerSet for everything.
+pub fn one_set(sources: Sources, context: &mut Context) -> String {
+    let olds: Vec<&Old> = sources.olds.iter().collect();
+    if let [_, second, ..] = apart::groups(&olds).as_slice() {
+        let message = format!(
+            "`{}` should not share a manager with `{}`: {}",
+            second.olds[0].title(),
+            olds[0].title(),
+            second.reason
+        );
+        context.report.add(
+            Id::NotCarriedOver,
+            second.olds[0].release.span,
+            message,
+            "pass `--out DIR`, which keeps them apart",
+        );
+    }
+    values::report_all(&olds, &mut context.report);
+    let Joined { spec, keys, copies } = join(&olds, &sources, context);
+    let mut text = if olds.is_empty() { "" } else { AFTER_RELEASES }.to_owned();
+    text.extend(copies.iter().map(|copy| format!("# Copy {}.\n", copy.describe())));
+    text += &keys;
+    text += &document(spec, context);
+    context.report.join_repeats();
+    text
+}
+
+/// The files of a whole migration, each with its path below the directory.
+pub fn migration(sources: Sources, context: &mut Context) -> Vec<(PathBuf, String)> {
+    let groups = apart::groups(&sources.olds.iter().collect::<Vec<&Old>>());
+    let mut files: Vec<(PathBuf, String)> = Vec::new();
+    let only_releases = Sources { olds: Vec::new(), sets: Vec::new(), chart: None, ..sources };
+    for (index, group) in groups.iter().enumerate() {
+        let Joined { mut spec, keys, copies } =
+            join(&group.olds, if index == 0 { &sources } else { &only_releases }, context);
+        let mut own = scripts::move_to_files(&mut spec);
+        let values = values::of_the_one_that_remains(&group.olds, context);
+        if let Some(remains) = group.olds.first().filter(|_| spec.get("target").is_none()) {
+            for (field, value) in [("name", &remains.release.name), ("namespace", &remains.release.namespace)]
+            {
+                if let Some(value) = value {
+                    *spec.child("target").child(field) = value.clone().into();
+                }
+            }
+        }
+        let steps = steps::write(group, &spec, &keys, &copies, &values);
+        own.push(("README.md".into(), context.secrets.mask(&steps)));
+        own.push(("values.yaml".into(), yaml::to_string(&values.values)));
+        own.push(("runnermux.yaml".into(), document(spec, context)));
+        let directory = PathBuf::from(if groups.len() == 1 { "" } else { &group.name });
+        files.extend(own.into_iter().map(|(path, text)| (directory.join(path), text)));
+    }
+    if groups.len() > 1 {
+        files.push(("README.md".into(), context.secrets.mask(&steps::overview(&groups))));
+    }
+    files.iter().for_each(|(_, text)| refuse_credentials(text, context));
+    context.report.join_repeats();
+    files.sort();
+    files
+}
+
+struct Joined {
+    spec: Node,
+    /// Comment lines that list the keys to create for the literal credentials.
+    keys: String,
+    copies: Vec<secrets::Copy>,
+}
+
+/// The spec of one manager. The first release is the one that remains.
+fn join(olds: &[&Old], sources: &Sources, context: &mut Context) -> Joined {
+    let mut of_releases: Vec<Set> =
+        olds.iter().map(|old| old.set(sources.registration_tokens, &mut context.report)).collect();
+    let copies = secrets::gather(olds, &mut of_releases);
+    let mut sets = [sources.sets.clone(), of_releases].concat();
     share_one_manager(&mut sets, context);
 
     let mut spec = resolve::join_peers(&sets, context);
-    if let Some(chart) = chart {
-        let mut sections = chart.sections.runners;
+    if let Some(chart) = &sources.chart {
+        let mut sections = chart.sections.runners.clone();
         for section in &mut sections {
             if let Some(release) = &chart.release {
                 release::fill_helm_expressions(section.slot("config"), release, &mut context.report);
@@ -51,21 +161,38 @@ pub fn write(mut managers: Vec<Input>, mut sets: Vec<Set>, context: &mut Context
         release::put_under(&sections, &mut spec);
     }
     claims::make_plain(&mut spec, &claims::names(&sets));
+    // A RunnerSet keeps the meaning that it has.
+    if !sets.iter().any(|set| set.kind == Kind::RunnerSet) {
+        spec.set("rollout", "live");
+    }
+    if let Some(seconds) = values::longest_grace_period(olds).filter(|_| spec.at(GRACE_PERIOD).is_none()) {
+        spec.set(GRACE_PERIOD, seconds);
+    }
+    let is_only_releases = sets.iter().all(|set| set.kind == Kind::Release);
     check(sets, context);
-    preamble += &literals::replace(&mut spec, context);
-    factor::into_defaults(&mut spec);
+    let keys = literals::replace(&mut spec, context);
+    if is_only_releases {
+        profiles::factor(&mut spec)
+    } else {
+        factor::into_defaults(&mut spec)
+    }
+    Joined { spec, keys, copies }
+}
+
+fn document(spec: Node, context: &mut Context) -> String {
     let document = table! { "apiVersion" => API_VERSION, "kind" => KIND, "metadata" => table! { "name" => "runners" }, "spec" => spec };
-    let text = yaml::to_string(&tidy(&document, &runner_set::DOCUMENT));
-    if context.secrets.mask(&text) != text {
+    let text = yaml::for_people(&tidy(&document, &runner_set::DOCUMENT));
+    refuse_credentials(&text, context);
+    text
+}
+
+fn refuse_credentials(text: &str, context: &mut Context) {
+    if context.secrets.mask(text) != text {
         let message =
             "a credential stands where `import` cannot replace it, such as in a template, a pod or a script";
-        context.report.push(Diagnostic::general(
-            Id::NotExportable,
-            message,
-            "move it to the runner's `secrets` first; `runnermux check` shows its place",
-        ));
+        let help = "move it to the runner's `secrets` first; `runnermux check` shows its place";
+        context.report.push(Diagnostic::general(Id::NotExportable, message, help));
     }
-    preamble + &text
 }
 
 /// Reports what would keep the result from rendering, such as two runners of one name.
@@ -76,11 +203,11 @@ fn check(sets: Vec<Set>, context: &mut Context) {
         if let TokenSource::Secret(stored) = &*runner.token
             && !seen.insert(stored.to_string())
         {
-            let help = "if they were in different namespaces, copy each token to the manager's under a name of its own";
+            let help = "if it is a registration token, pass `--registration-tokens`; if there are two such Secrets, give each a name of its own";
             context.report.add(
                 Id::NotCarriedOver,
                 stored.span,
-                format!("`{}` and another runner both have their token in `{stored}`", runner.name.value),
+                format!("two runners have their token in `{stored}`"),
                 help,
             );
         }

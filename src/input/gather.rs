@@ -12,6 +12,7 @@ use crate::syntax::jsonnet::{self, Evaluator, Reach};
 use crate::syntax::yaml::{self, Dialect};
 
 use super::config::{self, Class, Origin, Set, sections};
+use super::forms::{self, Survey};
 use super::loader::{Format, Loader};
 use super::manifest::split;
 use super::passed_over::{self, Reason, Suspects};
@@ -58,6 +59,7 @@ fn nothing_in(path: &Path, span: Span) -> Diagnostic {
 
 pub fn gather(
     request: &Request,
+    survey: &Survey,
     loader: &mut Loader<'_>,
     evaluator: &dyn Evaluator,
     reach: &Reach,
@@ -74,7 +76,7 @@ pub fn gather(
         suspects: Suspects::default(),
     };
     for path in &request.files {
-        if !gatherer.path(path, context) {
+        if !gatherer.path(path, context) && !survey.directories.contains(path) {
             context.report.push(nothing_in(path, Span::NONE));
         }
     }
@@ -171,6 +173,9 @@ impl<'files> Gatherer<'_, 'files> {
 
     fn read(&mut self, file: File<'_>, context: &mut Context) -> Result<()> {
         let source = self.loader.load(file.path, Span::NONE, context)?;
+        if forms::is_terraform(file.path) && !file.only_claims {
+            return Err(forms::not_with_manifests(Span::new(source, 0..0)));
+        }
         let text = context.sources.text(source);
         let start = Span::new(source, 0..0);
         let documents = match Format::of_path(file.path).unwrap_or_else(|| Format::of_text(&text)) {
@@ -219,7 +224,10 @@ impl<'files> Gatherer<'_, 'files> {
         }
         let class = config::classify(document);
         if class == Class::Other && !file.only_claims {
-            let values = chart::values::find(document);
+            let mut values = chart::values::find(document);
+            if values.is_empty() && file.is_named && chart::values::is_overlay(document) {
+                values.push(("", document));
+            }
             if !values.is_empty() {
                 context.secrets.learn(document);
                 return self.values(&values, file, context);
@@ -232,6 +240,11 @@ impl<'files> Gatherer<'_, 'files> {
             }
         } else if file.only_claims && !matches!(class, Class::Claim | Class::Misnamed) {
             context.report.push(not_a_claim(place));
+        } else if matches!(class, Class::Object | Class::Other) && forms::is_form(document) {
+            // With the survey's releases in the same file, it has been read already.
+            if !self.takes_charts {
+                context.report.push(forms::not_with_manifests(place));
+            }
         } else {
             let set = config::read(document, class, &mut self.origin(file), context);
             self.found.sets.extend(set);

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
@@ -66,6 +67,9 @@ pub struct Loader<'a> {
     /// The templates and Jsonnet patches among them.
     reserved: HashSet<PathBuf>,
     templates: HashMap<PathBuf, SourceId>,
+    /// The texts that were looked at before they were loaded. A pipe can be read only once.
+    peeked: HashMap<PathBuf, Result<Rc<String>>>,
+    peeked_bytes: usize,
     count: usize,
     bytes: usize,
 }
@@ -81,6 +85,8 @@ impl<'a> Loader<'a> {
             taken: HashSet::new(),
             reserved: HashSet::new(),
             templates: HashMap::new(),
+            peeked: HashMap::new(),
+            peeked_bytes: 0,
             count: 0,
             bytes: 0,
         }
@@ -189,12 +195,30 @@ impl<'a> Loader<'a> {
         self.count > limits::FILES || self.bytes > limits::TOTAL_FILE_BYTES
     }
 
+    /// Keeps a file from being read as configuration.
+    pub fn pass_over(&mut self, path: &Path) {
+        self.take(path);
+    }
+
+    /// A file's text, which does not count against the limits until it is loaded.
+    pub fn peek(&mut self, path: &Path, named_at: Span) -> Result<Rc<String>> {
+        if let Some(known) = self.peeked.get(path).filter(|known| known.is_ok() || named_at.is_none()) {
+            return known.clone();
+        }
+        self.confine(path, named_at)?;
+        let text = files::read_configuration(self.files, path, named_at);
+        let text = text.map(|text| Rc::new(yaml::without_document_marks(&text)));
+        self.peeked_bytes += text.as_ref().map_or(0, |text| text.len());
+        if self.peeked_bytes <= limits::STREAM_BYTES && (text.is_ok() || named_at.is_none()) {
+            self.peeked.insert(path.to_owned(), text.clone());
+        }
+        text
+    }
+
     pub fn load(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
         let directory = self.directory_of(path).cloned();
-        let read =
-            self.confine(path, named_at).and_then(|()| files::read_configuration(self.files, path, named_at));
-        let text = match read {
-            Ok(text) => yaml::without_document_marks(&text),
+        let text = match self.peek(path, named_at) {
+            Ok(text) => text,
             // The place tells whose file it is.
             Err(error) if directory.is_some() => {
                 return Err(
@@ -212,7 +236,7 @@ impl<'a> Loader<'a> {
                 limits::TOTAL_FILE_BYTES >> 20
             )));
         }
-        Ok(self.add_source(path, text, directory, context))
+        Ok(self.add_source(path, text.to_string(), directory, context))
     }
 
     fn add_source(

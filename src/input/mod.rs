@@ -2,6 +2,7 @@
 
 pub mod chart;
 pub mod config;
+mod forms;
 mod gather;
 pub mod loader;
 pub mod manifest;

@@ -13,6 +13,7 @@ use crate::syntax::jsonnet::{Evaluator, Reach};
 use super::chart;
 use super::config::sections::{self, Sections};
 use super::config::{self, Class, Kind, Origin, Set, placeholders};
+use super::forms::{self, Found, Survey};
 use super::gather::{Gathered, Values, gather};
 use super::loader::Loader;
 use super::manifest::Stream;
@@ -32,6 +33,8 @@ pub struct Request {
     pub copied_file: Option<PathBuf>,
     /// Whether each values file is a release of its own, even in a directory beside other configuration.
     pub keeps_all_values: bool,
+    /// Whether directories are searched for releases too, such as HelmReleases. What is deployed never depends on those.
+    pub searches: bool,
 }
 
 /// Everything that is said about one manager.
@@ -42,8 +45,6 @@ pub struct Input {
     /// The release's `runners.config`.
     pub sections: Sections,
     pub sets: Vec<Set>,
-    /// What to call a release that is known by its values.
-    pub values_name: Option<String>,
 }
 
 impl Input {
@@ -90,6 +91,8 @@ pub struct Read {
     pub stream: Option<Stream>,
     /// One for each release.
     pub managers: Vec<Input>,
+    /// The releases that a search found in a directory. A set is for one of them only if it says so.
+    pub found: Vec<Input>,
     /// The sets that have yet to be given to a manager.
     pub sets: Vec<Set>,
     /// The directories of `--claims` that held no claim.
@@ -118,13 +121,26 @@ pub fn read(
         directories.push(PathBuf::new());
     }
     let reach = Reach { directories, claims: loader.claims().clone() };
+    let survey = match request.manifests.is_none() && request.manifests_path.is_none() {
+        true => forms::survey(&request.files, request.searches, loader, context),
+        false => Survey::default(),
+    };
     let Gathered { sets: from_files, mut values, manifests, empty_directories, passed_over } =
-        gather(request, loader, evaluator, &reach, context);
+        gather(request, &survey, loader, evaluator, &reach, context);
 
     if !request.keeps_all_values {
         values.retain(|values| values.is_named || from_files.is_empty());
-        values.dedup_by(|later, earlier| chart::values::overlay(&mut earlier.node, &later.node));
     }
+    let directory = |values: &Values| {
+        Some(Path::new(&*context.sources.locate(values.node.span)?.file).parent()?.to_owned())
+    };
+    values.dedup_by(|later, earlier| {
+        let is_apart = match request.keeps_all_values {
+            true => !chart::values::find(&later.node).is_empty(),
+            false => survey.has_repository && !later.is_named && directory(later) != directory(earlier),
+        };
+        !is_apart && chart::values::overlay(&mut earlier.node, &later.node)
+    });
     if manifests.is_some() {
         (stream, sets) = read_stream(manifests, loader, context);
     }
@@ -138,9 +154,18 @@ pub fn read(
         }
     }
     for values in values {
-        managers.push(manager_of_values(values, &mut origin, context));
+        let release =
+            Release { title: Some(values.name.into()), ..chart::values::release(&values.node, context) };
+        managers.push(manager_of_values(release, &values.node, &mut origin, context));
     }
-    Read { stream, managers, sets, empty_directories, passed_over, reach }
+    let mut found = Vec::new();
+    for Found { values, deployed, is_named } in survey.releases {
+        let mut release = chart::values::release(&values, context);
+        chart::values::deploy(&mut release, deployed);
+        let input = manager_of_values(release, &values, &mut origin, context);
+        if is_named { managers.push(input) } else { found.push(input) }
+    }
+    Read { stream, managers, found, sets, empty_directories, passed_over, reach }
 }
 
 fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {
@@ -166,14 +191,23 @@ fn read_stream(
     (Some(stream), sets)
 }
 
-fn manager_of_values(values: Values, origin: &mut Origin<'_, '_>, context: &mut Context) -> Input {
-    let mut input = manager(chart::values::release(&values.node, context), origin, context);
-    for object in values.node.items_at("extraObjects") {
+fn manager_of_values(
+    release: Release,
+    values: &Node,
+    origin: &mut Origin<'_, '_>,
+    context: &mut Context,
+) -> Input {
+    let mut input = manager(release.clone(), origin, context);
+    let sections = input.sections.runners.iter_mut().chain(input.sets.iter_mut().map(|set| &mut set.spec));
+    for section in sections.filter(|_| release.deployed.is_some()) {
+        forms::fill_in(section, &|expression| chart::values::evaluate(expression, &release));
+    }
+    for object in values.items_at("extraObjects") {
         if config::classify(object) == Class::RunnerSet {
             input.sets.extend(config::read(object, Class::RunnerSet, origin, context));
         }
     }
-    Input { values_name: Some(values.name), ..input }
+    input
 }
 
 /// A release with its sections read.

@@ -109,6 +109,13 @@ impl Fleet {
             .join("/")
     }
 
+    /// The same, or for a release whose values do not tell its name, what else it is known by.
+    pub fn title(&self) -> String {
+        let title =
+            self.release().and_then(|release| release.title.as_deref()).filter(|_| self.name.is_none());
+        title.map_or(self.describe(), str::to_owned)
+    }
+
     pub fn concurrent(&self) -> Option<i64> {
         self.global.int_at("concurrent")
     }

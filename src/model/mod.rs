@@ -5,6 +5,7 @@
 
 pub mod annotations;
 mod fleet;
+mod from_chart;
 pub mod in_gitlab;
 pub mod job_pod;
 mod profile;
@@ -18,6 +19,7 @@ pub mod template;
 mod tenant;
 
 pub use fleet::{Fleet, HiddenSetting, silence};
+pub use from_chart::{chart_ca, chart_secrets, chart_token, distinct_names};
 pub use profile::{Part, Profile};
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, flag_setting};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};

@@ -14,7 +14,7 @@ use crate::syntax::toml::{
 };
 
 /// The keys of config.toml that a running manager does not take up.
-const READ_ONLY_AT_THE_START: [&str; 4] = [
+pub const READ_ONLY_AT_THE_START: [&str; 4] = [
     "listen_address",
     "session_server.listen_address",
     "session_server.advertise_address",
@@ -52,7 +52,7 @@ pub fn revision(pod_template: &str, everything: &str) -> String {
     of(&[Some(&pod_template.into()), Some(&everything.into())])[..16].to_owned()
 }
 
-fn of(parts: &[Option<&Node>]) -> String {
+pub(super) fn of(parts: &[Option<&Node>]) -> String {
     let mut digest = Sha256::new();
     for part in parts {
         add(&mut digest, "", part.unwrap_or(&Node::default()));

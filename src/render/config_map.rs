@@ -13,7 +13,7 @@ use crate::input::manifest;
 use crate::model::Fleet;
 use crate::syntax::toml;
 
-const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
+pub const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
 const SPLIT_THE_FLEET: &str = "split the fleet over several releases, each with its own `concurrent`";
 
 pub fn patched(original: &Node, fleet: &Fleet, release: &Release) -> Node {

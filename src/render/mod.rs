@@ -6,7 +6,9 @@ pub mod companions;
 mod config_map;
 mod deployment;
 pub mod files_digest;
+pub mod overlay;
 mod patches;
+mod preview;
 mod readiness;
 mod scripts;
 pub mod secret_volumes;
@@ -22,8 +24,13 @@ use crate::base::source::ObjectId;
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
 use crate::input::manifest::Stream;
 use crate::model::Fleet;
+pub use checksum::READ_ONLY_AT_THE_START;
+pub use config_map::WARNINGS_ANNOTATION;
 pub use config_map::estimate_size;
 pub use patches::Evaluate;
+pub use preview::Preview;
+pub use settings::registration as registration_settings;
+pub use template::complete as complete_section;
 
 /// A fleet for a release whose objects are in the stream.
 struct Manager<'a> {

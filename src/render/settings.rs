@@ -46,20 +46,25 @@ fn line(out: &mut String, words: &[&str]) {
     out.push('\n');
 }
 
-pub fn write(fleet: &Fleet, release: &Release) -> String {
+/// `spec.registration` with its defaults, under the keywords of the settings.
+pub fn registration(fleet: &Fleet) -> [(&'static str, i64); 4] {
     let registration = &fleet.spec.registration;
     let min_ready = match registration.min_ready.as_deref() {
         Some(MinReady::Count(count)) => *count,
         Some(MinReady::All) => fleet.runners.len() as i64,
         None => 1,
     };
-    let mut out = String::new();
-    for (keyword, number) in [
+    [
         ("parallel", registration.parallel.unwrap_or_else(|| default_parallel(fleet))),
         ("timeout", registration.timeout.unwrap_or(DEFAULT_TIMEOUT)),
         ("startup-wait", registration.startup_wait.unwrap_or(DEFAULT_STARTUP_WAIT)),
         ("min-ready", min_ready),
-    ] {
+    ]
+}
+
+pub fn write(fleet: &Fleet, release: &Release) -> String {
+    let mut out = String::new();
+    for (keyword, number) in registration(fleet) {
         line(&mut out, &[keyword, &number.to_string()]);
     }
     line(

@@ -73,7 +73,7 @@ pub fn write(runner: &Runner, fleet: &Fleet) -> String {
 }
 
 /// The section that `register` would make of the template and the pod's variables, less the token.
-fn complete(runner: &Runner) -> Node {
+pub fn complete(runner: &Runner) -> Node {
     let mut section = runner.standalone_config();
     section.set("executor", runner.executor());
     if runner.executor() == "kubernetes" {

@@ -1,9 +1,11 @@
 //! Decides which manager each set is for.
 
 use std::collections::{BTreeSet, HashMap};
+use std::path::Path;
 
 use super::left_out::tenants_of;
 use super::{Options, merge};
+use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Report, quoted_list, suggest};
 use crate::base::limits;
 use crate::base::node::{Node, Text};
@@ -11,23 +13,80 @@ use crate::base::source::Span;
 use crate::input::Input;
 use crate::input::config::{Kind, Set};
 
-/// Hands the sets out to `managers`, which hold the releases. With no release, each distinct
-/// target is a manager. A set without runners that fits several is shared by those that other sets name.
+/// Hands the sets out to `managers` and `found`, which hold the releases.
 pub fn assign(
-    mut managers: Vec<Input>,
-    sets: Vec<Set>,
+    managers: Vec<Input>,
+    mut found: Vec<Input>,
+    mut sets: Vec<Set>,
     options: &Options,
-    report: &mut Report,
+    context: &mut Context,
 ) -> Vec<Input> {
     let environment = options.environment.as_deref();
     // A file that could not be read may be the one that has the environment.
-    if report.errors() == 0 {
-        check_environment(
-            sets.iter().chain(managers.iter().flat_map(|manager| &manager.sets)).collect(),
-            environment,
-            report,
-        );
+    if context.report.errors() == 0 {
+        let of_releases = managers.iter().chain(&found).flat_map(|manager| &manager.sets);
+        check_environment(sets.iter().chain(of_releases).collect(), environment, &mut context.report);
     }
+    // A release that was only found takes the RunnerSets that are clearly its own, and whatever is beside those.
+    let is_set = |set: &&Set| set.kind == Kind::RunnerSet;
+    let owners: Vec<Option<usize>> =
+        sets.iter().filter(is_set).map(|set| owner(set, &found, environment, context)).collect();
+    let only_owner =
+        owners.first().copied().flatten().filter(|first| owners.iter().all(|other| *other == Some(*first)));
+    if managers.is_empty() {
+        for set in std::mem::take(&mut sets) {
+            match if is_set(&&set) { owner(&set, &found, environment, context) } else { only_owner } {
+                Some(index) => found[index].sets.push(set),
+                None => sets.push(set),
+            }
+        }
+    }
+    let mut all = match managers.is_empty() && sets.is_empty() {
+        true => Vec::new(),
+        false => hand_out(managers, sets, environment, &mut context.report),
+    };
+    all.extend(found);
+    if all.len() > limits::RELEASES {
+        too_many(&mut context.report);
+        return Vec::new();
+    }
+    all
+}
+
+/// The one release that a set's target names or, if it has none, that is in the set's directory.
+fn owner(set: &Set, found: &[Input], environment: Option<&str>, context: &Context) -> Option<usize> {
+    let directory = |span: Span| Some(Path::new(&*context.sources.locate(span)?.file).parent()?.to_owned());
+    let target = target(set, environment);
+    let is_owner = |input: &Input| {
+        let Some(release) = input.release.as_ref().filter(|release| release.config_override.is_none()) else {
+            return false;
+        };
+        match &target {
+            Some(target) => release.name.is_some() && matches(&identity(input), target),
+            None => directory(release.span) == directory(set.span),
+        }
+    };
+    let mut owners = (0..found.len()).filter(|index| is_owner(&found[*index]));
+    owners.next().filter(|_| owners.next().is_none())
+}
+
+fn too_many(report: &mut Report) {
+    report.add(
+        Id::TooLarge,
+        Span::NONE,
+        format!("there are more than {} releases", limits::RELEASES),
+        "pass fewer at a time",
+    );
+}
+
+/// With no release, each distinct target is a manager. A set without runners that fits several is shared
+/// by those that other sets name.
+fn hand_out(
+    mut managers: Vec<Input>,
+    sets: Vec<Set>,
+    environment: Option<&str>,
+    report: &mut Report,
+) -> Vec<Input> {
     let targets: Vec<Option<Node>> = sets.iter().map(|set| target(set, environment)).collect();
     let mut identities: Vec<[Vec<String>; 2]> = managers.iter().map(identity).collect();
     if managers.is_empty() {
@@ -35,12 +94,7 @@ pub fn assign(
         managers.resize_with(identities.len().max(1), Input::default);
     }
     if managers.len() > limits::RELEASES {
-        report.add(
-            Id::TooLarge,
-            Span::NONE,
-            format!("there are more than {} releases", limits::RELEASES),
-            "pass fewer at a time",
-        );
+        too_many(report);
         return Vec::new();
     }
     let names: Vec<String> = identities

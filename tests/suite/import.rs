@@ -22,6 +22,8 @@ fn rendering_an_import_gives_what_rendering_the_original_does() {
 
     for (name, arguments) in importable_examples() {
         let imported = sandbox.runnermux(&[&["import"], &strs(&arguments)[..]].concat(), "").ok();
+        // Only a RunnerSet has a rollout of its own to keep.
+        let imported = if name == "operator" { imported.replace("  rollout: live\n", "") } else { imported };
         let flags = [
             &["-f", "imported.yaml"],
             &strs(&arguments).into_iter().filter(|word| word.starts_with("--env")).collect::<Vec<_>>()[..],
@@ -96,7 +98,7 @@ fn import_reads_a_config_toml_and_a_config_override() {
     let second = json!({"name": "runner-2", "config": {"token": "${B}"}});
     assert_eq!(
         spec("config.toml"),
-        json!({"global": {"concurrent": 4}, "defaults": {"config": {"executor": "shell"}}, "runners": [first, second]})
+        json!({"rollout": "live", "global": {"concurrent": 4}, "defaults": {"config": {"executor": "shell"}}, "runners": [first, second]})
     );
     assert_eq!(
         spec("v.yaml")["runners"],

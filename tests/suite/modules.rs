@@ -16,9 +16,9 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "catalog" => vec!["base"],
         "syntax" | "model" => vec!["base", "catalog"],
         "input" | "fuzzing" => vec!["base", "catalog", "syntax", "input"],
-        "resolve" | "check" | "render" | "explain" | "plan" => and(&[]),
-        // An export holds the same Roles and volumes as a render.
-        "export" => and(&["render"]),
+        "resolve" | "check" | "render" | "explain" => and(&[]),
+        // An export holds the same Roles and volumes as a render, and a plan says what a render would change.
+        "export" | "plan" => and(&["render"]),
         "import" => and(&["resolve"]),
         "gitlab" | "cluster" => vec!["base", "model"],
         "pipeline" => all_below_the_pipeline,

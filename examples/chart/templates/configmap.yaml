@@ -37,6 +37,8 @@ data:
     /entrypoint register --template-config /configmaps/config.template.toml --non-interactive
     {{- with .Values.runners.name }} --name={{ quote . }}{{ end }}
     {{- if .Values.runners.protected }} --access-level=ref_protected{{ end }}
+    {{- if .Values.runners.runUntagged }} --run-untagged=true{{ end }}
+    {{- with .Values.runners.maximumTimeout }} --maximum-timeout={{ quote . }}{{ end }}
   {{- end }}
   check-live: |
     #!/bin/bash

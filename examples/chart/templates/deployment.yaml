@@ -32,6 +32,10 @@ spec:
               value: {{ .Values.gitlabUrl | quote }}
             - name: RUNNER_EXECUTOR
               value: kubernetes
+            {{- if hasKey .Values.runners "locked" }}
+            - name: REGISTER_LOCKED
+              value: {{ quote .Values.runners.locked }}
+            {{- end }}
             {{- with .Values.runners.tags }}
             - name: RUNNER_TAG_LIST
               value: {{ quote . }}

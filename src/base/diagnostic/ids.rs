@@ -59,6 +59,7 @@ ids! {
     Error DuplicateRunner "duplicate-runner" "the two would share one template file and one token key",
     Warning UnmatchedRunner "unmatched-runner" "the runner that was meant stays as it is",
     Error HelmExpression "helm-expression" "only Helm knows what the expression turns into",
+    Note UnknownValue "unknown-value" "the release is checked without it",
     Error Jsonnet "jsonnet" "the program gave no result",
     Error MissingParam "missing-param" "the template cannot be filled",
     Warning UnusedParam "unused-param" "the value reaches no setting",

@@ -176,6 +176,25 @@ impl Report {
         self.index = self.diagnostics.iter().map(Diagnostic::sameness).zip(0..).collect();
     }
 
+    /// Keeps the first of the warnings that say the same in different places, and counts the others in it.
+    pub fn join_repeats(&mut self) {
+        let words =
+            |diagnostic: &Diagnostic| (diagnostic.id, diagnostic.message.clone(), diagnostic.help.clone());
+        let mut counts: HashMap<_, usize> = HashMap::new();
+        self.diagnostics.retain(|diagnostic| {
+            let count = counts.entry(words(diagnostic)).or_default();
+            *count += 1;
+            *count == 1 || diagnostic.severity() == Severity::Error
+        });
+        for diagnostic in self.diagnostics.iter_mut().filter(|each| each.severity() < Severity::Error) {
+            if let count @ 2.. = counts[&words(diagnostic)] {
+                diagnostic.message = format!("{} ({count} times)", diagnostic.message).into();
+                diagnostic.runners.clear();
+            }
+        }
+        self.index = self.diagnostics.iter().map(Diagnostic::sameness).zip(0..).collect();
+    }
+
     /// Takes out the problems for which `is_meant` holds, as if they had never been met.
     pub fn retract(&mut self, is_meant: impl Fn(&Diagnostic) -> bool) -> Vec<Diagnostic> {
         let retracted = self.diagnostics.extract_if(.., |diagnostic| is_meant(diagnostic)).collect();

@@ -208,7 +208,11 @@ impl<'a> Position<'a> {
         let is_secret_variable = key == "value"
             && (table.str_at("name").zip(table.str_at("value")))
                 .is_some_and(|(name, value)| is_secret_variable_name(name) && is_literal(value));
-        Self { key, is_in_secret_table: self.is_secret() || self.key == "secrets" || is_secret_variable }
+        // A table of `[runners.secrets]` configures a store of secrets. An entry of our `secrets` names a setting.
+        let is_store = !key.contains('.')
+            && table.get(key).is_some_and(|entry| entry.is_map() && entry.get("value").is_none());
+        let is_in_secrets = self.key == "secrets" && !is_store;
+        Self { key, is_in_secret_table: self.is_secret() || is_in_secrets || is_secret_variable }
     }
 
     /// Whether `node`, standing here, is a scalar that holds a credential.

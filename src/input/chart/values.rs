@@ -2,9 +2,10 @@
 
 use super::recognise;
 use crate::base::context::Context;
-use crate::base::node::{Node, table};
+use crate::base::node::{Node, Text, table};
 use crate::base::source::SourceId;
-use crate::catalog::release::{RegisterCall, Release, StopHook};
+use crate::catalog::chart_values;
+use crate::catalog::release::{Deployed, RegisterCall, Release, StopHook};
 use crate::catalog::server_settings::ServerSetting;
 
 /// Chart values that become top-level keys of `config.toml`.
@@ -42,6 +43,12 @@ pub fn find(document: &Node) -> Vec<(&str, &Node)> {
         found.push(("", document));
     }
     found
+}
+
+/// Whether a document that sets no runner key is a values file all the same.
+pub fn is_overlay(document: &Node) -> bool {
+    let known = document.entries().filter(|(key, _)| chart_values::is_known(key)).count();
+    known * 2 > document.entries().count()
 }
 
 /// Puts `later` over `values` as Helm would, unless it has a token and so is a release of its own.
@@ -103,6 +110,85 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
     }
 }
 
+/// What the chart tells `register`. It passes `protected` and `runUntagged` on only if they are true.
+fn server_settings(values: &Node) -> Vec<(ServerSetting, Node)> {
+    let mut settings = Vec::new();
+    for setting in ServerSetting::ALL.into_iter().filter(|setting| setting.names().is_chart_value) {
+        let value = values.get("runners").and_then(|runners| runners.get(setting.names().field));
+        let Some(value) = value.filter(|value| !value.is_empty()) else { continue };
+        let is_on = value.as_bool() != Some(false) && value.as_int() != Some(0);
+        let text = match setting {
+            ServerSetting::Protected if is_on => "ref_protected".to_owned(),
+            ServerSetting::RunUntagged if is_on => true.to_string(),
+            ServerSetting::Locked => is_on.to_string(),
+            ServerSetting::Tags if value.is_list() => {
+                value.items().iter().filter_map(Node::scalar_text).collect::<Vec<_>>().join(",")
+            }
+            _ if is_on => value.scalar_text().unwrap_or_default().into_owned(),
+            _ => continue,
+        };
+        settings.push((setting, value.derive(text)));
+    }
+    settings
+}
+
+/// The same release, with what its tool's document adds: its name, its namespace and its version.
+pub fn deploy(release: &mut Release, deployed: Deployed) {
+    const LONGEST_NAME: usize = 63;
+    let values = release.values.clone().unwrap_or_default();
+    let chart = values.str_at("nameOverride").filter(|name| !name.is_empty()).unwrap_or(&deployed.chart);
+    let generated = deployed.name.as_ref().map(|name| {
+        let full = if name.starts_with(chart) { name.to_string() } else { format!("{name}-{chart}") };
+        Text::from(full[..full.floor_char_boundary(LONGEST_NAME)].trim_end_matches('-'))
+    });
+    release.name = release.name.take().filter(|name| !name.is_empty()).or(generated);
+    release.written_name = release.name.clone();
+    release.namespace = release.namespace.take().or(deployed.namespace.clone());
+    release.version = deployed.version;
+    release.span = deployed.span.or(release.span);
+    release.title = Some(deployed.title.clone());
+    if let Some((_, secret, _)) = &deployed.token {
+        release.token_secret = Some(Node::from(secret.clone()).placed(deployed.span));
+    }
+
+    let may_be_given =
+        |path: &str| deployed.unknown.iter().any(|each| each.path.as_deref().is_none_or(|own| own == path));
+    if values.get("concurrent").is_none() && may_be_given("concurrent") {
+        release.global.take("concurrent");
+    }
+    // The chart's own test, which a comment satisfies too.
+    let names_one =
+        |config: &str| config.split("namespace").skip(1).any(|rest| rest.trim_start().starts_with('='));
+    if let Some(namespace) = &deployed.namespace
+        && !values.str_at("runners.config").is_some_and(names_one)
+        && !deployed
+            .unknown
+            .iter()
+            .any(|each| matches!(each.path.as_deref(), Some("runners.config" | "namespace")))
+        && values.str_at("runners.executor").is_none_or(|executor| executor == "kubernetes")
+        && release.config_override.is_none()
+    {
+        let variable = table! { "name" => "KUBERNETES_NAMESPACE", "value" => namespace.clone() };
+        release.container.child("env").list_mut().insert(0, variable.placed(deployed.span));
+    }
+    release.deployed = Some(deployed);
+}
+
+/// What one of Helm's simplest expressions comes to, such as `.Release.Namespace`.
+pub fn evaluate(expression: &str, release: &Release) -> Option<String> {
+    let (deployed, values) = (release.deployed.as_ref()?, release.values.as_ref()?);
+    let value =
+        |path: &str| Some(values.at(path)?.scalar_text()?.into_owned()).filter(|text| !text.is_empty());
+    let namespace = deployed.namespace.as_deref().map(str::to_owned);
+    match expression.split_whitespace().collect::<Vec<&str>>().as_slice() {
+        [".Release.Namespace"] => namespace,
+        [".Release.Name"] => deployed.name.as_deref().map(str::to_owned),
+        ["default", ".Release.Namespace", other] => value(other.strip_prefix(".Values.")?).or(namespace),
+        [only] => value(only.strip_prefix(".Values.")?),
+        _ => None,
+    }
+}
+
 /// The parts of the manager's container that the values decide.
 fn container(values: &Node) -> Node {
     let variable = |name: &str, value: &Node| {
@@ -129,24 +215,4 @@ fn container(values: &Node) -> Node {
     container.set("resources", values.get("resources").cloned().unwrap_or_default());
     container.set("envFrom", values.get("extraEnvFromRefs").cloned().unwrap_or_default());
     container
-}
-
-/// The values under `runners` that the chart passes to `register` for GitLab, as it passes them.
-fn server_settings(values: &Node) -> Vec<(ServerSetting, Node)> {
-    let mut settings = Vec::new();
-    for setting in ServerSetting::ALL.into_iter().filter(|setting| setting.names().is_chart_value) {
-        let Some(value) = values.get("runners").and_then(|runners| runners.get(setting.names().field)) else {
-            continue;
-        };
-        let text = match (setting, value.as_bool()) {
-            (ServerSetting::Protected, Some(true)) => "ref_protected".into(),
-            (ServerSetting::Protected, _) => continue,
-            (_, Some(flag)) => flag.to_string().into(),
-            _ => value.scalar_text().unwrap_or_default(),
-        };
-        if !text.is_empty() {
-            settings.push((setting, value.derive(&*text)));
-        }
-    }
-    settings
 }

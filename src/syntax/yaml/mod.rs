@@ -7,7 +7,7 @@ mod scalar;
 mod write;
 
 pub use read::{Dialect, read, read_embedded, read_part};
-pub use write::{to_string, write};
+pub use write::{for_people, on_one_line, to_string, write};
 
 /// `text` without the byte order marks that YAML allows at the start of each document. Files that
 /// were joined with `cat` have them.

@@ -11,29 +11,79 @@ pub fn to_string(node: &Node) -> String {
     out
 }
 
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Manifest,
+    People,
+}
+
+/// For a file that people keep, and that does not pass through Helm: what is short stands on one
+/// line, and an indented script is still a block.
+pub fn for_people(node: &Node) -> String {
+    let mut out = String::new();
+    value(&mut out, node, 0, Style::People);
+    out
+}
+
+/// A value in YAML's flow style.
+pub fn on_one_line(node: &Node) -> String {
+    let quoted = |text: &str| {
+        let mut out = String::new();
+        string(&mut out, text);
+        // Some readers end a plain word at a `:` here.
+        if out.contains(':') && !out.starts_with('"') { format!("\"{out}\"") } else { out }
+    };
+    match &node.value {
+        Value::List(items) => {
+            format!("[{}]", items.iter().map(on_one_line).collect::<Vec<String>>().join(", "))
+        }
+        Value::Map(map) => {
+            let entries = map.iter().map(|(key, child)| format!("{}: {}", quoted(key), on_one_line(child)));
+            format!("{{{}}}", entries.collect::<Vec<String>>().join(", "))
+        }
+        Value::Str(text) => quoted(text),
+        _ => {
+            let mut out = String::new();
+            inline(&mut out, node);
+            out
+        }
+    }
+}
+
+fn is_short(node: &Node, indent: usize) -> bool {
+    const LONGEST_LINE: usize = 90;
+    if indent == 0 || !(node.is_map() || node.is_list()) || node.size() > LONGEST_LINE * 4 {
+        return false;
+    }
+    let line = on_one_line(node);
+    indent + line.len() <= LONGEST_LINE && !line.contains("\\n")
+}
+
 /// Appends one document, without a `---`.
 pub fn write(out: &mut String, node: &Node) {
-    value(out, node, 0);
+    value(out, node, 0, Style::Manifest);
 }
 
 /// Writes a value whose first line continues the current one, and whose others are at `indent`.
-fn value(out: &mut String, node: &Node, indent: usize) {
+fn value(out: &mut String, node: &Node, indent: usize, style: Style) {
     match &node.value {
+        _ if style == Style::People && is_short(node, indent) => out.extend([&on_one_line(node), "\n"]),
         Value::Map(map) if !map.is_empty() => {
             for (index, (key, child)) in map.iter().enumerate() {
                 pad(out, if index == 0 { 0 } else { indent });
-                entry(out, key, child, indent);
+                entry(out, key, child, indent, style);
             }
         }
         Value::List(items) if !items.is_empty() => {
             for (index, item) in items.iter().enumerate() {
                 pad(out, if index == 0 { 0 } else { indent });
                 out.push_str("- ");
-                value(out, item, indent + 2);
+                value(out, item, indent + 2, style);
             }
         }
-        Value::Str(text) if fits_block(text) => {
-            out.push_str(if text.ends_with('\n') { "|\n" } else { "|-\n" });
+        Value::Str(text) if fits_block(text) || (style == Style::People && fits_indented_block(text)) => {
+            out.push_str(if text.starts_with(char::is_whitespace) { "|2" } else { "|" });
+            out.push_str(if text.ends_with('\n') { "\n" } else { "-\n" });
             for line in text.split_terminator('\n') {
                 pad(out, if line.is_empty() { 0 } else { indent.max(2) });
                 out.extend([line, "\n"]);
@@ -46,7 +96,7 @@ fn value(out: &mut String, node: &Node, indent: usize) {
     }
 }
 
-fn entry(out: &mut String, key: &str, child: &Node, indent: usize) {
+fn entry(out: &mut String, key: &str, child: &Node, indent: usize, style: Style) {
     let start = out.len();
     string(out, key);
     if out.len() - start > LONGEST_SIMPLE_KEY {
@@ -56,13 +106,16 @@ fn entry(out: &mut String, key: &str, child: &Node, indent: usize) {
     }
     out.push(':');
     let inner = if child.is_list() { indent } else { indent + 2 };
-    if (child.is_map() || child.is_list()) && !child.is_empty() {
+    if (child.is_map() || child.is_list())
+        && !child.is_empty()
+        && !(style == Style::People && is_short(child, inner))
+    {
         out.push('\n');
         pad(out, inner);
     } else {
         out.push(' ');
     }
-    value(out, child, inner);
+    value(out, child, inner, style);
 }
 
 fn pad(out: &mut String, indent: usize) {
@@ -95,6 +148,12 @@ fn fits_block(text: &str) -> bool {
         && !body.is_empty()
         && body.trim().len() == body.len()
         && !body.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t'))
+}
+
+fn fits_indented_block(text: &str) -> bool {
+    text.trim().contains('\n')
+        && !text.ends_with("\n\n")
+        && !text.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t'))
 }
 
 fn is_plain(text: &str) -> bool {

@@ -6,38 +6,22 @@
 #   old.environment.NPM_TOKEN: the value at old/values.yaml:11
 apiVersion: runnermux/v1
 kind: RunnerSet
-metadata:
-  name: runners
+metadata: {name: runners}
 spec:
-  global:
-    concurrent: 10
+  global: {concurrent: 10}
   runners:
   - name: old
     config:
       executor: kubernetes
       url: https://gitlab.example.com/
-      kubernetes:
-        cpu_limit: "2"
-      cache:
-        Type: s3
+      kubernetes: {cpu_limit: "2"}
+      cache: {Type: s3}
       limit: 10
-    registrationToken:
-      secret: runner-credentials
-      key: old.registration-token
+    registrationToken: {secret: runner-credentials, key: old.registration-token}
     secrets:
-      environment.NPM_TOKEN:
-        secret: runner-credentials
-        key: old.environment.NPM_TOKEN
-      cache.s3.AccessKey:
-        secret: s3
-        key: accesskey
-      cache.s3.SecretKey:
-        secret: s3
-        key: secretkey
-    ca:
-      secret: certs
-      key: gitlab.example.com.crt
-    gitlab:
-      tags:
-      - a
-      - b
+      cache.s3.AccessKey: {secret: s3, key: accesskey}
+      cache.s3.SecretKey: {secret: s3, key: secretkey}
+      environment.NPM_TOKEN: {secret: runner-credentials, key: old.environment.NPM_TOKEN}
+    ca: {secret: certs, key: gitlab.example.com.crt}
+    gitlab: {tags: [a, b]}
+  rollout: live

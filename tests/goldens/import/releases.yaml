@@ -3,32 +3,19 @@
 # be in that release's namespace.
 apiVersion: runnermux/v1
 kind: RunnerSet
-metadata:
-  name: runners
+metadata: {name: runners}
 spec:
-  global:
-    concurrent: 12
+  global: {concurrent: 12}
   defaults:
     config:
       executor: kubernetes
       url: https://gitlab.example.com/
-      kubernetes:
-        image: alpine:3.22
+      kubernetes: {image: "alpine:3.22"}
   runners:
   - name: team-a
-    config:
-      kubernetes:
-        memory_limit: "2Gi"
-      limit: 8
-    token:
-      secret: team-a-runner
-      key: runner-token
+    config: {kubernetes: {memory_limit: "2Gi"}, limit: 8}
+    token: {secret: team-a-runner, key: runner-token}
   - name: team-b-builds
-    config:
-      kubernetes:
-        namespace: team-b
-        memory_limit: "8Gi"
-      limit: 4
-    token:
-      secret: team-b-runner
-      key: runner-token
+    config: {kubernetes: {namespace: team-b, memory_limit: "8Gi"}, limit: 4}
+    token: {secret: team-b-runner, key: runner-token}
+  rollout: live

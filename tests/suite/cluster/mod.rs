@@ -3,6 +3,7 @@
 
 mod doctor;
 mod failures;
+mod flux;
 pub mod jobs;
 pub mod live;
 mod real_runner;

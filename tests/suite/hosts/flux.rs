@@ -71,3 +71,127 @@ fn the_patches_give_what_render_gives_on_the_official_chart() {
         post_render(&host, &release, &corpus("chart-0.86.0-default.yaml")).refused();
     }
 }
+
+/// Exports the split example for a rendered chart. Returns the patch's text, the HelmRelease and our objects.
+fn split(host: &Host, chart: &str) -> (String, Value, Vec<Value>) {
+    host.0.write("rendered.yaml", chart);
+    let built = host
+        .sh("cd examples/flux-split && runnermux export --format flux --out runnermux -f runnermux.yaml \
+                         --manifests ../../rendered.yaml >/dev/null && kustomize build .");
+    let (mut releases, others): (Vec<Value>, Vec<Value>) =
+        objects(&built).into_iter().partition(|object| object["kind"] == "HelmRelease");
+    (host.sh("cat examples/flux-split/runnermux/patch.yaml"), releases.remove(0), others)
+}
+
+/// The pod and its files are those of the post-renderer, but for where the files come from.
+fn assert_same_pod(host: &Host, chart: &str) {
+    let (patch, release, ours) = split(host, chart);
+    assert!(patch.lines().count() < 80, "{patch}");
+    assert!(!patch.contains("${"), "Flux's substitution would change {patch}");
+    let wanted = Rendered::of(host.0.runnermux(&["-f", "examples/flux-split/runnermux.yaml"], chart));
+    let applied = comparable(&post_render(host, &release, chart).ok());
+    let of_kind =
+        |all: &[Value], kind: &str| all.iter().find(|object| object["kind"] == kind).unwrap().clone();
+
+    let [mut pod, mut wanted_pod] = [&applied, &comparable(&wanted.text)]
+        .map(|all| of_kind(all, "Deployment")["spec"]["template"].clone());
+    let checksum = pod["metadata"]["annotations"]["checksum/runnermux"].as_str().unwrap().to_owned();
+    let mut files = serde_json::Map::new();
+    let volume = pod["spec"]["volumes"]
+        .as_array_mut()
+        .unwrap()
+        .iter_mut()
+        .find(|volume| volume["name"] == "configmaps")
+        .unwrap();
+    let sources = volume.as_object_mut().unwrap().remove("projected").unwrap()["sources"].clone();
+    for source in sources.as_array().unwrap() {
+        let is_it = |object: &&Value| {
+            object["kind"] == "ConfigMap" && object["metadata"]["name"] == source["configMap"]["name"]
+        };
+        files.extend(applied.iter().chain(&ours).find(is_it).unwrap()["data"].as_object().unwrap().clone());
+    }
+    volume["configMap"] = sources[0]["configMap"].clone();
+    for pod in [&mut pod, &mut wanted_pod] {
+        let annotations = pod["metadata"]["annotations"].as_object_mut().unwrap();
+        annotations.retain(|name, _| !["checksum/runnermux", "checksum/configmap"].contains(&name.as_str()));
+    }
+    assert_eq!(pod, wanted_pod);
+
+    for (name, text) in wanted.config_map()["data"].as_object().unwrap() {
+        let [theirs, ours] = [text, &files[name]].map(|text| text.as_str().unwrap());
+        match name.as_str() {
+            "config.toml" => {
+                host.0
+                    .write("pod/config.toml", ours)
+                    .write("pod/runnermux.globals", files["runnermux.globals"].as_str().unwrap());
+                host.0.write("pod/common", files["runnermux-common"].as_str().unwrap());
+                assert_eq!(
+                    parse_toml(&host.sh(". pod/common; print_globals pod/config.toml pod")),
+                    parse_toml(theirs)
+                );
+            }
+            "runnermux.settings" => {
+                assert!(ours.starts_with(&format!("pod-template {checksum}\n")));
+                assert!(ours.lines().skip(2).eq(theirs.lines().skip(2)));
+            }
+            _ => assert_eq!(ours, theirs, "{name}"),
+        }
+    }
+    assert_eq!(of_kind(&ours, "Role")["rules"], wanted.all("Role").last().unwrap()["rules"]);
+}
+
+#[test]
+#[ignore = "needs Helm and Kustomize"]
+fn the_split_export_gives_the_same_pod_and_a_patch_that_lasts() {
+    let host = Host::new("helm3");
+    let chart = host.sh("helm template runner examples/chart -n ci");
+    assert_same_pod(&host, &chart);
+    assert_same_pod(&host, &host.sh("helm template runner examples/chart -n ci --set runners.config="));
+
+    let (patch, release, ours) = split(&host, &chart);
+    let dsn = "    sentry_dsn = \"https://0123456789abcdef0123456789abcdef@sentry.example.com/1\"\n    check_interval";
+    let others = [
+        chart.replace("    check_interval", dsn),
+        chart.replace("0.90.0", "0.90.7").replace("v19.1.1", "v19.1.4"),
+        host.sh("helm template runner examples/chart -n ci --set checkInterval=9,resources.limits.cpu=2"),
+    ];
+    for other in others {
+        assert_ne!(other, chart);
+        post_render(&host, &release, &other).ok();
+        assert_eq!(split(&host, &other), (patch.clone(), release.clone(), ours.clone()));
+    }
+    host.sh("echo '    - {name: more, config: {kubernetes: {namespace: more}}}' >> examples/flux-split/runnermux.yaml");
+    let (again, _, changed) = split(&host, &chart);
+    assert_eq!(again, patch);
+    assert_ne!(changed, ours);
+    post_render(&host, &release, &chart.replace("runner-gitlab-runner", "other-gitlab-runner")).refused();
+}
+
+#[test]
+#[ignore = "needs Kustomize and the official chart's output"]
+fn the_split_export_gives_the_same_pod_on_the_official_chart() {
+    for name in ["chart-0.90.1-default.yaml", "chart-0.92.0-default.yaml", "chart-0.64.1-default.yaml"] {
+        assert_same_pod(&Host::new("helm3"), &corpus(name));
+    }
+}
+
+#[test]
+fn the_split_export_needs_a_live_fleet_and_overwrites_only_its_own_files() {
+    let sandbox = crate::support::Sandbox::new();
+    let export = |spec: &str| {
+        sandbox
+            .write("set.yaml", set(spec))
+            .runnermux(&["export", "--format=flux", "--out=out", "-f=set.yaml", "--manifests=-"], chart())
+    };
+    assert!(export("runners: [{name: a}]").refused().contains("set `spec.rollout: live`"));
+    assert!(
+        export("rollout: live\nrunners: [{name: a, token: {value: x}}]")
+            .refused()
+            .contains("literal credential")
+    );
+    assert!(!sandbox.path("out").exists());
+    let live = "rollout: live\nrunners: [{name: a}]";
+    assert_eq!(export(live).ok(), export(live).ok());
+    sandbox.write("out/kustomization.yaml", "resources: []\n");
+    assert!(export(live).refused().contains("out/kustomization.yaml exists already"));
+}

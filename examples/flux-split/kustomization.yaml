@@ -1,0 +1,3 @@
+resources: [helmrelease.yaml]
+# `runnermux export --format flux --out` writes this directory.
+components: [runnermux]

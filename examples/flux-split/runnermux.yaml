@@ -1,0 +1,12 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  rollout: live
+  global: {concurrent: 20}
+  defaults:
+    config: {request_concurrency: 4}
+  runners:
+    - name: amd64
+    - name: arm64
+      arch: arm64
+      config: {kubernetes: {namespace: ci-arm64}}

@@ -1,0 +1,173 @@
+//! `runnermux plan`.
+
+use std::path::PathBuf;
+
+use super::inputs::Inputs;
+use super::revision::Revision;
+use super::terminal::{self, Outcome};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Id, Result, Severity};
+use crate::base::node::Node;
+use crate::base::source::SourceId;
+use crate::input::config::Kind;
+use crate::model::Fleet;
+use crate::plan::{self, Side};
+
+/// The errors after which a fleet may lack runners. A base with any other can be compared, so that its fix can be.
+const UNREADABLE: [Id; 10] = [
+    Id::Io,
+    Id::Syntax,
+    Id::TooLarge,
+    Id::UnknownDocument,
+    Id::HelmExpression,
+    Id::Jsonnet,
+    Id::NoRelease,
+    Id::AlreadyRendered,
+    Id::Target,
+    Id::DuplicateKey,
+];
+
+#[derive(clap::Args)]
+#[command(group = clap::ArgGroup::new("earlier").required(true))]
+pub struct Arguments {
+    /// What to compare with: configuration, values or old releases, as for `-f`
+    #[arg(long, value_name = "PATH", group = "earlier")]
+    base: Vec<PathBuf>,
+    /// Compare with the same paths at this git revision
+    #[arg(long, value_name = "REV", group = "earlier")]
+    base_ref: Option<String>,
+    /// The claims of `--base` [default: none]
+    #[arg(long, value_name = "PATH", conflicts_with = "base_ref")]
+    base_claims: Vec<PathBuf>,
+    /// The rendered chart of the base [default: that of `--manifests`]
+    #[arg(long, value_name = "FILE")]
+    base_manifests: Option<PathBuf>,
+    /// The Secrets of the stock releases hold registration tokens
+    #[arg(long)]
+    registration_tokens: bool,
+    /// How to print the plan
+    #[arg(long, value_enum, default_value = "text")]
+    format: Format,
+    /// Exit with 1 if there is a difference
+    #[arg(long)]
+    exit_code: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+}
+
+#[derive(clap::ValueEnum, Clone, Copy)]
+enum Format {
+    Text,
+    Markdown,
+    Json,
+}
+
+#[derive(Default)]
+struct Loaded {
+    fleets: Vec<Fleet>,
+    objects: Option<Vec<Node>>,
+}
+
+fn load(inputs: &Inputs, manifests: Option<SourceId>, context: &mut Context) -> Loaded {
+    let mut loaded = inputs.clone().searching().load_with(manifests, context);
+    let is_rendered = loaded.render(context).is_some() && context.report.errors() == 0;
+    let all = loaded
+        .stream
+        .as_mut()
+        .filter(|_| is_rendered)
+        .and_then(|stream| context.attempt(|context| stream.all(context)));
+    let objects = all.map(|all| all.into_iter().map(|(_, object)| object).collect());
+    Loaded { fleets: loaded.fleets, objects }
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let (mut context, mut earlier) = (Context::default(), Context::default());
+    let manifests = arguments.inputs.read_manifests(&mut context);
+    let mut new = load(&arguments.inputs, manifests, &mut context);
+    if terminal::has_failed(&context, arguments.inputs.strict) {
+        return Outcome::of(&context, arguments.inputs.strict, None);
+    }
+    let chart = manifests.map(|source| {
+        (context.sources.locate(crate::base::source::Span::new(source, 0..0)), context.sources.text(source))
+    });
+    let chart = chart.and_then(|(location, text)| Some(earlier.sources.add(&location?.file, text)));
+    let mut old = earlier.attempt(|earlier| base(arguments, chart, earlier)).unwrap_or_default();
+    let errors: Vec<Id> =
+        earlier.findings(Severity::Error).iter().map(|finding| finding.diagnostic.id).collect();
+    if errors.iter().any(|id| UNREADABLE.contains(id)) {
+        let stderr = terminal::draw(&earlier, Severity::Error)
+            + "error: the base cannot be read, so nothing was compared\n";
+        return Outcome::new(String::new(), stderr, true);
+    }
+
+    if old.objects.is_none() || new.objects.is_none() {
+        (old.objects, new.objects) = (None, None);
+    }
+    let [old, new] = [&old, &new].map(|side| Side { fleets: &side.fleets, objects: side.objects.clone() });
+    let mut plan = plan::compare(&old, &new, arguments.registration_tokens);
+    if !errors.is_empty() {
+        plan.notes.insert("The base has errors, which `runnermux check` shows.".to_owned());
+    }
+    let mask = |text: &str| earlier.secrets.mask(&context.secrets.mask(text));
+    let output = match arguments.format {
+        Format::Text => mask(&plan::write::text(&plan)),
+        Format::Markdown => mask(&plan::write::markdown(&plan)),
+        Format::Json => format!("{:#}\n", masked(plan::write::json(&plan), &mask)),
+    };
+    Outcome::new(
+        output,
+        terminal::draw(&context, Severity::Warning),
+        arguments.exit_code && plan.has_difference(),
+    )
+}
+
+/// Masks each string by itself, since an escape such as `\n` would join a credential to the word before it.
+fn masked(json: serde_json::Value, mask: &dyn Fn(&str) -> String) -> serde_json::Value {
+    use serde_json::Value;
+    match json {
+        Value::String(text) => mask(&text).into(),
+        Value::Array(items) => items.into_iter().map(|item| masked(item, mask)).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, masked(value, mask))).collect(),
+        other => other,
+    }
+}
+
+/// `chart` is the text of `--manifests`.
+fn base(arguments: &Arguments, chart: Option<SourceId>, context: &mut Context) -> Result<Loaded> {
+    let mut inputs = Inputs { manifests: arguments.base_manifests.clone(), ..arguments.inputs.clone() };
+    let own_chart = inputs.read_manifests(context);
+    let Some(name) = &arguments.base_ref else {
+        (inputs.files, inputs.claims) = (arguments.base.clone(), arguments.base_claims.clone());
+        let chart = own_chart.or(chart.filter(|_| !holds_only_releases(&inputs)));
+        return Ok(load(&inputs, chart, context));
+    };
+    let revision = Revision::check_out(name)?;
+    let at_revision =
+        |paths: &[PathBuf]| paths.iter().filter_map(|path| revision.path(path)).collect::<Vec<PathBuf>>();
+    (inputs.files, inputs.claims) = (at_revision(&inputs.paths()), at_revision(&inputs.claims));
+    inputs.jsonnet.map_directories(&at_revision);
+    if inputs.files.is_empty() && !arguments.inputs.paths().is_empty() {
+        return Ok(Loaded::default());
+    }
+    // Manifests that are not in git were made for this run, and serve both sides.
+    let committed = arguments
+        .inputs
+        .manifests
+        .as_ref()
+        .and_then(|path| revision.path(path))
+        .filter(|path| !path.starts_with("/dev") && !path.starts_with("/proc"));
+    revision.enter(|| {
+        let committed = Inputs { manifests: committed.filter(|_| own_chart.is_none()), ..inputs.clone() };
+        let chart = own_chart.or(committed.read_manifests(context)).or(chart);
+        load(&inputs, chart, context)
+    })
+}
+
+/// Old releases bring their own chart. A pipe cannot be read twice, and is taken for configuration.
+fn holds_only_releases(inputs: &Inputs) -> bool {
+    if !inputs.files.iter().all(|path| path.is_file() || path.is_dir()) {
+        return false;
+    }
+    let read = inputs.clone().searching().read_for_import(&mut Context::default());
+    !read.sets.iter().any(|set| set.kind == Kind::RunnerSet) && read.managers.len() + read.found.len() > 0
+}

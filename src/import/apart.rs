@@ -1,0 +1,145 @@
+//! Which releases can share a manager. Its identity and its rights reach every runner that it serves.
+
+use std::collections::BTreeMap;
+
+use super::release::Old;
+use crate::base::node::Node;
+use crate::base::units;
+
+/// What an annotation or a label begins with that gives a pod an identity in a cloud.
+const IDENTITY_KEYS: [&str; 6] = [
+    "eks.amazonaws.com/",
+    "iam.amazonaws.com/",
+    "iam.gke.io/",
+    "azure.workload.identity/",
+    "aadpodidbinding",
+    "vault.hashicorp.com/role",
+];
+/// Variables that decide as whom, or through what, the manager itself makes its calls.
+const OWN_VARIABLES: [&str; 10] = [
+    "AWS_ROLE_ARN",
+    "AWS_ACCESS_KEY_ID",
+    "AWS_SECRET_ACCESS_KEY",
+    "AWS_PROFILE",
+    "GOOGLE_APPLICATION_CREDENTIALS",
+    "AZURE_CLIENT_ID",
+    "AZURE_TENANT_ID",
+    "KUBECONFIG",
+    "HTTP_PROXY",
+    "HTTPS_PROXY",
+];
+
+pub struct Group<'a> {
+    /// The first is the one that remains.
+    pub olds: Vec<&'a Old>,
+    /// For its directory.
+    pub name: String,
+    /// What sets it apart from the first group.
+    pub reason: String,
+}
+
+/// What must be equal, under the words for a difference in it.
+type Traits = BTreeMap<&'static str, String>;
+
+pub fn cloud_identity(old: &Old) -> Vec<String> {
+    let tables =
+        ["serviceAccount.annotations", "rbac.serviceAccountAnnotations", "podAnnotations", "podLabels"];
+    let of_pod = old
+        .release
+        .objects
+        .iter()
+        .filter_map(|objects| objects.deployment.1.at("spec.template.metadata.annotations"));
+    let entries = tables.into_iter().filter_map(|path| old.value(path)).chain(of_pod).flat_map(Node::entries);
+    let identities = entries.filter(|(key, _)| IDENTITY_KEYS.iter().any(|prefix| key.starts_with(prefix)));
+    let mut all: Vec<String> = identities
+        .map(|(key, value)| format!("{key}: {}", value.scalar_text().unwrap_or_default()))
+        .collect();
+    all.sort();
+    all
+}
+
+/// Whether the chart makes the manager's service account.
+pub fn creates_account(old: &Old) -> bool {
+    old.value("serviceAccount.create").or(old.value("rbac.create")).and_then(Node::as_bool) == Some(true)
+}
+
+fn traits(old: &Old) -> Traits {
+    let text = |path: &str| old.value(path).and_then(Node::scalar_text).unwrap_or_default().into_owned();
+    let mut account = String::new();
+    if old.release.objects.is_some() && !old.release.rbac.is_created() {
+        account = old.release.rbac.account.to_string();
+    } else if !creates_account(old) {
+        account = text("serviceAccount.name") + &text("rbac.serviceAccountName");
+    }
+    if !account.is_empty() {
+        account = format!("{}/{account}", old.release.namespace.as_deref().unwrap_or(""));
+    }
+    let is_own = |variable: &&Node| {
+        variable.str_at("name").is_some_and(|name| OWN_VARIABLES.contains(&&*name.to_uppercase()))
+    };
+    let mut variables: Vec<String> = old
+        .release
+        .container
+        .items_at("env")
+        .iter()
+        .filter(is_own)
+        .map(|variable| variable.to_json().to_string())
+        .collect();
+    variables.sort();
+    variables.extend(
+        old.release
+            .container
+            .get("envFrom")
+            .filter(|all| !all.is_empty())
+            .map(|all| all.to_json().to_string()),
+    );
+    let cluster = old.release.deployed.as_ref().and_then(|deployed| deployed.cluster.as_deref());
+    let is_cluster_wide =
+        old.value("rbac.clusterWideAccess") == Some(&true.into()) || old.release.rbac.is_cluster_wide();
+    let script = old.release.pre_entrypoint_script.as_ref().and_then(Node::as_str).unwrap_or("");
+    Traits::from([
+        ("it runs in another cluster", cluster.unwrap_or("").to_owned()),
+        ("it has another cloud identity", cloud_identity(old).concat()),
+        ("it has another service account", account),
+        ("its manager has other credentials or another proxy in its variables", variables.concat()),
+        ("only one of them has rights in the whole cluster", is_cluster_wide.to_string()),
+        ("it has another `preEntrypointScript`", script.trim().to_owned()),
+    ])
+}
+
+/// The largest group first. There is always one, even for no releases.
+pub fn groups<'a>(olds: &[&'a Old]) -> Vec<Group<'a>> {
+    let mut all: Vec<(Traits, Vec<&Old>)> = Vec::new();
+    for old in olds {
+        let own = traits(old);
+        match all.iter_mut().find(|(traits, _)| *traits == own) {
+            Some((_, members)) => members.push(old),
+            None => all.push((own, vec![old])),
+        }
+    }
+    all.sort_by_key(|(_, members)| std::cmp::Reverse(members.len()));
+    let first = all.first().map(|(traits, _)| traits.clone()).unwrap_or_default();
+    let mut groups: Vec<Group<'a>> = Vec::new();
+    for (traits, mut members) in all {
+        // The one that remains is in the namespace that has the most Secrets already.
+        let neighbours = |old: &Old| {
+            members.iter().filter(|other| other.release.namespace == old.release.namespace).count()
+        };
+        let remains = (0..members.len()).rev().max_by_key(|index| neighbours(members[*index])).unwrap_or(0);
+        members[..=remains].rotate_right(1);
+        let mut name = if groups.is_empty() { "main".to_owned() } else { units::slug(&members[0].title()) };
+        if name.is_empty() || groups.iter().any(|group| group.name == name) {
+            name = format!("{name}{}", groups.len() + 1);
+        }
+        let differences: Vec<&str> = traits
+            .iter()
+            .filter(|(words, value)| first[*words] != **value)
+            .map(|(words, _)| *words)
+            .collect();
+        groups.push(Group { olds: members, name, reason: differences.join(", and ") });
+    }
+    if groups.is_empty() {
+        groups.push(Group { olds: Vec::new(), name: String::new(), reason: String::new() });
+    }
+    groups
+}

@@ -1,0 +1,137 @@
+//! The README of a migration: what is left for a person to do.
+
+use std::collections::BTreeSet;
+
+use super::apart::{self, Group};
+use super::release::Old;
+use super::secrets::Copy;
+use super::values::Remaining;
+use crate::base::diagnostic::quoted_list;
+use crate::base::node::Node;
+
+fn titles<'a>(olds: impl IntoIterator<Item = &'a &'a Old>) -> String {
+    quoted_list(&olds.into_iter().map(|old| old.title()).collect::<Vec<String>>())
+}
+
+pub fn overview(groups: &[Group<'_>]) -> String {
+    let mut text = format!(
+        "# Migration\n\nThe releases become {} managers, since a manager's identity and rights reach every runner that it serves.\n\
+         Each directory has its own steps.\n\n| Directory | Releases | Why it is apart from `{}` |\n|---|---|---|\n",
+        groups.len(),
+        groups[0].name,
+    );
+    for Group { olds, name, reason } in groups {
+        text += &format!("| [{name}]({name}/README.md) | {} | {reason} |\n", titles(olds));
+    }
+    text
+}
+
+fn bullets(items: impl IntoIterator<Item = String>) -> String {
+    items.into_iter().map(|item| format!("\n   - {item}")).collect()
+}
+
+/// `keys` are the comment lines that list the keys to create for literal credentials.
+pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remaining: &Remaining) -> String {
+    let olds = &group.olds;
+    let mut text = String::from("# Migration\n\n");
+    if let Some(remains) = olds.first() {
+        text += &format!(
+            "One manager takes the place of {}. The release `{}` remains.\n\n",
+            titles(olds),
+            remains.title()
+        );
+    }
+    if !group.reason.is_empty() {
+        text += &format!("It cannot share the main manager: {}.\n\n", group.reason);
+    }
+    let mut steps: Vec<String> = Vec::new();
+    if !copies.is_empty() {
+        steps.push(format!(
+            "Copy into the manager's namespace:{}",
+            bullets(copies.iter().map(Copy::describe))
+        ));
+    } else if olds.len() > 1 && olds.iter().any(|old| old.release.namespace.is_none()) {
+        let step = "The files do not tell each release's namespace. If there were several, copy the runners' Secrets into \
+                    the manager's, and give each runner the `kubernetes.namespace` that its jobs had.";
+        steps.push(step.to_owned());
+    }
+    let mut lines = keys.lines().map(|line| line.trim_start_matches(['#', ' ']).to_owned());
+    steps.extend(lines.next().map(|first| first + &bullets(lines)));
+    steps.extend(by_hand(olds, remaining));
+
+    let registers =
+        crate::input::config::layers(spec).any(|layer| layer.entry("registrationToken").is_some());
+    steps.push("Run `runnermux check -f runnermux.yaml -f values.yaml`.".to_owned());
+    if !olds.is_empty() {
+        steps.push("Run `runnermux plan -f runnermux.yaml --base OLD`, with the old releases for `OLD`. No runner should change.".to_owned());
+    }
+    steps.push(
+        "Deploy the release with `values.yaml` in place of its values, and with runnermux as its post-renderer. \
+         Under Flux, `runnermux export --format flux --out DIR` writes what to commit."
+            .to_owned(),
+    );
+    if olds.len() > 1 {
+        let effect = match registers {
+            true => {
+                "The new manager has registered runners of its own, and each old pod deletes the one that it made."
+            }
+            false => "A token works in two managers at once, so there is no gap.",
+        };
+        steps.push(format!("Once `runnermux wait` returns, uninstall {}. {effect}", titles(&olds[1..])));
+    }
+    for (step, number) in steps.iter().zip(1..) {
+        text += &format!("{number}. {step}\n");
+    }
+    text
+}
+
+/// What neither file could carry.
+fn by_hand(olds: &[&Old], remaining: &Remaining) -> Vec<String> {
+    let mut steps = Vec::new();
+    let unknown: BTreeSet<String> =
+        olds.iter().flat_map(|old| old.release.unknown()).map(|each| each.what.clone()).collect();
+    if !unknown.is_empty() {
+        let step = "The files do not tell the following. Put what concerns a runner into `runnermux.yaml`, and keep the rest on the release:";
+        steps.push(step.to_owned() + &bullets(unknown));
+    }
+    if !remaining.left_out.is_empty() {
+        steps.push(format!(
+            "Give the release {} from a Secret. `values.yaml` holds no credential.",
+            quoted_list(&remaining.left_out)
+        ));
+    }
+    let has_default_config = |old: &&&Old| {
+        old.release.values.as_ref().is_some_and(|values| values.entry_at("runners.config").is_none())
+            && old.release.config_override.is_none()
+    };
+    if olds.iter().any(|old| has_default_config(&old)) {
+        let names = titles(olds.iter().filter(has_default_config));
+        steps.push(format!("Without `runners.config`, the chart chose the default image of {names}. Set `kubernetes.image` if a job names none."));
+    }
+    let accounts = olds
+        .iter()
+        .flat_map(|old| &old.fleet.runners)
+        .filter_map(|runner| runner.config.str_at("kubernetes.service_account"));
+    let is_going = |account: &&str| {
+        let name_of = |old: &Old| {
+            old.value("serviceAccount.name")
+                .and_then(Node::as_str)
+                .or(old.release.name.as_deref())
+                .map(str::to_owned)
+        };
+        olds.iter().skip(1).any(|old| apart::creates_account(old) && name_of(old).as_deref() == Some(account))
+    };
+    let going: Vec<&str> = accounts.filter(is_going).collect::<BTreeSet<&str>>().into_iter().collect();
+    if !going.is_empty() {
+        steps.push(format!(
+            "Jobs run as {}, which will go with its release. Create it outside the chart first.",
+            quoted_list(&going)
+        ));
+    }
+    if olds.iter().any(|old| old.fleet.replicas() > 1) {
+        let step = "One pod now runs as many jobs as all the replicas did. Check the `resources` in `values.yaml`. \
+                    For several pods, set `replicas` there, and divide `concurrent` and each `limit` by it.";
+        steps.push(step.to_owned());
+    }
+    steps
+}

@@ -1,0 +1,220 @@
+//! The values that are about a release and not about its runner.
+
+use super::release::{Old, lost};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::Node;
+use crate::base::secrets;
+use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::{chart_values, keys};
+
+/// The values that become part of a runner, of `global` or of `manager`.
+const CARRIED: [&str; 16] = [
+    "gitlabUrl",
+    "runnerToken",
+    "runnerRegistrationToken",
+    "runners",
+    "certsSecretName",
+    "concurrent",
+    "checkInterval",
+    "shutdown_timeout",
+    "logLevel",
+    "logFormat",
+    "sentryDsn",
+    "connectionMaxAge",
+    "unregisterRunners",
+    "replicas",
+    "hpa",
+    "terminationGracePeriodSeconds",
+];
+const VARIABLES: [&str; 3] = ["envVars", "extraEnv", "extraEnvFrom"];
+const CARRIED_OF_RUNNERS: [&str; 7] =
+    ["config", "configOverride", "name", "secret", "executor", "cache", "jobNamespace"];
+/// Each release has these of its own, and nothing is lost with them.
+const NAMES: [&str; 5] = ["fullnameOverride", "nameOverride", "namespace", "hostname", "serviceAccount"];
+const DEFAULT_GRACE_PERIOD: i64 = 3600;
+
+pub struct Remaining {
+    pub values: Node,
+    /// The credentials that were left out of them.
+    pub left_out: Vec<String>,
+}
+
+/// `None` if it is the chart's default.
+pub fn longest_grace_period(olds: &[&Old]) -> Option<i64> {
+    let of =
+        |old: &&Old| old.release.grace_period.as_ref().and_then(Node::as_int).unwrap_or(DEFAULT_GRACE_PERIOD);
+    olds.iter().map(of).max().filter(|seconds| *seconds != DEFAULT_GRACE_PERIOD)
+}
+
+/// Whether a variable sets a key of the release's runner, which has it by now.
+fn is_setting(name: &str, value: &Node) -> bool {
+    let is_in_gitlab = ServerSetting::by_variable(name).is_some();
+    let is_key = keys::by_variable(name).is_some_and(|key| !matches!(key.short_path(), "token" | "name"));
+    (is_in_gitlab && !value.is_map()) || (is_key && (!value.is_map() || value.get("secretKeyRef").is_some()))
+}
+
+/// The values of a release that are not in the RunnerSet.
+fn of_the_release(old: &Old) -> Node {
+    let mut values = old.release.values.clone().unwrap_or_else(Node::map);
+    if let Some(listed) = values.at_mut("envVars") {
+        listed
+            .list_mut()
+            .retain(|each| !is_setting(each.str_at("name").unwrap_or(""), each.get("value").unwrap_or(each)));
+    }
+    for field in ["extraEnv", "extraEnvFrom"] {
+        if let Some(mapped) = values.at_mut(field) {
+            mapped.map_mut().retain(|name, value| !is_setting(name, value));
+        }
+    }
+    values.map_mut().retain(|name, value| {
+        chart_values::is_known(name) && !CARRIED.contains(&&**name) && !value.is_empty()
+    });
+    values
+}
+
+/// For an import that writes no values.
+pub fn report_all(olds: &[&Old], report: &mut Report) {
+    let help = "keep it in the values of the one release that remains; `--out DIR` writes those";
+    for old in olds {
+        report_left_out(old, report);
+        let values = of_the_release(old);
+        let is_from_a_tool = |name: &str| old.release.deployed.is_some() && name == "fullnameOverride";
+        for (name, value) in
+            values.entries().filter(|(name, _)| !VARIABLES.contains(&&***name) && !is_from_a_tool(name))
+        {
+            lost(value, format!("`{name}` is about the release, not its runner"), help, report);
+        }
+        let listed = values
+            .items_at("envVars")
+            .iter()
+            .filter_map(|each| Some((each.str_at("name")?, each.get("name")?)));
+        let mapped = VARIABLES
+            .into_iter()
+            .flat_map(|field| values.entries_at(field))
+            .map(|(name, value)| (&**name, value));
+        for (name, value) in listed.chain(mapped) {
+            lost(value, format!("the variable `{name}` is the manager's, not its runner's"), help, report);
+        }
+    }
+}
+
+/// What is in neither the RunnerSet nor the values. None of it is to be moved into `config`: a release
+/// never had what its chart ignored, so that would grant something new.
+fn report_left_out(old: &Old, report: &mut Report) {
+    for unknown in old.release.unknown() {
+        let help = "add it by hand, or import the rendered chart with `--manifests`";
+        let message = format!("the files do not tell {}", unknown.what);
+        report.push(Diagnostic::new(Id::NotCarriedOver, unknown.span, message, help).masked());
+    }
+    let Some(values) = &old.release.values else { return };
+    if let Some(path) = old.value("runners.configPath").filter(|_| old.value("runners.config").is_none()) {
+        lost(
+            path,
+            "the template that `runners.configPath` names is only in the pod".to_owned(),
+            "import that file too",
+            report,
+        );
+    }
+    let is_carried = |name: &str| {
+        let is_it = |setting: &ServerSetting| setting.names().is_chart_value && setting.names().field == name;
+        CARRIED_OF_RUNNERS.contains(&name) || name == "configPath" || ServerSetting::ALL.iter().any(is_it)
+    };
+    let is_of_cache = |name: &str| matches!(name, "secretName" | "disableGlobalCredentialsExport");
+    type KeyTest<'a> = &'a dyn Fn(&str) -> bool;
+    let tables: [(&str, Option<&Node>, KeyTest<'_>); 3] = [
+        ("", Some(values), &|name| {
+            chart_values::is_known(name) || matches!(name, "global" | "enabled" | "install")
+        }),
+        ("runners.", values.get("runners"), &is_carried),
+        ("runners.cache.", values.at("runners.cache"), &is_of_cache),
+    ];
+    for (prefix, table, is_read) in tables {
+        let entries = table.into_iter().flat_map(Node::entries);
+        for (name, value) in entries.filter(|(name, value)| !is_read(name) && !value.is_empty()) {
+            let help = "nothing is lost, unless the release runs a chart before 0.53; then import its output with `--manifests`";
+            lost(value, format!("the chart ignores `{prefix}{name}`, so it is left out"), help, report);
+        }
+    }
+}
+
+/// The values of the first release, less all that would become the base of every runner.
+pub fn of_the_one_that_remains(olds: &[&Old], context: &mut Context) -> Remaining {
+    let all: Vec<Node> = olds.iter().map(|old| of_the_release(old)).collect();
+    let mut values = Node::map();
+    let url = olds.iter().flat_map(|old| &old.fleet.runners).find_map(|runner| runner.config.get("url"));
+    values.set("gitlabUrl", url.cloned().unwrap_or("https://gitlab.com/".into()));
+    values.map_mut().extend(
+        all.first().into_iter().flat_map(Node::entries).map(|(name, value)| (name.clone(), value.clone())),
+    );
+    if all.iter().any(|each| each.is_true("rbac.create"))
+        || olds.iter().all(|old| old.release.rbac.is_created())
+    {
+        values.set("rbac.create", true);
+    }
+    join_rules(&all, &mut values);
+    for (old, own) in olds.iter().zip(&all) {
+        report_left_out(old, &mut context.report);
+        if old.release.objects.is_some() {
+            let help = "compare values.yaml with the values of that release";
+            context.report.add(
+                Id::NotCarriedOver,
+                old.release.span,
+                "manifests do not tell a release's other values",
+                help,
+            );
+        }
+        let differs = |(name, value): &(&_, &Node)| {
+            !NAMES.contains(name) && *name != "rbac" && values.get(name) != Some(value)
+        };
+        for (name, value) in own.entries().map(|(name, value)| (&**name, value)).filter(differs) {
+            let help = "values.yaml has that of the release that remains; change it there if the manager needs this one";
+            lost(value, format!("the releases disagree on `{name}`"), help, &mut context.report);
+        }
+    }
+    let mut left_out = Vec::new();
+    if olds.iter().any(|old| old.value("sentryDsn").is_some()) {
+        left_out.push("sentryDsn".to_owned());
+    }
+    drop_credentials(&mut values, "", context, &mut left_out);
+    values.set("runners.config", "");
+    Remaining { values, left_out }
+}
+
+/// The manager needs every right that one of the old ones had. No rules at all stand for every right.
+fn join_rules(all: &[Node], values: &mut Node) {
+    let mut rules: Vec<Node> = Vec::new();
+    for own in all.iter().filter(|each| each.is_true("rbac.create")).map(|each| each.items_at("rbac.rules")) {
+        if own.is_empty() {
+            values.remove("rbac.rules");
+            return;
+        }
+        rules.extend(own.iter().filter(|rule| !rules.contains(rule)).cloned().collect::<Vec<Node>>());
+    }
+    if !rules.is_empty() {
+        values.set("rbac.rules", rules);
+    }
+}
+
+/// Takes out each entry of a table, and each item of a list, that holds a credential.
+fn drop_credentials(table: &mut Node, path: &str, context: &Context, left_out: &mut Vec<String>) {
+    let shows_one = |node: &Node| {
+        let text = crate::syntax::yaml::to_string(node);
+        context.secrets.mask(&text) != text || secrets::mask_tree(node, "") != *node
+    };
+    table.map_mut().retain(|name, value| {
+        let path = format!("{path}{name}");
+        if value.is_map() {
+            drop_credentials(value, &format!("{path}."), context, left_out);
+        } else if value.is_list() {
+            for item in value.list_mut().extract_if(.., |item| shows_one(item)) {
+                left_out
+                    .push(format!("{path}[{}]", item.str_at("name").or(item.str_at("kind")).unwrap_or("")));
+            }
+        } else if shows_one(&crate::base::node::table! { name.clone() => value.clone() }) {
+            left_out.push(path);
+            return false;
+        }
+        true
+    });
+}

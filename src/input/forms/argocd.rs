@@ -1,0 +1,104 @@
+//! Argo CD's `Application` and `ApplicationSet`.
+
+use std::path::Path;
+
+use super::{Draft, Layer, is_object, string_at, text_at};
+use crate::base::node::Node;
+
+const GROUP: &str = "argoproj.io";
+const IN_CLUSTER: [&str; 2] = ["https://kubernetes.default.svc", "in-cluster"];
+
+pub fn read(document: &Node) -> Vec<Draft> {
+    if is_object(document, GROUP, "Application") {
+        // Its `{{` are Helm's, and `<path:` is the Vault plugin's.
+        return application(document, &["<path:", "${"]);
+    }
+    let Some(template) =
+        document.at("spec.template").filter(|_| is_object(document, GROUP, "ApplicationSet"))
+    else {
+        return Vec::new();
+    };
+    let mut drafts = Vec::new();
+    for generator in document.items_at("spec.generators") {
+        match generator.at("list.elements") {
+            Some(elements) => {
+                for element in elements.items() {
+                    drafts.extend(application(&filled(template, element), &["{{"]));
+                }
+            }
+            // What any other generator gives is not in these files, so the template stands for them all.
+            None => return application(template, &["{{"]),
+        }
+    }
+    drafts
+}
+
+/// A template with the plain parameters of a list's element filled in.
+fn filled(template: &Node, element: &Node) -> Node {
+    let mut filled = template.clone();
+    let value =
+        |name: &str| element.at(name.strip_prefix('.').unwrap_or(name))?.scalar_text().map(Into::into);
+    super::fill_in(&mut filled, &value);
+    filled
+}
+
+fn application(application: &Node, markers: &'static [&'static str]) -> Vec<Draft> {
+    let several = application.items_at("spec.sources");
+    let sources = several.iter().chain(application.at("spec.source").filter(|_| several.is_empty()));
+    let cluster = text_at(application, "spec.destination.server")
+        .or(text_at(application, "spec.destination.name"))
+        .filter(|cluster| !IN_CLUSTER.contains(&cluster.trim_end_matches('/')));
+    let is_helm = |source: &&Node| source.get("chart").or(source.get("helm")).is_some();
+    let draft = |source: &Node| Draft {
+        chart: string_at(source, "chart").or(string_at(source, "path")).unwrap_or_default(),
+        version: source.get("chart").and(string_at(source, "targetRevision")),
+        name: text_at(source, "helm.releaseName").or(text_at(application, "metadata.name")),
+        title: text_at(application, "metadata.name"),
+        namespace: text_at(application, "spec.destination.namespace"),
+        cluster: cluster.clone(),
+        span: source.get("chart").or(source.get("path")).unwrap_or(source).span,
+        layers: layers(source),
+        markers,
+    };
+    sources.filter(is_helm).map(draft).collect()
+}
+
+fn layers(source: &Node) -> Vec<Layer> {
+    let mut layers = Vec::new();
+    let chart_path = source.str_at("path").map(Path::new);
+    if let Some((path, written)) = chart_path.zip(source.get("path")) {
+        layers.push(Layer::File { path: path.join("values.yaml"), span: written.span, is_optional: true });
+    }
+    for file in source.items_at("helm.valueFiles") {
+        let written = file.as_str().unwrap_or("");
+        // `$name/` and `/` stand for the root of a repository.
+        let from_root = written.strip_prefix('$').and_then(|rest| Some(rest.split_once('/')?.1));
+        let path = match (from_root.or(written.strip_prefix('/')), chart_path) {
+            (Some(path), _) => path.into(),
+            (None, Some(chart)) => chart.join(written),
+            // The chart's own defaults.
+            (None, None) if written == "values.yaml" => continue,
+            (None, None) => {
+                layers.push(Layer::unknown("a values file outside the repository", file));
+                continue;
+            }
+        };
+        let is_optional = source.is_true("helm.ignoreMissingValueFiles");
+        layers.push(Layer::File { path, span: file.span, is_optional });
+    }
+    layers.extend(source.at("helm.valuesObject").or(source.at("helm.values")).map(Layer::inline));
+    for parameter in source.items_at("helm.parameters") {
+        if let Some((path, value)) = string_at(parameter, "name").zip(parameter.get("value")) {
+            layers.push(Layer::Set {
+                path,
+                value: value.clone(),
+                is_string: parameter.is_true("forceString"),
+            });
+        }
+    }
+    for parameter in source.items_at("helm.fileParameters") {
+        let what = "a file parameter".to_owned();
+        layers.push(Layer::Unknown { what, span: parameter.span, path: string_at(parameter, "name") });
+    }
+    layers
+}

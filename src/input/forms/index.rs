@@ -1,0 +1,151 @@
+//! The files of a survey, and the objects in them. A file is parsed only once something is looked for in it.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::rc::Rc;
+
+use super::{Reference, directory_of, expressions, text_at};
+use crate::base::context::Context;
+use crate::base::diagnostic::Result;
+use crate::base::node::{Node, Text};
+use crate::base::source::Span;
+use crate::input::loader::Loader;
+use crate::syntax::yaml::{self, Dialect};
+
+pub struct Index<'a, 'files> {
+    pub loader: &'a mut Loader<'files>,
+    /// Each YAML file that another may refer to, with its text.
+    pub texts: Vec<(PathBuf, Rc<String>)>,
+    /// The files that a release has read its values from.
+    pub used: Vec<PathBuf>,
+    /// The ConfigMaps that a release has read from, by the places of their names.
+    pub used_objects: Vec<Span>,
+    documents: HashMap<PathBuf, Result<Vec<Node>>>,
+}
+
+impl<'a, 'files> Index<'a, 'files> {
+    pub fn new(loader: &'a mut Loader<'files>) -> Self {
+        Self {
+            loader,
+            texts: Vec::new(),
+            used: Vec::new(),
+            used_objects: Vec::new(),
+            documents: HashMap::new(),
+        }
+    }
+
+    /// A file's documents, with each `List` taken apart.
+    pub fn documents(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<Vec<Node>> {
+        if !self.documents.contains_key(path) {
+            let read = self.parse(path, named_at, context);
+            self.documents.insert(path.to_owned(), read);
+        }
+        self.documents[path].clone()
+    }
+
+    fn parse(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<Vec<Node>> {
+        let text = self.loader.peek(path, named_at)?;
+        let source =
+            context.sources.add(&crate::base::files::name_of(path), expressions::quoted_in_yaml(&text));
+        let mut documents = Vec::new();
+        // Helm and kubectl take the last of two keys, so a repository may well have them.
+        for document in yaml::read(source, Dialect::Manifest, context)? {
+            match document.str_at("kind") {
+                Some("List") => documents.extend_from_slice(document.items_at("items")),
+                _ => documents.push(document),
+            }
+        }
+        Ok(documents)
+    }
+
+    /// The document nearest to the file `near`, of those that hold `word` and are wanted.
+    /// `None` also if two are equally near, as one for each environment would be.
+    fn nearest(
+        &mut self,
+        word: &str,
+        near: &Path,
+        wanted: &dyn Fn(&Node) -> bool,
+        context: &mut Context,
+    ) -> Option<(PathBuf, Node)> {
+        let paths: Vec<PathBuf> =
+            self.texts.iter().filter(|(_, text)| text.contains(word)).map(|(path, _)| path.clone()).collect();
+        let mut found: Vec<(usize, PathBuf, Node)> = Vec::new();
+        for path in paths {
+            let shared = path.components().zip(near.components()).take_while(|(a, b)| a == b).count();
+            let documents = self.documents(&path, Span::NONE, context).unwrap_or_default();
+            found.extend(
+                documents.into_iter().filter(wanted).map(|document| (shared, path.clone(), document)),
+            );
+        }
+        found.sort_by_key(|(shared, ..)| *shared);
+        let (shared, path, document) = found.pop()?;
+        let has_rival = found.iter().any(|(other, _, rival)| *other == shared && *rival != document);
+        (!has_rival).then_some((path, document))
+    }
+
+    pub fn named(
+        &mut self,
+        name: &str,
+        near: &Path,
+        wanted: &dyn Fn(&Node) -> bool,
+        context: &mut Context,
+    ) -> Option<(PathBuf, Node)> {
+        self.nearest(
+            name,
+            near,
+            &|other| other.str_at("metadata.name") == Some(name) && wanted(other),
+            context,
+        )
+    }
+
+    pub fn object(
+        &mut self,
+        reference: &Reference,
+        near: &Path,
+        context: &mut Context,
+    ) -> Option<(PathBuf, Node)> {
+        let is_it = |other: &Node| {
+            let namespaces = other.str_at("metadata.namespace").zip(reference.namespace.as_deref());
+            other.str_at("kind") == Some(&reference.kind) && namespaces.is_none_or(|(its, ours)| its == ours)
+        };
+        let (path, object) = self.named(&reference.name, near, &is_it, context)?;
+        self.used_objects.extend(object.at("metadata.name").map(|name| name.span));
+        Some((path, object))
+    }
+
+    /// The file that a kustomization's generator puts under the key of such an object.
+    pub fn generated(
+        &mut self,
+        reference: &Reference,
+        near: &Path,
+        context: &mut Context,
+    ) -> Option<PathBuf> {
+        let field = if reference.kind == "Secret" { "secretGenerator" } else { "configMapGenerator" };
+        let file = |kustomization: &Node| -> Option<String> {
+            let generators = kustomization.items_at(field);
+            let generator = generators.iter().find(|each| each.str_at("name") == Some(&reference.name))?;
+            generator.items_at("files").iter().filter_map(Node::as_str).find_map(|entry| {
+                let (key, path) = entry.split_once('=').unwrap_or((entry.rsplit('/').next()?, entry));
+                (key == reference.key).then(|| path.to_owned())
+            })
+        };
+        let (path, kustomization) =
+            self.nearest(&reference.name, near, &|other| file(other).is_some(), context)?;
+        Some(directory_of(&path).join(file(&kustomization)?))
+    }
+
+    /// Whether one of Flux's Kustomizations fills in variables.
+    pub fn has_substitution(&self) -> bool {
+        // Flux's own manifests define the field.
+        self.texts
+            .iter()
+            .any(|(_, text)| text.contains("postBuild:") && !text.contains("CustomResourceDefinition"))
+    }
+
+    /// The namespace that the kustomization beside a file gives to its objects.
+    pub fn namespace_for(&mut self, file: &Path, context: &mut Context) -> Option<Text> {
+        let beside = directory_of(file).join("kustomization.yaml");
+        self.texts.iter().find(|(path, _)| *path == beside)?;
+        text_at(self.documents(&beside, Span::NONE, context).ok()?.first()?, "namespace")
+    }
+}

@@ -1,0 +1,248 @@
+//! Terraform's `helm_release`.
+//!
+//! Literals, `locals`, `yamlencode`, `file` and `templatefile` are followed. A variable is not, since
+//! its default is only one of the values that it may have. Any such expression stays as `${...}`.
+
+use std::collections::HashMap;
+
+use hcl_edit::Span as _;
+use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
+use hcl_edit::structure::{Block, Body};
+use hcl_edit::template::{Element, Template};
+
+use super::{Draft, Layer};
+use crate::base::context::Context;
+use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::node::{Map, Node, Text, Value};
+use crate::base::source::{SourceId, Span};
+
+/// How many expressions one file's locals may come to.
+const MOST_STEPS: usize = 100_000;
+const DEEPEST_LOCAL: usize = 8;
+
+pub struct File {
+    source: SourceId,
+    body: Body,
+}
+
+pub fn parse(source: SourceId, context: &Context) -> Result<File> {
+    let body = hcl_edit::parser::parse_body(&context.sources.text(source)).map_err(|error| {
+        let at = error.location().offset();
+        let help = "correct it; `terraform validate` may say more";
+        Diagnostic::new(
+            Id::Syntax,
+            Span::new(source, at..at),
+            format!("invalid HCL: {}", error.message()),
+            help,
+        )
+        .masked()
+    })?;
+    Ok(File { source, body })
+}
+
+/// `module` is every file of the directory that may hold `locals`, with `file` among them.
+pub fn read(file: &File, module: &[&File], context: &Context) -> Vec<Draft> {
+    let mut locals = HashMap::new();
+    for each in module {
+        for attribute in each.body.get_blocks("locals").flat_map(|block| block.body.attributes()) {
+            locals.insert(attribute.key.as_str(), (each.source, &attribute.value));
+        }
+    }
+    let mut reader = Reader { locals, context, steps: 0, depth: 0 };
+    let releases = file.body.get_blocks("resource").filter(|block| block.has_labels(&["helm_release"]));
+    releases.map(|block| reader.release(block, file.source)).collect()
+}
+
+struct Reader<'a> {
+    locals: HashMap<&'a str, (SourceId, &'a Expression)>,
+    context: &'a Context,
+    steps: usize,
+    depth: usize,
+}
+
+fn span_of(expression: &Expression, source: SourceId) -> Span {
+    Span::new(source, expression.span().unwrap_or_default())
+}
+
+/// The two halves of `local.name` or `path.module`.
+fn dotted(expression: &Expression) -> Option<(&str, &str)> {
+    let traversal = expression.as_traversal()?;
+    let [operator] = traversal.operators.as_slice() else { return None };
+    let TraversalOperator::GetAttr(name) = operator.value() else { return None };
+    Some((traversal.expr.as_variable()?.as_str(), name.as_str()))
+}
+
+impl<'a> Reader<'a> {
+    fn release(&mut self, block: &'a Block, source: SourceId) -> Draft {
+        let attribute = |name: &str| block.body.get_attribute(name).map(|attribute| &attribute.value);
+        let mut text = |name: &str| -> Option<Text> {
+            self.value(attribute(name)?, source).scalar_text().map(Into::into)
+        };
+        let mut draft = Draft {
+            chart: text("chart").as_deref().unwrap_or("").to_owned(),
+            version: text("version").map(|version| version.to_string()),
+            name: text("name"),
+            title: block.labels.get(1).map(|label| label.as_str().into()),
+            namespace: text("namespace"),
+            span: Span::new(source, block.ident.span().unwrap_or_default()),
+            markers: &["${", "%{"],
+            ..Draft::default()
+        };
+        if draft.name.as_deref().is_some_and(|name| !name.contains("${")) {
+            draft.title = None;
+        }
+        if let Some(values) = attribute("values") {
+            self.layers(values, source, &mut draft.layers);
+        }
+        for field in ["set", "set_list", "set_sensitive", "set_wo"] {
+            let mut entries: Vec<Node> = Vec::new();
+            for inner in block.body.get_blocks(field) {
+                let fields = inner
+                    .body
+                    .attributes()
+                    .map(|each| (each.key.as_str().into(), self.value(&each.value, source)));
+                entries.push(fields.collect::<Map>().into());
+            }
+            if let Some(list) = attribute(field).map(|list| self.value(list, source)) {
+                entries.extend(if list.is_list() { list.items().to_vec() } else { vec![list] });
+            }
+            draft.layers.extend(entries.iter().map(set));
+        }
+        for dynamic in block.body.get_blocks("dynamic").filter(|inner| !inner.has_labels(&["postrender"])) {
+            let span = Span::new(source, dynamic.ident.span().unwrap_or_default());
+            draft.layers.push(Layer::Unknown { what: "a dynamic block".to_owned(), span, path: None });
+        }
+        draft
+    }
+
+    /// What an expression stands for, through parentheses, `"${...}"` and locals.
+    fn follow(&self, mut expression: &'a Expression, mut source: SourceId) -> (&'a Expression, SourceId) {
+        for _ in 0..DEEPEST_LOCAL {
+            let local = dotted(expression)
+                .filter(|(root, _)| *root == "local")
+                .and_then(|(_, name)| self.locals.get(name));
+            (source, expression) = match (expression, local) {
+                (_, Some(local)) => *local,
+                (Expression::Parenthesis(inner), _) => (source, inner.inner()),
+                (Expression::StringTemplate(template), _) => match template.as_single_element() {
+                    Some(Element::Interpolation(only)) => (source, &only.expr),
+                    _ => break,
+                },
+                _ => break,
+            };
+        }
+        (expression, source)
+    }
+
+    fn layers(&mut self, expression: &'a Expression, source: SourceId, layers: &mut Vec<Layer>) {
+        let (expression, source) = self.follow(expression, source);
+        let span = span_of(expression, source);
+        let items: Vec<&Expression> = match expression {
+            Expression::Array(items) => items.iter().collect(),
+            Expression::FuncCall(call) => match (call.name.name.as_str(), call.args.get(0)) {
+                ("concat" | "compact", _) => call.args.iter().collect(),
+                ("yamlencode" | "jsonencode", Some(table)) => {
+                    return layers.push(Layer::inline(&self.value(table, source)));
+                }
+                ("file" | "templatefile", Some(path)) => {
+                    return layers.push(Layer::file(&self.value(path, source), false));
+                }
+                (name, _) => {
+                    return layers.push(Layer::Unknown {
+                        what: format!("the result of `{name}`"),
+                        span,
+                        path: None,
+                    });
+                }
+            },
+            _ => return layers.push(Layer::Text(self.value(expression, source))),
+        };
+        self.depth += 1;
+        for item in items {
+            self.steps += 1;
+            if self.depth > DEEPEST_LOCAL || self.steps > MOST_STEPS {
+                layers.push(Layer::Unknown { what: "an expression".to_owned(), span, path: None });
+                break;
+            }
+            self.layers(item, source, layers);
+        }
+        self.depth -= 1;
+    }
+
+    fn value(&mut self, expression: &'a Expression, source: SourceId) -> Node {
+        let (expression, source) = self.follow(expression, source);
+        let span = span_of(expression, source);
+        self.steps += 1;
+        self.depth += 1;
+        let value: Node = match expression {
+            _ if self.steps > MOST_STEPS || self.depth > crate::base::limits::NESTING => "${...}".into(),
+            Expression::Null(_) => Node::default(),
+            Expression::Bool(flag) => (*flag.value()).into(),
+            Expression::Number(number) => match number.value().as_i64() {
+                Some(integer) => integer.into(),
+                None => Node::new(Value::Float(number.value().as_f64().unwrap_or_default()), span),
+            },
+            Expression::String(text) => text.as_str().into(),
+            Expression::StringTemplate(template) => self.template(template, source).into(),
+            Expression::HeredocTemplate(heredoc) => self.template(&heredoc.template, source).into(),
+            Expression::Array(items) => {
+                items.iter().map(|item| self.value(item, source)).collect::<Vec<Node>>().into()
+            }
+            Expression::Object(object) => {
+                let mut map = Map::default();
+                for (key, item) in object.iter() {
+                    let name: Text = match key {
+                        ObjectKey::Ident(name) => name.as_str().into(),
+                        ObjectKey::Expression(name) => {
+                            self.value(name, source).scalar_text().unwrap_or_default().into()
+                        }
+                    };
+                    let key = Span::new(source, key.span().unwrap_or_default());
+                    map.insert(name, Node { key, ..self.value(item.expr(), source) });
+                }
+                map.into()
+            }
+            _ if matches!(dotted(expression), Some(("path", "module" | "root"))) => ".".into(),
+            _ => self.opaque(span).into(),
+        };
+        self.depth -= 1;
+        Node { span, ..value }
+    }
+
+    /// An expression as `${...}`, with its own words if they can stand inside a string of YAML or TOML.
+    fn opaque(&self, span: Span) -> String {
+        let text = self.context.sources.text(span.source);
+        let is_name =
+            |words: &&str| words.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte));
+        format!("${{{}}}", text.get(span.range()).filter(is_name).unwrap_or("..."))
+    }
+
+    fn template(&mut self, template: &'a Template, source: SourceId) -> String {
+        let mut text = String::new();
+        for element in template.iter() {
+            match element {
+                Element::Literal(literal) => text.push_str(literal.as_str()),
+                Element::Interpolation(inner) => match self.value(&inner.expr, source).scalar_text() {
+                    // Only a value on one line leaves the lines after it in their places.
+                    Some(value) if !value.contains('\n') && text.len() < crate::base::limits::FILE_BYTES => {
+                        text.push_str(&value)
+                    }
+                    _ => text.push_str("${...}"),
+                },
+                Element::Directive(_) => text.push_str("%{...}"),
+            }
+        }
+        text
+    }
+}
+
+fn set(entry: &Node) -> Layer {
+    match entry.str_at("name").filter(|name| !name.contains("${")).zip(entry.get("value")) {
+        Some((path, value)) => Layer::Set {
+            path: path.to_owned(),
+            value: value.clone(),
+            is_string: entry.str_at("type") == Some("string"),
+        },
+        None => Layer::unknown("an expression", entry.get("name").unwrap_or(entry)),
+    }
+}

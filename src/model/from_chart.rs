@@ -1,0 +1,166 @@
+//! What the chart gives a release's runners beside `runners.config`, in the terms of a RunnerSet.
+//! `import` writes these out, and `plan` compares them.
+
+use std::collections::HashMap;
+
+use crate::base::node::{Node, Text};
+use crate::base::units;
+use crate::catalog::flags::parse_bool;
+use crate::catalog::keys;
+use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::server_settings::ServerSetting;
+
+use super::{Fleet, RegisterSetting, Runner, Stored};
+
+/// The keys that the chart's entrypoint reads from `runners.cache.secretName`, by the cache's type.
+const CACHE_KEYS: [(&str, &str, &str); 6] = [
+    ("s3", "cache.s3.AccessKey", "accesskey"),
+    ("s3", "cache.s3.SecretKey", "secretkey"),
+    ("gcs", "cache.gcs.AccessID", "gcs-access-id"),
+    ("gcs", "cache.gcs.PrivateKey", "gcs-private-key"),
+    ("azure", "cache.azure.AccountName", "azure-account-name"),
+    ("azure", "cache.azure.AccountKey", "azure-account-key"),
+];
+
+/// The chart's own token.
+pub struct ChartToken {
+    /// `None` if the release does not tell.
+    pub stored: Option<Stored>,
+    /// Whether it is a registration token, if the release tells. A Secret's name does not.
+    pub registers: Option<bool>,
+}
+
+/// `registers` is the answer for a release that does not tell what kind of token it has.
+pub fn chart_token(release: &Release, registers: bool) -> ChartToken {
+    let value = |name: &str| release.values.as_ref()?.get(name).filter(|token| !token.is_empty());
+    if let Some((value, name, key)) = release.deployed.as_ref().and_then(|deployed| deployed.token.clone()) {
+        let stored = Stored::in_secret(name, key, release.span);
+        return ChartToken { stored: Some(stored), registers: Some(value != "runnerToken") };
+    }
+    let secret = release.token_secret.as_ref().filter(|name| name.as_str().is_some_and(units::is_dns_name));
+    let literal = value("runnerToken").or(value("runnerRegistrationToken"));
+    let told = match (release.own_token_key, literal) {
+        (Some(key), _) => Some(key == REGISTRATION_TOKEN_KEY),
+        (None, Some(token)) => {
+            Some(value("runnerToken").is_none() && !token.as_str().unwrap_or("").starts_with("glrt-"))
+        }
+        (None, None) => None,
+    };
+    let key = if told.unwrap_or(registers) { REGISTRATION_TOKEN_KEY } else { TOKEN_KEY };
+    let stored = match (secret, literal) {
+        (Some(name), _) => Some(Stored::in_secret(name.as_str().unwrap_or("").into(), key.into(), name.span)),
+        (None, Some(token)) => Some(Stored {
+            literal: Some(crate::base::secrets::Redacted::new(&token.scalar_text().unwrap_or_default())),
+            ..Stored::in_secret("".into(), key.into(), token.key_place())
+        }),
+        (None, None) => None,
+    };
+    ChartToken { stored, registers: told }
+}
+
+impl RegisterSetting {
+    /// The value with the type that the field of `gitlab` has.
+    pub fn as_field(&self) -> Node {
+        let text = self.value.as_str();
+        let value: Node = match self.setting {
+            ServerSetting::Tags => {
+                let tags = text.split(',').map(str::trim).filter(|tag| !tag.is_empty());
+                tags.map(Node::from).collect::<Vec<Node>>().into()
+            }
+            ServerSetting::MaximumTimeout => text.parse::<i64>().unwrap_or(0).into(),
+            ServerSetting::Note => text.into(),
+            _ => parse_bool(text).unwrap_or(text == "ref_protected").into(),
+        };
+        value.placed(self.span)
+    }
+}
+
+fn volumes(release: &Release) -> impl Iterator<Item = &Node> {
+    release.objects.iter().flat_map(|objects| objects.deployment.1.items_at("spec.template.spec.volumes"))
+}
+
+/// The settings that reach a runner from the pod's own Secrets, by their keys in `config`.
+pub fn chart_secrets(runner: &Runner, release: &Release) -> Vec<(&'static str, Stored)> {
+    let stored =
+        |name: &Node, key: &str| Stored::in_secret(name.as_str().unwrap_or("").into(), key.into(), name.span);
+    let mut secrets = Vec::new();
+    for variable in release.container.items_at("env") {
+        let key = variable.str_at("name").and_then(keys::by_variable).filter(|key| super::can_be_secret(key));
+        let source = variable
+            .at("valueFrom.secretKeyRef")
+            .and_then(|source| source.get("name").zip(source.str_at("key")));
+        if let Some((key, (name, field))) = key.filter(|key| !runner.unset.contains(key.variable)).zip(source)
+        {
+            secrets.push((key.short_path(), stored(name, field)));
+        }
+    }
+    // In manifests, the cache's Secret is the first that is projected whole.
+    let sources = volumes(release).flat_map(|volume| volume.items_at("projected.sources"));
+    let whole =
+        sources.filter_map(|source| source.get("secret")).find(|secret| secret.get("items").is_none());
+    let named = release.values.as_ref().and_then(|values| values.at("runners.cache.secretName"));
+    let cache_type = runner.config.str_at("cache.Type").unwrap_or("").trim_end_matches("v2");
+    if let Some(secret) =
+        named.or(whole.and_then(|secret| secret.get("name"))).filter(|name| !name.is_empty())
+    {
+        for (_, path, key) in CACHE_KEYS.iter().filter(|(of, ..)| *of == cache_type) {
+            if keys::runner().at(path).is_some_and(|key| !runner.unset.contains(key.variable)) {
+                secrets.push((*path, stored(secret, key)));
+            }
+        }
+    }
+    secrets
+}
+
+/// The certificate that gitlab-runner finds for a runner in the chart's `certsSecretName`.
+pub fn chart_ca(runner: &Runner, release: &Release) -> Option<Stored> {
+    let mounted = volumes(release).find(|volume| volume.str_at("name") == Some("custom-certs"));
+    let named = release.values.as_ref().and_then(|values| values.get("certsSecretName"));
+    let secret = named
+        .or(mounted.and_then(|volume| volume.at("secret.secretName")))
+        .filter(|name| !name.is_empty())?;
+    // A file that the runner names in the chart's directory is another key of that Secret.
+    let file =
+        runner.config.str_at("tls-ca-file").and_then(|path| Some(path.split_once("gitlab-runner/certs/")?.1));
+    let key = file.map(str::to_owned).or_else(|| Some(format!("{}.crt", runner.url.as_ref()?.host)))?;
+    Some(Stored::in_secret(secret.as_str()?.into(), key.into(), secret.span))
+}
+
+/// A name for each runner of each fleet that no other has. A stock release's runner may have none of its own.
+pub fn distinct_names(fleets: &[&Fleet]) -> Vec<Vec<Text>> {
+    let choices = |fleet: &Fleet, runner: &Runner| -> Vec<Text> {
+        let release = fleet.release();
+        let title = release.and_then(|release| release.title.clone().or(release.name.clone()));
+        let flag = release.and_then(|release| release.register.name.as_ref()?.scalar_text()).map(Text::from);
+        let own = Some(runner.name.value.clone()).filter(|_| !runner.is_anonymous);
+        let own = flag.filter(|name| fleet.is_stock && !units::is_opaque(name)).or(own);
+        let own = own.filter(|name| !units::is_opaque(name) || !fleet.is_stock);
+        let in_release = match &title {
+            Some(title) if !fleet.is_stock => format!("{title}-{}", runner.name.value).into(),
+            _ => title.unwrap_or(runner.name.value.clone()),
+        };
+        let in_namespace =
+            fleet.namespace.as_ref().map(|namespace| format!("{namespace}-{in_release}").into());
+        own.into_iter().chain([in_release]).chain(in_namespace).collect()
+    };
+    let mut all: Vec<Vec<Text>> =
+        fleets.iter().flat_map(|fleet| fleet.runners.iter().map(|runner| choices(fleet, runner))).collect();
+    // Runners that share their first choice all give it up.
+    for _ in 0..2 {
+        let mut counts: HashMap<String, usize> = HashMap::new();
+        all.iter().for_each(|choices| *counts.entry(units::slug(&choices[0])).or_default() += 1);
+        for choices in
+            all.iter_mut().filter(|choices| choices.len() > 1 && counts[&units::slug(&choices[0])] > 1)
+        {
+            choices.remove(0);
+        }
+    }
+    let mut seen: HashMap<String, usize> = HashMap::new();
+    let mut names = all.into_iter().map(|choices| {
+        match *seen.entry(units::slug(&choices[0])).and_modify(|count| *count += 1).or_insert(1) {
+            1 => choices[0].clone(),
+            number => format!("{}-{number}", choices[0]).into(),
+        }
+    });
+    fleets.iter().map(|fleet| names.by_ref().take(fleet.runners.len()).collect()).collect()
+}

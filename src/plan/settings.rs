@@ -1,0 +1,248 @@
+//! All that a runner is, as one flat list in which equal meanings are equal values.
+
+use std::collections::BTreeMap;
+
+use super::Named;
+use crate::base::node::{Node, Text};
+use crate::base::secrets::{self, MASK};
+use crate::base::units;
+use crate::catalog::server_settings::ServerSetting;
+use crate::model::{Runner, Scope, Stored, TokenSource, chart_ca, chart_secrets, chart_token};
+use crate::render;
+
+pub const TOKEN: &str = "token";
+
+#[derive(Clone)]
+pub struct Setting {
+    /// What is compared. It may be a credential.
+    meaning: Node,
+    pub shown: Node,
+}
+
+impl PartialEq for Setting {
+    fn eq(&self, other: &Self) -> bool {
+        self.meaning == other.meaning
+    }
+}
+
+impl Setting {
+    pub fn plain(value: impl Into<Node>) -> Self {
+        let value = value.into();
+        Self { meaning: value.clone(), shown: value }
+    }
+
+    pub fn hidden(value: &Node) -> Self {
+        Self { meaning: value.clone(), shown: MASK.into() }
+    }
+
+    fn stored(stored: &Stored, suffix: &str) -> Self {
+        match &stored.literal {
+            Some(literal) => {
+                let meaning = format!("{}{suffix}", literal.expose().trim()).into();
+                Self { meaning, shown: format!("{MASK}{suffix}").into() }
+            }
+            None => Self::plain(format!("{}{suffix}", stored.item_path())),
+        }
+    }
+}
+
+pub type Settings = BTreeMap<String, Setting>;
+
+pub struct Described {
+    pub settings: Settings,
+    /// The keys that someone has to provide.
+    pub needs: Vec<Stored>,
+    /// Whether the pod creates it in GitLab, with a registration token.
+    pub registers: bool,
+}
+
+/// `registers` is the answer for a stock release that does not tell what kind of token it has.
+pub fn of(named: &Named<'_>, registers: bool) -> Described {
+    let Named { runner, fleet, .. } = named;
+    let mut settings = Settings::new();
+    let mut config = render::complete_section(runner);
+    let mut stored: Vec<(String, Stored)> = Vec::new();
+    if let Some(release) = fleet.release() {
+        let of_chart = chart_secrets(runner, release).into_iter();
+        stored.extend(of_chart.map(|(path, stored)| (format!("secrets.{path}"), stored)));
+    }
+    stored.extend(
+        runner
+            .secrets
+            .iter()
+            .map(|secret| (format!("secrets.{}", secret.destination), secret.stored.clone())),
+    );
+    if let Some(ca) = runner.ca.clone().or_else(|| chart_ca(runner, fleet.release()?)) {
+        config.take("tls-ca-file");
+        stored.push(("ca".to_owned(), ca));
+    }
+    for (path, _) in &stored {
+        config.remove(path.trim_start_matches("secrets."));
+    }
+    normalise(&mut config, named);
+    flatten("", "", &config, &mut settings);
+    settings.extend(stored.iter().map(|(path, stored)| (path.clone(), Setting::stored(stored, ""))));
+    settings.insert("name".to_owned(), Setting::plain(named.name.clone()));
+
+    let (token, registers) = match (&*runner.token, fleet.release()) {
+        (TokenSource::Chart, Some(release)) => {
+            let token = chart_token(release, registers);
+            (token.stored, token.registers.unwrap_or(registers))
+        }
+        (source, _) => (source.stored().cloned(), matches!(source, TokenSource::Registration(_))),
+    };
+    let suffix = match &*runner.token {
+        TokenSource::Managed(..) => " (managed)",
+        _ if registers => " (registration)",
+        _ => "",
+    };
+    let shown = token
+        .as_ref()
+        .map_or_else(|| Setting::plain(runner.token.to_string()), |token| Setting::stored(token, suffix));
+    settings.insert(TOKEN.to_owned(), shown);
+    if let TokenSource::Managed(scope, _) = &*runner.token {
+        managed(runner, scope, &mut settings);
+    } else if registers {
+        registered(runner, &mut settings);
+    }
+    let needs =
+        stored.into_iter().map(|(_, stored)| stored).chain(token).filter(|stored| stored.literal.is_none());
+    Described { settings, needs: needs.collect(), registers }
+}
+
+fn normalise(config: &mut Node, Named { runner, .. }: &Named<'_>) {
+    if let Some(url) = &runner.url {
+        config.set("url", url.to_string());
+    }
+    if runner.limit().is_none() {
+        config.take("limit");
+    }
+    if runner.requests() == 1 {
+        config.take("request_concurrency");
+    }
+    if let Some(policy) = config.at_mut("kubernetes.pull_policy").filter(|policy| !policy.is_list()) {
+        *policy = vec![policy.clone()].into();
+    }
+    // Without a namespace, or with the chart's expression for it, jobs run beside the manager.
+    let is_own = |name: &str| {
+        name.split_whitespace().collect::<String>().ends_with(".Release.Namespace}}")
+            && name.starts_with("{{")
+    };
+    if config.str_at("kubernetes.namespace").is_some_and(is_own) {
+        config.remove("kubernetes.namespace");
+    }
+    // A patch is compared field by field, not as text.
+    if !runner.patches.is_empty() {
+        let entries = runner.patches.iter().map(|patch| {
+            let mut entry = patch.entry.clone();
+            if let Some(body) = &patch.body {
+                entry.set("patch", body.clone());
+            }
+            entry
+        });
+        config.set("kubernetes.pod_spec", entries.collect::<Vec<Node>>());
+    }
+}
+
+fn sorted_tags(tags: impl Iterator<Item = Text>) -> Node {
+    let mut tags: Vec<Text> = tags.collect();
+    tags.sort();
+    tags.dedup();
+    tags.into_iter().map(Node::from).collect::<Vec<Node>>().into()
+}
+
+/// What `sync` tells GitLab.
+fn managed(runner: &Runner, scope: &Scope, settings: &mut Settings) {
+    let mut declared = runner.gitlab.as_table().cloned().unwrap_or_default();
+    for field in ["group", "project", "instance"] {
+        declared.take(field);
+    }
+    declared.set("tags", sorted_tags(runner.gitlab.tags().iter().cloned()));
+    declared.set(
+        "scope",
+        match scope {
+            Scope::Instance => "the instance".to_owned(),
+            Scope::Group(group) => format!("group {group}"),
+            Scope::Project(project) => format!("project {project}"),
+        },
+    );
+    settings.extend(
+        declared.entries().map(|(field, value)| (format!("gitlab.{field}"), Setting::plain(value.clone()))),
+    );
+}
+
+/// What `register` tells GitLab, with its own defaults.
+fn registered(runner: &Runner, settings: &mut Settings) {
+    let given = |setting: ServerSetting| {
+        let given =
+            runner.register_settings.iter().find(|given| given.setting == setting && !given.value.is_empty());
+        given.map(|given| given.as_field())
+    };
+    let tags = given(ServerSetting::Tags).unwrap_or_default();
+    for setting in ServerSetting::ALL {
+        let value = match setting {
+            ServerSetting::Tags => {
+                Some(sorted_tags(tags.items().iter().filter_map(Node::as_str).map(Into::into)))
+            }
+            ServerSetting::Locked => given(setting).or(Some(true.into())),
+            ServerSetting::RunUntagged => given(setting).or(Some(tags.is_empty().into())),
+            ServerSetting::Protected | ServerSetting::Paused => given(setting).or(Some(false.into())),
+            ServerSetting::MaximumTimeout | ServerSetting::Note => {
+                given(setting).filter(|value| value.as_int() != Some(0))
+            }
+        };
+        settings
+            .extend(value.map(|value| (format!("gitlab.{}", setting.names().field), Setting::plain(value))));
+    }
+    if let Some(description) = runner.gitlab.description.as_deref().filter(|text| !text.is_empty()) {
+        settings.insert("gitlab.description".to_owned(), Setting::plain(description.clone()));
+    }
+}
+
+/// Adds each value below `node`, which stands under `key`. Variables go by name and volumes by path, in any order.
+pub fn flatten(path: &str, key: &str, node: &Node, settings: &mut Settings) {
+    flatten_beside(path, key, node, &secrets::mask_tree(node, key), settings);
+}
+
+fn flatten_beside(path: &str, key: &str, node: &Node, masked: &Node, settings: &mut Settings) {
+    if node.is_map() {
+        for (name, child) in node.entries() {
+            let below = if path.is_empty() { name.to_string() } else { format!("{path}.{name}") };
+            flatten_beside(&below, name, child, masked.entry(name).unwrap_or(masked), settings);
+        }
+        // An empty table can be a setting, as `emptyDir: {}` is. Those of gitlab-runner's keys are not.
+        if node.is_empty() && path.contains('[') {
+            settings.insert(path.to_owned(), Setting::plain(node.clone()));
+        }
+    } else if path == "environment" && node.is_list() {
+        for (entry, shown) in node.items().iter().zip(masked.items()) {
+            let halves = |entry: &Node| {
+                let text = entry.as_str().unwrap_or("");
+                let (name, value) = text.split_once('=').unwrap_or(("", text));
+                (name.to_owned(), Node::from(value))
+            };
+            let (name, meaning) = halves(entry);
+            settings.insert(format!("environment.{name}"), Setting { meaning, shown: halves(shown).1 });
+        }
+    } else if node.items().iter().any(Node::is_map) {
+        for (index, (item, shown)) in node.items().iter().zip(masked.items()).enumerate() {
+            let label = item.str_at("mount_path").map_or(index.to_string(), str::to_owned);
+            flatten_beside(&format!("{path}[{label}]"), key, item, shown, settings);
+        }
+    } else if !node.is_null() || path.contains('[') {
+        let is_quantity = ["cpu_", "memory_", "storage_"].iter().any(|word| key.contains(word));
+        let quantity = node.scalar_text().and_then(|text| units::quantity(&text)).filter(|_| is_quantity);
+        let meaning = quantity.map_or(node.clone(), |number| format!("{number:e}").into());
+        settings.insert(path.to_owned(), Setting { meaning, shown: masked.clone() });
+    }
+}
+
+/// The settings that differ, each as it was and as it is.
+pub fn differences<'a>(
+    old: &'a Settings,
+    new: &'a Settings,
+) -> Vec<(&'a str, Option<&'a Setting>, Option<&'a Setting>)> {
+    let paths: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
+    let pairs = paths.into_iter().map(|path| (path.as_str(), old.get(path), new.get(path)));
+    pairs.filter(|(_, old, new)| old != new).collect()
+}

@@ -1,0 +1,291 @@
+//! `runnermux plan`.
+
+use serde_json::{Value, json};
+
+use crate::support::fleet::*;
+use crate::support::{Output, Sandbox, golden, objects, repo, run};
+
+fn plan(old: &str, new: &str, flags: &[&str]) -> Output {
+    let sandbox = Sandbox::new();
+    sandbox.write("old.yaml", set(old)).write("new.yaml", set(new)).write("chart.yaml", chart());
+    sandbox.runnermux(&[&["plan", "-f", "new.yaml", "--base", "old.yaml"], flags].concat(), "")
+}
+
+const OLD: &str = "rollout: live
+global: {concurrent: 60}
+defaults: {config: {kubernetes: {image: 'debian:12'}}}
+runners:
+- {name: large, config: {pre_build_script: \"one\\ntwo\\n\", kubernetes: {memory_limit: 16Gi}}}
+- {name: legacy, config: {kubernetes: {namespace: ci-old}}}
+- {name: deploy, registrationToken: {secret: runner-gitlab-runner-tokens}, gitlab: {tags: [deploy], protected: true}}
+- {name: rotated}";
+
+#[test]
+fn a_plan_says_what_changes_what_it_needs_and_what_it_costs() {
+    let new = OLD
+        .replace("16Gi", "32Gi")
+        .replace("two", "three")
+        .replace("debian:12", "debian:13")
+        .replace(
+            "legacy, config: {kubernetes: {namespace: ci-old",
+            "gpu, config: {kubernetes: {privileged: true, namespace: ci-gpu",
+        )
+        .replace("protected: true", "protected: false")
+        .replace("rotated}", "rotated, token: {key: next}}");
+    for (format, file) in [("text", "plan.txt"), ("markdown", "plan.md"), ("json", "plan.json")] {
+        let output = plan(OLD, &new, &["--manifests=chart.yaml", "--format", format]);
+        golden(&repo("tests/goldens/plan").join(file), &output.ok());
+    }
+    assert_eq!(plan(OLD, &new, &["--exit-code"]).code, 1);
+    assert_eq!(
+        plan(OLD, OLD, &["--exit-code"]).ok(),
+        "0 of 4 runners change. The manager keeps running. Budget: 60 jobs, as before.\n"
+    );
+}
+
+#[test]
+fn a_replaced_manager_comes_with_its_reason() {
+    let restart = OLD.replace("live", "restart");
+    for (old, new, reason) in [
+        (
+            OLD,
+            OLD.replace("rotated}", "rotated, token: {secret: other}}"),
+            "is replaced, because what it mounts changes.",
+        ),
+        (OLD, format!("{OLD}\nmanager: {{image: other}}"), "is replaced, because its `image` changes."),
+        (
+            OLD,
+            OLD.replace("60", "60, listen_address: ':1'"),
+            "because it reads `listen_address` only when it starts.",
+        ),
+        (
+            &restart,
+            restart.replace("16Gi", "1Gi"),
+            "because its settings change, and `rollout` is not `live`.",
+        ),
+    ] {
+        for flags in [&[][..], &["--manifests=chart.yaml"]] {
+            let text = plan(old, &new, flags).ok();
+            assert!(text.contains(reason), "{reason}\n{text}");
+        }
+    }
+    let patched = format!(
+        "{OLD}\npatches: [{{target: {{kind: Deployment}}, patch: {{spec: {{minReadySeconds: 3}}}}}}]"
+    );
+    assert!(plan(OLD, &patched, &[]).ok().contains("may be replaced, because `patches` change"));
+    let text = plan(OLD, &patched, &["--manifests=chart.yaml"]).ok();
+    assert!(text.contains("minReadySeconds  (none) -> 3") && text.contains("keeps running"), "{text}");
+}
+
+#[test]
+fn a_changed_secret_shows_as_a_change_and_never_as_its_value() {
+    let spec = |word: &str| {
+        format!(
+            "runners:\n- name: a\n  token: {{value: {word}-token}}\n  config:\n    environment: [NPM_TOKEN={word}-npm]\n    \
+             pre_build_script: \"true\\nexport MY_PASSWORD={word}-script\\n\"\n    cache: {{Type: s3, s3: {{SecretKey: {word}-cache}}}}\n  \
+             pod: {{spec: {{containers: [{{name: build, env: [{{name: DB_PASSWORD, value: {word}-pod}}]}}]}}}}"
+        )
+    };
+    for format in ["text", "markdown", "json"] {
+        let output =
+            plan(&spec("Hidden1"), &spec("Hidden2"), &["--format", format, "--manifests=chart.yaml"]);
+        assert!(!format!("{output:?}").contains("Hidden"), "{output:?}");
+        let text = output.ok();
+        for setting in ["token", "NPM_TOKEN", "pre_build_script", "SecretKey", "env[0].value"] {
+            assert!(text.contains(setting), "{setting}\n{text}");
+        }
+    }
+}
+
+#[test]
+fn a_base_that_fails_a_check_is_compared_and_one_that_cannot_be_read_is_not() {
+    let text = plan(&OLD.replace("16Gi", "16GB"), OLD, &[]).ok();
+    assert!(text.contains("16GB -> 16Gi") && text.contains("The base has errors"), "{text}");
+    assert!(plan("runners: [", OLD, &[]).refused().contains("the base cannot be read"));
+    assert!(plan(OLD, &OLD.replace("16Gi", "16GB"), &[]).refused().contains("bad-quantity"));
+}
+
+#[test]
+#[ignore = "needs git"]
+fn the_job_for_merge_requests_compares_with_a_revision() {
+    let sandbox = Sandbox::new();
+    let spec = "runners: [{name: a, config: {pre_build_script: {file: before.sh}}}]";
+    sandbox
+        .write("origin/ci/runnermux.yaml", set(spec))
+        .write("origin/ci/before.sh", "old")
+        .write("origin/ci/values.yaml", "concurrent: 1\n");
+    let job = objects(&std::fs::read_to_string(repo("examples/plan/.gitlab-ci.yml")).unwrap()).remove(0);
+    let lines: Vec<&str> =
+        job["plan"]["script"].as_array().unwrap().iter().map(|line| line.as_str().unwrap()).collect();
+    let script = format!(
+        "cd origin; git init -q; git add .; git -c user.name=a -c user.email=a@example.com commit -qm first
+         CI_MERGE_REQUEST_DIFF_BASE_SHA=$(git rev-parse HEAD); git clone -q . ../clone; cd ../clone/ci; printf new >before.sh
+         {}
+         git status --porcelain; cp runnermux.yaml new.yaml; runnermux plan -f new.yaml --base-ref HEAD",
+        lines.join("\n")
+    );
+    let output = run(sandbox.command("sh").args(["-euc", &script]), "").ok();
+    assert!(output.starts_with("~ a  pre_build_script  old -> new\n"), "{output}");
+    assert!(output.contains("\n M ci/before.sh\n?? ci/plan.md\n+ a "), "{output}");
+    assert!(std::fs::read_to_string(sandbox.path("clone/ci/plan.md")).unwrap().contains("```diff\n~ a"));
+    let unknown = run(
+        sandbox.command("runnermux").current_dir(sandbox.path("clone/ci")).args([
+            "plan",
+            "-f=new.yaml",
+            "--base-ref=nope",
+        ]),
+        "",
+    );
+    assert!(unknown.refused().contains("git knows no revision `nope`"));
+}
+
+/// Each place in a runner or in `spec`, with the values that it may have. No two of them mean the same.
+fn choices() -> Vec<(&'static str, Vec<Value>)> {
+    let volume = |path: &str| json!([{"name": "v", "mount_path": path}]);
+    vec![
+        ("runner/config/limit", vec![json!(2), json!(3)]),
+        ("runner/config/environment", vec![json!(["A=1"]), json!(["A=2"]), json!(["A=1", "B=1"])]),
+        ("runner/config/pre_build_script", vec![json!("a\nb\n"), json!("a\n# b\n")]),
+        ("runner/config/kubernetes/memory_limit", vec![json!("1Gi"), json!("2Gi")]),
+        ("runner/config/kubernetes/namespace", vec![json!("one"), json!("two")]),
+        ("runner/config/kubernetes/privileged", vec![json!(true), json!(false)]),
+        ("runner/config/kubernetes/volumes/empty_dir", vec![volume("/a"), volume("/b")]),
+        ("runner/pod/spec/hostname", vec![json!("a"), json!("b")]),
+        ("runner/arch", vec![json!("arm64")]),
+        ("runner/ca", vec![json!({"configMap": "ca"}), json!({"secret": "ca"})]),
+        (
+            "runner/secrets/environment.KEY",
+            vec![json!({"key": "k"}), json!({"secret": "s", "key": "k"}), json!({"value": "Literal-1"})],
+        ),
+        ("own/token", vec![json!({"secret": "other"})]),
+        ("legacy/gitlab/tags", vec![json!(["a"]), json!(["a", "b"])]),
+        ("legacy/gitlab/protected", vec![json!(true)]),
+        ("managed/gitlab/tags", vec![json!(["a"]), json!(["b"])]),
+        ("managed/gitlab/paused", vec![json!(true), json!(false)]),
+        ("extra/enabled", vec![json!(false)]),
+        ("spec/rollout", vec![json!("live")]),
+        ("spec/global/concurrent", vec![json!(20), json!(30)]),
+        ("spec/global/connection_max_age", vec![json!("1m"), json!("2m")]),
+        ("spec/registration/timeout", vec![json!(5), json!(30)]),
+        ("spec/manager/terminationGracePeriodSeconds", vec![json!(5000)]),
+        ("spec/rbac/keep", vec![json!(false), json!(true)]),
+    ]
+}
+
+const RUNNERS: [&str; 4] = ["own", "legacy", "managed", "extra"];
+
+fn change_one(fleet: &mut Value, random: &mut fastrand::Rng) {
+    let (path, values) = random.choice(choices()).unwrap();
+    let path = path.replace("runner/", &format!("{}/", random.choice(RUNNERS).unwrap()));
+    let (parents, key) = path.rsplit_once('/').unwrap();
+    let parent = parents.split('/').fold(&mut *fleet, |value, step| &mut value[step]);
+    parent[key] = random.choice(values).unwrap();
+    if random.u8(..4) == 0 {
+        parent.as_object_mut().unwrap().remove(key);
+    }
+}
+
+/// The fleet as a RunnerSet, with its runners in any order and their settings in any layer.
+fn written(fleet: &Value, random: &mut fastrand::Rng) -> String {
+    let mut spec = fleet["spec"].clone();
+    let mut runners = Vec::new();
+    for name in RUNNERS {
+        let mut runner = fleet[name].clone();
+        if let Some(config) = runner.as_object_mut().unwrap().remove("config") {
+            if random.bool() {
+                spec["profiles"][name] = json!({"config": config});
+                runner["use"] = json!([name]);
+            } else {
+                runner["config"] = config;
+            }
+        }
+        runner["name"] = json!(name);
+        runners.push(runner);
+    }
+    random.shuffle(&mut runners);
+    spec["runners"] = runners.into();
+    json!({"apiVersion": "runnermux/v1", "kind": "RunnerSet", "spec": spec}).to_string()
+}
+
+fn without_empty_tables(value: &mut Value) {
+    value.as_array_mut().into_iter().flatten().for_each(without_empty_tables);
+    if let Some(map) = value.as_object_mut() {
+        map.values_mut().for_each(without_empty_tables);
+        map.retain(|_, child| *child != json!({}));
+    }
+}
+
+/// All that a render means, read by other libraries than ours, with what `sync` would tell GitLab.
+fn meaning(rendered: &Rendered, fleet: &Value) -> Value {
+    let mut all = rendered.objects.clone();
+    for object in all.iter_mut().filter(|object| object["kind"] == "ConfigMap") {
+        object["metadata"]["annotations"] = Value::Null;
+        for (name, text) in object["data"].as_object_mut().unwrap() {
+            let written = text.as_str().unwrap().to_owned();
+            let lines = |wanted: &dyn Fn(&str) -> bool| {
+                json!(written.lines().map(str::trim).filter(|line| wanted(line)).collect::<Vec<_>>())
+            };
+            if name.ends_with(".toml") {
+                *text = json!([parse_toml(&written), lines(&|line| line.starts_with("# runnermux"))]);
+            } else if name == "runnermux.settings" {
+                *text = lines(&|line| !line.starts_with("revision "));
+            }
+        }
+    }
+    let mut meaning = json!([all, fleet["managed"]["gitlab"]]);
+    without_empty_tables(&mut meaning);
+    meaning
+}
+
+#[test]
+fn plan_differs_exactly_when_the_renders_do_and_its_verdict_is_the_pod_templates() {
+    let (mut same, mut kept, mut replaced) = (0, 0, 0);
+    for seed in 0..120 {
+        let mut random = fastrand::Rng::with_seed(seed);
+        let mut old = json!({
+            "spec": {"managed": {"owner": "test"}, "rollout": if random.u8(..4) == 0 { "restart" } else { "live" }},
+            "own": {}, "extra": {}, "legacy": {"registrationToken": {"secret": "old"}}, "managed": {"gitlab": {"group": 1}},
+        });
+        (0..random.u8(..12)).for_each(|_| change_one(&mut old, &mut random));
+        let mut new = old.clone();
+        (0..random.u8(..3)).for_each(|_| change_one(&mut new, &mut random));
+        [&mut old, &mut new].into_iter().for_each(without_empty_tables);
+        for name in RUNNERS {
+            [&mut old, &mut new]
+                .into_iter()
+                .filter(|fleet| fleet[name].is_null())
+                .for_each(|fleet| fleet[name] = json!({}));
+        }
+
+        let sandbox = Sandbox::new();
+        sandbox.write("old.json", written(&old, &mut random)).write("new.json", written(&new, &mut random));
+        let [before, after] =
+            ["old.json", "new.json"].map(|file| Rendered::of(sandbox.runnermux(&["-f", file], chart())));
+        let plan = |flags: &[&str]| -> Value {
+            let arguments = [&["plan", "--format=json", "-f=new.json", "--base=old.json"], flags].concat();
+            serde_json::from_str(&sandbox.runnermux(&arguments, chart()).ok()).unwrap()
+        };
+        let with_chart = plan(&["--manifests=-"]);
+        let differs = meaning(&before, &old) != meaning(&after, &new);
+        assert_eq!(with_chart["differs"], differs, "seed {seed}\n{old}\n{new}\n{with_chart:#}");
+        let verdict = if before.pod() == after.pod() { "kept" } else { "replaced" };
+        for plan in [&with_chart, &plan(&[])] {
+            assert_eq!(plan["managers"][0]["verdict"], verdict, "seed {seed}\n{old}\n{new}\n{plan:#}");
+        }
+        // A difference is never only the verdict: some line says what it is.
+        let lists = ["changes", "added", "removed", "otherChanges", "addedObjects", "removedObjects"];
+        assert_eq!(
+            lists.iter().any(|list| with_chart[list] != json!([])),
+            differs,
+            "seed {seed}\n{old}\n{new}\n{with_chart:#}"
+        );
+        *(if !differs {
+            &mut same
+        } else if verdict == "kept" {
+            &mut kept
+        } else {
+            &mut replaced
+        }) += 1;
+    }
+    assert!(same > 15 && kept > 15 && replaced > 15, "{same} {kept} {replaced}");
+}
