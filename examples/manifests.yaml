@@ -123,6 +123,8 @@ spec:
             exec:
               command: [/bin/bash, /configmaps/check-live]
             initialDelaySeconds: 60
+            timeoutSeconds: 4
+            periodSeconds: 60
           readinessProbe:
             exec:
               command: [pgrep, gitlab.*runner]

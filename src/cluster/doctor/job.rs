@@ -134,7 +134,10 @@ impl Job {
             self.tags.is_subset(&filter.tags) && (filter.run_untagged || !self.tags.is_empty())
         };
         let matching: Vec<_> = filters.iter().copied().filter(has_the_tags).collect();
-        let remedy = if filters.len() < runners.len()
+        // A runner that cannot reach GitLab may have any tag, but a near miss is the likelier cause.
+        let is_misspelt =
+            |tag: &String| !known.contains(tag.as_str()) && nearest(tag, known.iter().copied()).is_some();
+        let remedy = if (filters.len() < runners.len() && !self.tags.iter().any(is_misspelt))
             || matching.iter().any(|filter| self.protected || !filter.protected)
         {
             "mend what keeps a runner with these tags from taking jobs".to_owned()

@@ -52,6 +52,8 @@ spec:
             - "-c"
             - "s=/runnermux/state/scripts/check-live; [ -f $s ] || s=/configmaps/check-live; exec /bin/sh $s"
           initialDelaySeconds: 60
+          timeoutSeconds: 4
+          periodSeconds: 60
         readinessProbe:
           exec:
             command:
