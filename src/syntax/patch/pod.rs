@@ -2,7 +2,9 @@
 
 use std::collections::HashSet;
 
-use crate::base::node::{Node, Text};
+use indexmap::IndexMap;
+
+use crate::base::node::{Map, Node, Text};
 use crate::catalog::kubernetes::{PatchKind, Type};
 
 use super::strategic::Failure;
@@ -51,8 +53,7 @@ pub fn apply_in_any_order<'a>(
     {
         let kind = run[0].0;
         let run: Vec<&Node> = run.iter().map(|(_, body, _)| body).collect();
-        let at_once =
-            join(kind, &run).and_then(|joined| apply_in_turn(pod.clone(), [(kind, &joined)].into_iter()));
+        let at_once = apply_in_turn(pod.clone(), [(kind, &join(kind, &run))].into_iter());
         pod = match at_once {
             Ok(patched) => patched,
             // One by one, the failure is that of the patch which has it.
@@ -62,18 +63,46 @@ pub fn apply_in_any_order<'a>(
     Ok(pod)
 }
 
-/// One patch that does what these do. Halves are joined, so that no part is gone through often.
-fn join(kind: PatchKind, bodies: &[&Node]) -> Result<Node, Failure> {
+/// One patch that does what these do.
+fn join(kind: PatchKind, bodies: &[&Node]) -> Node {
     match bodies {
-        [only] => Ok((*only).clone()),
+        [only] => (*only).clone(),
         _ if kind == PatchKind::Json => {
-            Ok(bodies.iter().flat_map(|body| body.items()).cloned().collect::<Vec<Node>>().into())
+            bodies.iter().flat_map(|body| body.items()).cloned().collect::<Vec<Node>>().into()
         }
-        _ => {
-            let (earlier, later) = bodies.split_at(bodies.len() / 2);
-            super::apply(&join(kind, earlier)?, &join(kind, later)?, kind, Type::POD_SPEC)
-        }
+        _ => join_values(kind, bodies, Type::POD_SPEC, ""),
     }
+}
+
+/// Joins what several patches, which only add, say about one place. Each value is met once.
+fn join_values(kind: PatchKind, values: &[&Node], of: Type, merge_key: &str) -> Node {
+    let Some((last, earlier)) = values.split_last() else { return Node::default() };
+    let merges_items = kind == PatchKind::Strategic && !merge_key.is_empty();
+    if earlier.is_empty() || !(last.is_map() || merges_items) {
+        return (*last).clone();
+    }
+    if let Some(item_type) = of.item() {
+        let mut by_id: IndexMap<String, Vec<&Node>> = IndexMap::new();
+        for item in values.iter().flat_map(|list| list.items()) {
+            let id = item.get(merge_key).map(|id| id.to_json().to_string());
+            by_id.entry(id.unwrap_or_default()).or_default().push(item);
+        }
+        let items: Vec<Node> = by_id.values().map(|items| join_values(kind, items, item_type, "")).collect();
+        return last.derive(items);
+    }
+    let mut by_name: IndexMap<&Text, Vec<&Node>> = IndexMap::new();
+    for (name, value) in values.iter().flat_map(|table| table.entries()) {
+        by_name.entry(name).or_default().push(value);
+    }
+    let mut joined = Map::default();
+    for (name, values) in by_name {
+        let (of, merge_key) = match of.field(name) {
+            Some(field) => (field.of, field.merge_key),
+            None => (of.map_value().unwrap_or(of), ""),
+        };
+        joined.insert(name.clone(), join_values(kind, &values, of, merge_key));
+    }
+    last.derive(joined)
 }
 
 /// Whether a patch has no null, no directive, no value of the wrong form, and no item twice. Only

@@ -88,7 +88,11 @@ fn it_names_each_cause_and_no_healthy_runner() {
     deploy_with_faults(&release);
     let everything = || {
         release
-            .kubectl(&["get", "pods,secrets,configmaps,roles", "--output=jsonpath={..resourceVersion}"])
+            .kubectl(&[
+                "get",
+                "pods,secrets,configmaps,roles",
+                "--output=jsonpath={.items[*].metadata.resourceVersion}",
+            ])
             .ok()
     };
     release.wait_for_rollout();
