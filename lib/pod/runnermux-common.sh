@@ -70,6 +70,11 @@ print_variables() {
   bash -c 'for _name; do [ -z "${!_name+set}" ] || printf "%s\n" "${!_name}"; done' bash "$@"
 }
 
+# Prints gitlab-runner's major version, or nothing if it does not say.
+major_version() {
+  "$gitlab_runner" --version 2>/dev/null | sed -n 's/^Version: *\([0-9][0-9]*\)\..*/\1/p'
+}
+
 # Sets $now, in hundredths of a second since the node started. Unlike the date, it never steps back.
 clock() {
   read -r now _ </proc/uptime

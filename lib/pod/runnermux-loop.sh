@@ -108,6 +108,8 @@ start() {
     [ -z "$(global variables)" ] || log "the pod has variables that were not rendered, so every runner registers"
     everyone_registers=yes
   fi
+  # Some versions up to 16 write a refused token to the log in full, so they get only verified ones.
+  if [ "$(major_version)" -lt 17 ] 2>/dev/null; then everyone_registers=yes; fi
   patiently "$(global startup-wait)" some_runner_is_untried
   check_new_sections
   if [ ! -f "$run/stopping" ] && publish; then echo >&4; fi

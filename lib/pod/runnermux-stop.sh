@@ -56,10 +56,8 @@ delete_own_runners() {
 # With glrt-, `unregister` only takes this pod off the runner's list of managers.
 # With any other token, and with any token before 16.0, it deletes the runner.
 leave_supplied_runners() {
-  local version file
-  version=$("$gitlab_runner" --version 2>/dev/null)
-  version=${version#*Version:} version=${version%%.*}
-  [ "${version##*[!0-9]}" -ge 16 ] 2>/dev/null || return 0
+  local file
+  [ "$(major_version)" -ge 16 ] 2>/dev/null || return 0
   set --
   for file in "$runners"/*/section; do
     read_key "$file" token
