@@ -45,16 +45,18 @@ fn the_steps_end_with_a_passing_job_on_each_runner_that_fits_the_node() {
     run(release.command("bash").args(["-euc", &script]), "").ok();
 
     let fitting: &[&str] = if cfg!(target_arch = "aarch64") { &["arm64"] } else { &["amd64", "large"] };
+    // Only a job's pod says which helper image this gitlab-runner wants, and that job may fail for lack of it.
+    let scout = release.queue(fitting[0], "true");
+    let mut helper = json!(null);
+    release.wait_until("the job's pod", || {
+        let pods = release.get(&["pods", "--selector=pod"]);
+        helper = pods["items"][0]["spec"]["initContainers"][0]["image"].clone();
+        helper.is_string()
+    });
+    alias("localhost/helper:1", helper.as_str().unwrap());
+    release.wait_for_end(scout);
+
     for runner in fitting {
-        let job = release.queue(runner, "echo $((6 * 7))");
-        // Only the pod says which helper image this gitlab-runner wants.
-        let mut helper = json!(null);
-        release.wait_until("the job's pod", || {
-            let pods = release.get(&["pods", "--selector=pod"]);
-            helper = pods["items"][0]["spec"]["initContainers"][0]["image"].clone();
-            helper.is_string()
-        });
-        alias("localhost/helper:1", helper.as_str().unwrap());
-        assert!(release.passes(job).contains("42"));
+        assert!(release.passes(release.queue(runner, "echo $((6 * 7))")).contains("42"));
     }
 }
