@@ -66,7 +66,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             Id::Replicas,
             replicas.place(),
             message,
-            "divide `concurrent` and each `limit` by the number of pods",
+            "divide `concurrent` and each `limit` by the number of pods, then add `replicas` to `spec.ignore`",
         );
     }
     if concurrent > requests

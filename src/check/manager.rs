@@ -60,7 +60,8 @@ fn scripts(release: &Release, report: &mut Report) {
     if let Some(script) = &release.pre_entrypoint_script
         && edits_config(script.as_str().unwrap_or(""))
     {
-        let help = "say the same in `defaults` or `global`, and a credential in `secrets`";
+        let help =
+            "remove the edit, and say the same in `defaults` or `global`; a credential goes in `secrets`";
         report.add(
             Id::ScriptEditsConfig,
             script.key_place(),

@@ -15,6 +15,7 @@ mod init;
 mod inputs;
 mod jsonnet;
 mod plan;
+mod reference;
 mod render;
 mod revision;
 mod session;
@@ -44,7 +45,8 @@ use terminal::Outcome;
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
 #[command(
-    after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux -f runnermux.yaml"
+    after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux -f runnermux.yaml\n\n\
+                  `runnermux help ID` explains a message such as `error[bad-url]`, with an example."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -143,6 +145,12 @@ pub fn run() -> ExitCode {
     }
     if arguments.len() <= 1 && std::io::stdin().is_terminal() {
         return Outcome::text(Cli::command().bin_name("runnermux").render_help().to_string()).finish();
+    }
+    if let [_, help, id] = &arguments[..]
+        && help == "help"
+        && let Some(entry) = id.to_str().and_then(reference::entry)
+    {
+        return Outcome::text(entry).finish();
     }
     let is_helm_plugin = std::env::var_os("HELM_PLUGIN_NAME").is_some_and(|name| name == helm::PLUGIN_NAME);
     let command = match Cli::try_parse_from(arguments) {

@@ -4,6 +4,7 @@ use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
 use super::host::helm;
+use super::reference;
 use crate::base::context::Context;
 use crate::base::diagnostic::Severity;
 use crate::catalog;
@@ -62,7 +63,14 @@ pub fn has_failed(context: &Context, strict: bool) -> bool {
 /// The problems of at least this severity, for the terminal.
 pub fn draw(context: &Context, least: Severity) -> String {
     let colour = wants_colour();
-    context.findings(least).iter().map(|finding| finding.draw(colour, catalog::is_known_word)).collect()
+    let findings = context.findings(least);
+    let mut text: String =
+        findings.iter().map(|finding| finding.draw(colour, catalog::is_known_word)).collect();
+    // `max_by_key` takes the last of the gravest, so the list is reversed to name the first.
+    if let Some(gravest) = findings.iter().rev().max_by_key(|finding| finding.diagnostic.severity()) {
+        text += &reference::pointer(gravest.diagnostic.id);
+    }
+    text
 }
 
 fn wants_colour() -> bool {

@@ -61,7 +61,7 @@ pub fn estimate_size(fleet: &Fleet, report: &mut Report) {
         report.push(Diagnostic::general(Id::ConfigMapLarge, message, SPLIT_THE_FLEET));
     } else if as_json > limits::CLIENT_SIDE_APPLY_WARNING_BYTES {
         let message = format!("the ConfigMap{of} will come to at least {} KiB", as_json >> 10);
-        let help = format!("with kubectl or Argo CD, apply server-side; or {SPLIT_THE_FLEET}");
+        let help = format!("{SPLIT_THE_FLEET}; or apply server-side, and ignore `configmap-large`");
         report.push(Diagnostic::general(Id::ConfigMapLarge, message, help));
     }
 }
@@ -77,7 +77,7 @@ pub fn check_size(object: &Node, report: &mut Report) {
             SPLIT_THE_FLEET,
         ));
     } else if as_json > limits::CLIENT_SIDE_APPLY_WARNING_BYTES {
-        let help = format!("with kubectl or Argo CD, apply server-side; or {SPLIT_THE_FLEET}");
+        let help = format!("{SPLIT_THE_FLEET}; or apply server-side, and ignore `configmap-large`");
         report.push(Diagnostic::general(
             Id::ConfigMapLarge,
             format!("{name} comes to {} KiB", as_json.div_ceil(1024)),

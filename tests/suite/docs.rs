@@ -13,7 +13,9 @@ fn pages() -> Vec<(PathBuf, String)> {
     let docs = walkdir::WalkDir::new(repo("docs")).into_iter().map(|entry| entry.unwrap().into_path());
     let paths = docs
         .chain([repo("README.md")])
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"));
+        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
+        // tests/suite/checks.rs makes this page from real runs.
+        .filter(|path| !path.ends_with("checks.md"));
     paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
 }
 

@@ -1,3 +1,6 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+---
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:

@@ -48,7 +48,10 @@ fn the_release_has_a_static_binary_and_an_archive_that_helm_4_installs() {
     host.sh("rm -r .home && cd dist && sha256sum --check SHA256SUMS");
     // `ldd` says the first of a position-independent static program, and the second of any other.
     let libraries = host.sh("ldd dist/runnermux-*-linux-*[0-9] 2>&1 || true");
-    assert!(libraries.contains("statically linked") || libraries.contains("not a dynamic executable"), "{libraries}");
+    assert!(
+        libraries.contains("statically linked") || libraries.contains("not a dynamic executable"),
+        "{libraries}"
+    );
     let template = "helm template runner examples/chart -n ci --post-renderer runnermux --post-renderer-args=--file=examples/three-runners";
     assert_is_the_example(
         host.sh(&format!("helm plugin install --verify=false dist/runnermux-*.tgz >&2 && {template}")),

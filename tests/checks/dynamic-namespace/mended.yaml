@@ -4,4 +4,4 @@ spec:
   runners:
     - name: build
       config:
-        kubernetes: {pod_disruption_budget: true, namespace: ci-jobs}
+        kubernetes: {namespace: ci-web}

@@ -1,0 +1,13 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  enforced:
+    config:
+      kubernetes: {privileged: false}
+  runners:
+    - name: build
+      pod:
+        spec:
+          containers:
+            - name: dind
+              image: "docker:dind"

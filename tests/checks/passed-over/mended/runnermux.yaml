@@ -1,0 +1,4 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners: [{name: build}]

@@ -1,0 +1,7 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+runners:
+  config: |
+    [[runners]]
+      [runners.kubernetes]
+        image = "alpine:3.22"

@@ -1,0 +1,8 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+hpa: {minReplicas: 1, maxReplicas: 3}
+---
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  ignore: [replicas]

@@ -1,0 +1,8 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+---
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  defaults:
+    config: {kubernetes: {image: debian}}
