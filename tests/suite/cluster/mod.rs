@@ -4,6 +4,7 @@
 mod doctor;
 mod failures;
 mod flux;
+mod flux_controllers;
 pub mod jobs;
 pub mod live;
 mod real_runner;
