@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use super::disk;
+use super::disk::{self, Disk};
 use super::inputs::Inputs;
 use super::terminal::Outcome;
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::base::diagnostic::{Diagnostic, Id, Result, quoted_list};
+use crate::base::source::Span;
+use crate::base::{files, limits};
 use crate::pipeline::Loaded;
 use crate::{export, model};
 
@@ -21,6 +23,9 @@ pub struct Arguments {
     /// The HelmRelease to patch, as its file names it [default: the release's namespace and name]
     #[arg(long, value_name = "[NAMESPACE/]NAME", requires = "out")]
     helm_release: Option<String>,
+    /// Write nothing, and exit with 1 if the files in that directory are not what would be written
+    #[arg(long, requires = "out")]
+    check: bool,
     #[command(flatten)]
     inputs: Inputs,
 }
@@ -99,7 +104,27 @@ fn split(
     if files.iter().any(|(_, text)| context.secrets.mask(text) != *text) {
         return Err(shows_a_credential());
     }
+    if arguments.check {
+        return refuse_stale(directory, &files).map(|()| String::new());
+    }
     disk::write_all(directory, &files, Some(export::flux_split::HEADER))
+}
+
+fn refuse_stale(directory: &Path, wanted: &[(PathBuf, String)]) -> Result<()> {
+    let mut stale = Vec::new();
+    for (name, text) in wanted {
+        let path = directory.join(name);
+        if !files::read_text(&Disk, &path, limits::STREAM_BYTES, Span::NONE)
+            .is_ok_and(|written| written.lines().eq(text.lines()))
+        {
+            stale.push(files::name_of(&path));
+        }
+    }
+    if stale.is_empty() {
+        return Ok(());
+    }
+    let message = format!("the export is out of date in {}", quoted_list(&stale));
+    Err(Diagnostic::general(Id::NotExportable, message, "run this without `--check`, and commit the result"))
 }
 
 fn only_fleet<'a>(loaded: &'a Loaded) -> Result<&'a model::Fleet> {

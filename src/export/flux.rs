@@ -153,7 +153,7 @@ fn guards(object: &Node) -> Vec<Node> {
 }
 
 /// Whether a test may quote the value.
-fn is_testable(node: &Node) -> bool {
+pub(super) fn is_testable(node: &Node) -> bool {
     secrets::secrets_in(node).is_empty()
 }
 

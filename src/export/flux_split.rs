@@ -1,14 +1,16 @@
 //! The fleet as plain objects, and a short patch for the HelmRelease, as a Kustomize component.
 //!
-//! The patch tests only the places that it changes, so it holds for any values that leave those where they are.
+//! The patch tests the places that it changes, and what our ConfigMap took from the chart. So it holds for any
+//! other values, and an export that has gone stale stops the release instead of hiding the change.
 
 use std::path::PathBuf;
 
-use super::flux::{differences, identity, must_exist, operation, patch, refuse_secrets, target};
+use super::flux::{differences, identity, is_testable, must_exist, operation, patch, refuse_secrets, target};
 use super::refuse;
 use crate::base::diagnostic::Report;
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
+use crate::catalog::keys;
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects};
 use crate::input::manifest::{self, Stream};
 use crate::model::{Fleet, Rollout};
@@ -56,7 +58,10 @@ pub fn write(
     let path = format!("/spec/template/metadata/annotations/{}", CHECKSUM_ANNOTATION.replace('/', "~1"));
     operations.push(operation("add", &path, Some(&checksum.into())));
 
+    operations.splice(..0, variable_tests(deployment));
+
     let mut patches = vec![one_to_a_line(&operations, deployment)];
+    patches.extend(template_test(config_map).map(|test| one_to_a_line(&[test], config_map)));
     patches.extend(must_exist(config_map));
     let mut objects = vec![ours];
     for change in stream.changes().filter(|(old, _)| *old != Some(deployment) && *old != Some(config_map)) {
@@ -123,6 +128,27 @@ fn refuse_what_cannot_be_split(fleet: &Fleet, of_chart: &Node, rendered: &Node, 
             report,
         );
     }
+}
+
+/// Fails once `runners.config` is another. A test for null passes where there is no such key.
+fn template_test(config_map: &Node) -> Option<Node> {
+    let template = config_map.get("data")?.get("config.template.toml").cloned().unwrap_or_default();
+    is_testable(&template).then(|| operation("test", "/data/config.template.toml", Some(&template)))
+}
+
+/// Each fails once a variable that sets a key of the runners, such as that for `gitlabUrl`, has another value.
+fn variable_tests(deployment: &Node) -> Vec<Node> {
+    let mut tests = Vec::new();
+    for (container, fields) in deployment.items_at("spec.template.spec.containers").iter().enumerate() {
+        for (index, variable) in fields.items_at("env").iter().enumerate() {
+            let sets_a_key = variable.str_at("name").and_then(keys::by_variable).is_some();
+            if sets_a_key && variable.get("value").is_some() && is_testable(variable) {
+                let path = format!("/spec/template/spec/containers/{container}/env/{index}/value");
+                tests.push(operation("test", &path, variable.get("value")));
+            }
+        }
+    }
+    tests
 }
 
 /// The operations from one object to the other. They quote no value of the chart but names and its command.

@@ -66,7 +66,8 @@ impl<'a> Flux<'a> {
     fn export(&self, spec: &Value, flags: &[&str]) -> String {
         let release = self.release;
         release.write_set(spec.clone());
-        let template = ["template", "runner", "storage/charts/gitlab-runner-0.92.0.tgz", "--values=values.json"];
+        let template =
+            ["template", "runner", "storage/charts/gitlab-runner-0.92.0.tgz", "--values=values.json"];
         let arguments = ["export", "--format=flux", "--file=set.json", "--manifests=-"];
         run(release.command("runnermux").args(arguments).args(flags), release.helm(&template).ok()).ok()
     }
@@ -92,7 +93,8 @@ impl<'a> Flux<'a> {
         host.0.write("git/helmrelease.json", helm_release.to_string());
         host.0.write("git/kustomization.yaml", kustomization.to_string());
         host.sh("kustomize build git >built.yaml");
-        run(self.release.command("kubectl").args(["apply", "--server-side", "--filename=built.yaml"]), "").ok();
+        run(self.release.command("kubectl").args(["apply", "--server-side", "--filename=built.yaml"]), "")
+            .ok();
     }
 
     fn apply_one_piece(&self, spec: &Value) {
@@ -203,6 +205,12 @@ fn the_split_export_gives_the_post_renderers_pod_and_changes_without_its_helm_re
     flux.publish_chart("0.92.1");
     flux.wait_for_ready("True", "gitlab-runner@0.92.1");
     assert_eq!(what_runs(&release).1["check_interval"].as_integer(), Some(2));
+    release.assert_new_jobs_see("a", "second");
+
+    // A value that the runners' templates were made from.
+    helm_release["spec"]["values"]["runners"]["config"] = json!("[[runners]]\n  limit = 1\n");
+    flux.apply_split(&helm_release);
+    flux.wait_for_ready("False", "config.template.toml");
     release.assert_new_jobs_see("a", "second");
 }
 

@@ -168,6 +168,40 @@ fn the_split_export_gives_the_same_pod_and_a_patch_that_lasts() {
 }
 
 #[test]
+#[ignore = "needs Helm and Kustomize"]
+fn a_stale_split_export_fails_to_apply() {
+    let host = Host::new("helm3");
+    let chart = |flags: &str| host.sh(&format!("helm template runner examples/chart -n ci {flags}"));
+    let (empty, other) = ("--set runners.config=", "--set 'runners.config=[[runners]] # <&>'");
+    for (exported, deployed, place) in [
+        ("", other, "config.template.toml"),
+        (other, empty, "config.template.toml"),
+        (empty, other, "config.template.toml"),
+        ("", "--set gitlabUrl=https://other.example.com/", "/env/0/value"),
+    ] {
+        let (_, release, _) = split(&host, &chart(exported));
+        post_render(&host, &release, &chart(exported)).ok();
+        let refusal = post_render(&host, &release, &chart(deployed)).refused();
+        assert!(refusal.contains(place), "{refusal}");
+    }
+}
+
+#[test]
+fn check_tells_a_stale_split_export_and_writes_nothing() {
+    let sandbox = crate::support::Sandbox::new();
+    let export = |runners: &str, flags: &[&str]| {
+        sandbox.write("set.yaml", set(&format!("rollout: live\nrunners: {runners}")));
+        let arguments = ["export", "--format=flux", "--out=out", "-f=set.yaml", "--manifests=-"];
+        sandbox.runnermux(&[&arguments, flags].concat(), chart())
+    };
+    assert!(export("[{name: a}]", &["--check"]).refused().contains("out/patch.yaml"));
+    export("[{name: a}]", &[]).ok();
+    let refusal = export("[{name: a}, {name: b}]", &["--check"]).refused();
+    assert!(refusal.contains("out of date in `out/objects.yaml`\n"), "{refusal}");
+    assert_eq!(export("[{name: a}]", &["--check"]).ok(), "");
+}
+
+#[test]
 #[ignore = "needs Kustomize and the official chart's output"]
 fn the_split_export_gives_the_same_pod_on_the_official_chart() {
     for name in ["chart-0.90.1-default.yaml", "chart-0.92.0-default.yaml", "chart-0.64.1-default.yaml"] {
