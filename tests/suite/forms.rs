@@ -227,3 +227,68 @@ fn a_named_file_is_read_or_refused_for_what_it_is() {
         assert!(output.code == 1 && output.stderr.contains(cause), "{output:?}");
     }
 }
+
+#[test]
+fn a_patch_that_is_not_applied_is_a_note_on_the_release_that_it_may_change() {
+    let base = format!("{FLUX}  valuesFrom: [{{kind: ConfigMap, name: more}}]\n");
+    let map =
+        "apiVersion: v1\nkind: ConfigMap\nmetadata: {name: more}\ndata: {values.yaml: 'concurrent: 1'}\n";
+    let add = "'[{op: add, path: /spec/values, value: {}}]'";
+    let over = |rest: &str| format!("resources: [../base]\n{rest}\n");
+    let inline = |target: &str| format!("patches: [{{target: {target}, patch: {add}}}]");
+    let of_flux = |path: &str| {
+        let patches = inline("{kind: HelmRelease}");
+        format!(
+            "apiVersion: kustomize.toolkit.fluxcd.io/v1\nkind: Kustomization\nspec: {{path: {path}, {patches}}}\n"
+        )
+    };
+    let own = Some("prod/kustomization.yaml");
+    let cases = [
+        (over(&inline("{kind: HelmRelease, name: builds}")), own),
+        (over(&inline("{name: 'b.*'}")), own),
+        (over(&inline("{kind: ConfigMap}")), own),
+        (
+            over("patchesJson6902: [{target: {name: builds}, path: operations.yaml}]"),
+            Some("prod/operations.yaml"),
+        ),
+        (over("patchesStrategicMerge: [merge.yaml]"), Some("prod/merge.yaml")),
+        (
+            over("replacements: [{targets: [{select: {kind: HelmRelease}, fieldPaths: [spec.values.a]}]}]"),
+            own,
+        ),
+        (over("components: [../part]"), Some("part/kustomization.yaml")),
+        (of_flux("./base"), own),
+        (of_flux("./other"), None),
+        (over(&inline("{kind: HelmRelease, name: other}")), None),
+        (over(&inline("{kind: HelmRelease}").replace("values", "interval")), None),
+        (inline("{kind: HelmRelease}"), None),
+    ];
+    for (kustomization, home) in cases {
+        let output = check(&[
+            ("base/release.yaml", base.clone()),
+            ("base/map.yaml", map.into()),
+            ("base/kustomization.yaml", "resources: [release.yaml, map.yaml]\n".into()),
+            ("part/kustomization.yaml", format!("kind: Component\n{}\n", inline("{kind: HelmRelease}"))),
+            ("prod/operations.yaml", add.replace('\'', "")),
+            ("prod/merge.yaml", "kind: HelmRelease\nmetadata: {name: builds}\nspec: {values: {}}\n".into()),
+            ("prod/kustomization.yaml", kustomization.clone()),
+        ]);
+        let report = report(&output);
+        let messages = report["diagnostics"].as_array().unwrap().iter().map(|found| &found["message"]);
+        let wanted = home.map(|home| {
+            format!("the files do not tell all of this release's values: what a patch in {home} changes")
+        });
+        assert_eq!(Vec::from_iter(messages), Vec::from_iter(&wanted), "{kustomization}");
+    }
+}
+
+#[test]
+fn post_renderers_are_a_note_and_make_no_second_release() {
+    let release = format!("{FLUX}  values: {{concurrent: 1}}\n");
+    let renderers = "  postRenderers: [{kustomize: {}}]\n";
+    let patch = FLUX.replace("  chart: {spec: {chart: gitlab-runner}}\n", renderers);
+    let split = report(&check(&[("a.yaml", release.clone()), ("runnermux/patch.yaml", patch)]));
+    assert_eq!(split["budgets"].as_array().unwrap().len(), 1);
+    let whole = report(&check(&[("a.yaml", release + renderers)]));
+    assert!(whole["diagnostics"][0]["message"].as_str().unwrap().ends_with("what `postRenderers` changes"));
+}

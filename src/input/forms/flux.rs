@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::index::Index;
-use super::{Draft, Layer, Reference, is_object, string_at, text_at};
+use super::{Draft, Layer, Reference, is_object, patches, string_at, text_at};
 use crate::base::context::Context;
 use crate::base::node::Node;
 use crate::syntax::patch;
@@ -21,6 +21,8 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
     let mut release = document.clone();
     // An overlay's patch stands for the release that it makes of its base.
     if !names_a_chart(document) {
+        // One that changes none of this, as that of the split export, makes no other release.
+        patches::RELEASE_FIELDS.iter().find_map(|field| document.get("spec")?.entry(field))?;
         let is_base = |other: &Node| is_release(other) && names_a_chart(other);
         if let Some((_, base)) = index.named(&name, file, &is_base, context) {
             release = patch::merge(&base, document);
@@ -60,6 +62,7 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
     layers.splice(..0, files);
     layers.extend(spec.get("values").map(Layer::inline));
     layers.extend(targeted);
+    layers.extend(Layer::after_helm(spec, "postRenderers"));
     Some(Draft {
         chart: chart.unwrap_or_default(),
         version,

@@ -41,6 +41,9 @@ fn draft(release: &Node) -> Option<Draft> {
             });
         }
     }
+    for field in ["jsonPatches", "strategicMergePatches"] {
+        layers.extend(Layer::after_helm(release, field));
+    }
     Some(Draft {
         chart: string_at(release, "chart")?,
         version: string_at(release, "version"),

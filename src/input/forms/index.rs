@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::patches::Kustomization;
 use super::{Reference, directory_of, expressions, text_at};
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
@@ -20,6 +21,8 @@ pub struct Index<'a, 'files> {
     pub used: Vec<PathBuf>,
     /// The ConfigMaps that a release has read from, by the places of their names.
     pub used_objects: Vec<Span>,
+    /// Read when they are first needed.
+    pub kustomizations: Option<Rc<[Kustomization]>>,
     documents: HashMap<PathBuf, Result<Vec<Node>>>,
 }
 
@@ -30,6 +33,7 @@ impl<'a, 'files> Index<'a, 'files> {
             texts: Vec::new(),
             used: Vec::new(),
             used_objects: Vec::new(),
+            kustomizations: None,
             documents: HashMap::new(),
         }
     }

@@ -18,13 +18,16 @@ fn draft(chart: &Node, kustomization: &Node) -> Option<Draft> {
         _ => [file, inline],
     };
     let more = chart.items_at("additionalValuesFiles").iter().map(|path| Layer::file(path, false));
+    let patches = ["patches", "patchesStrategicMerge", "patchesJson6902"]
+        .into_iter()
+        .filter_map(|field| Layer::after_helm(kustomization, field));
     Some(Draft {
         chart: string_at(chart, "name")?,
         version: string_at(chart, "version"),
         name: text_at(chart, "releaseName"),
         namespace: text_at(chart, "namespace").or(text_at(kustomization, "namespace")),
         span: chart.get("name")?.span,
-        layers: main.into_iter().flatten().chain(more).collect(),
+        layers: main.into_iter().flatten().chain(more).chain(patches).collect(),
         markers: &["${", "<path:"],
         ..Draft::default()
     })

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use base64::prelude::{BASE64_STANDARD, Engine};
 
 use super::index::Index;
-use super::{CHART, Draft, Found, Layer, Reference, directory_of, expressions, is_runner_chart};
+use super::{CHART, Draft, Found, Layer, Reference, directory_of, expressions, is_runner_chart, patches};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
@@ -190,7 +190,12 @@ impl Merger<'_, '_, '_> {
             return Ok(());
         }
         let text = match self.index.object(reference, self.file, context) {
-            Some((_, object)) => value_of(&object, key),
+            Some((path, object)) => {
+                for patch in patches::over(&object, &path, self.index, context) {
+                    self.add(&patch, context)?;
+                }
+                value_of(&object, key)
+            }
             None => match self.index.generated(reference, self.file, context) {
                 Some(path) => {
                     let path = files::never_stdin(&path);

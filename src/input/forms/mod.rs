@@ -14,6 +14,7 @@ mod index;
 mod kustomize;
 mod layers;
 mod operator;
+mod patches;
 mod rancher;
 mod survey;
 mod terraform;
@@ -104,6 +105,12 @@ impl Layer {
 
     fn file(path: &Node, is_optional: bool) -> Self {
         Self::File { path: path.as_str().unwrap_or("").into(), span: path.span, is_optional }
+    }
+
+    /// A field whose patches change what the chart has rendered, and so none of the values.
+    fn after_helm(document: &Node, field: &str) -> Option<Self> {
+        let span = document.get(field).filter(|patches| !patches.is_empty())?.key_place();
+        Some(Self::Unknown { what: format!("what `{field}` changes"), span, path: Some(field.to_owned()) })
     }
 
     fn unknown(what: &str, at: &Node) -> Self {

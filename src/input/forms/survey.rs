@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use super::index::Index;
 use super::{CHART, Draft, Found, directory_of, expressions, layers};
-use super::{ansible, argocd, config_map, flux, helmfile, kustomize, operator, rancher, terraform};
+use super::{ansible, argocd, config_map, flux, helmfile, kustomize, operator, patches, rancher, terraform};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
@@ -167,7 +167,10 @@ fn glance(path: &Path, root: Option<&PathBuf>, index: &mut Index<'_, '_>) -> Opt
         return None;
     }
     let text = index.loader.peek(path, Span::NONE).ok()?;
-    if is_terraform(path) || has_any(&text, &REFERRED_TO) || path.ends_with("kustomization.yaml") {
+    if is_terraform(path)
+        || has_any(&text, &REFERRED_TO)
+        || path.file_stem().is_some_and(|stem| stem == "kustomization")
+    {
         index.texts.push((path.to_owned(), text.clone()));
     }
     let is_form = if is_terraform(path) {
@@ -196,6 +199,7 @@ fn drafts(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Resu
     }
     let mut drafts = Vec::new();
     for document in index.documents(path, Span::NONE, context)? {
+        let first = drafts.len();
         drafts.extend(flux::read(&document, path, index, context));
         drafts.extend(argocd::read(&document));
         drafts.extend(helmfile::read(&document));
@@ -204,6 +208,9 @@ fn drafts(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Resu
         drafts.extend(ansible::read(&document));
         drafts.extend(operator::read(&document, path, index, context));
         drafts.extend(config_map::read(&document));
+        for draft in &mut drafts[first..] {
+            draft.layers.extend(patches::over(&document, path, index, context));
+        }
     }
     Ok(drafts)
 }
