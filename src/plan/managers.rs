@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::settings::{self, Setting, Settings};
-use super::{Action, Change, Manager, Member, Plan, Side, Verdict};
+use super::{Action, Change, Manager, Member, Plan, Side, Verdict, reach};
 use crate::base::diagnostic::quoted_list;
 use crate::base::node::Node;
 use crate::catalog::release::CHECKSUM_ANNOTATION;
@@ -95,14 +95,9 @@ fn add_changes(subject: &str, old: &Settings, new: &Settings, plan: &mut Plan) {
     for (path, was, is) in settings::differences(old, new) {
         let shown = |setting: Option<&Setting>| setting.map(|setting| setting.shown.clone());
         let (subjects, setting) = (vec![subject.into()], path.to_owned());
-        plan.other_changes.push(Change {
-            subjects,
-            setting,
-            old: shown(was),
-            new: shown(is),
-            widens: None,
-            cost: None,
-        });
+        let (old, new) = (shown(was), shown(is));
+        let widens = reach::of_object(path, old.as_ref(), new.as_ref());
+        plan.other_changes.push(Change { subjects, setting, old, new, widens, cost: None });
     }
 }
 
@@ -265,11 +260,10 @@ fn compare_objects([old, new]: &[BTreeMap<String, Node>; 2], plan: &mut Plan) {
             object.at("metadata.annotations").is_some_and(|all| all.get("helm.sh/resource-policy").is_some());
         let remarks =
             if is_kept { vec!["stays in the cluster until you delete it".to_owned()] } else { Vec::new() };
-        plan.objects.push(Member {
-            action: Action::Remove,
-            name: name.as_str().into(),
-            remarks,
-            widens: Vec::new(),
-        });
+        let mut widens = Vec::new();
+        if object.str_at("kind") == Some("NetworkPolicy") && !is_kept {
+            widens.push("no longer keeps other pods out".to_owned());
+        }
+        plan.objects.push(Member { action: Action::Remove, name: name.as_str().into(), remarks, widens });
     }
 }

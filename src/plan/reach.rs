@@ -22,6 +22,16 @@ fn only_in(list: &Node, other: &Node) -> Vec<String> {
     items.filter_map(|item| Some(item.scalar_text()?.into_owned())).collect()
 }
 
+/// In what way a change of an object widens its jobs' reach: a Namespace may get a lower Pod Security level.
+pub fn of_object(path: &str, old: Option<&Node>, new: Option<&Node>) -> Option<String> {
+    let strictness = |level: Option<&Node>| {
+        ["baseline", "restricted"].map(Some).iter().position(|name| *name == level.and_then(Node::as_str))
+    };
+    let is_lowered =
+        path.ends_with("pod-security.kubernetes.io/enforce") && strictness(new) < strictness(old);
+    is_lowered.then(|| "its pods may now do more".to_owned())
+}
+
 /// In what way a change widens a runner's reach, if it does. A setting that is not given is null.
 pub fn widening(path: &str, old: &Node, new: &Node) -> Option<String> {
     let key = path.rsplit('.').next().unwrap_or(path);
@@ -61,6 +71,9 @@ pub fn widening(path: &str, old: &Node, new: &Node) -> Option<String> {
             if (path.contains(".secret[") || key == "secretName") && !new.is_null() =>
         {
             format!("jobs now get the Secret `{text}`")
+        }
+        (_, "name") if path.contains(".pvc[") && !new.is_null() => {
+            format!("jobs now mount the claim `{text}`")
         }
         (_, "read_only") if was_on && path.contains(".host_path[") && !new.is_null() => {
             "may now write to the node's files".to_owned()

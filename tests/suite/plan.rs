@@ -44,6 +44,30 @@ fn a_plan_says_what_changes_what_it_needs_and_what_it_costs() {
 }
 
 #[test]
+fn a_lower_pod_security_level_a_lost_network_policy_and_a_mounted_claim_are_marked() {
+    let fleet = |namespace: &str, volumes: &str| {
+        format!(
+            "target: {{namespace: ci}}\nrunners: [{{name: a, config: {{kubernetes: {{volumes: {{{volumes}}}}}}}}}]\n\
+             tenants: {{web: {{namespace: {{name: web, create: true, {namespace}}}}}}}"
+        )
+    };
+    let strict = fleet("podSecurity: baseline, isolate: true", "");
+    let loose = fleet("podSecurity: privileged", "pvc: [{name: data, mount_path: /data}]");
+    let marked = |old: &str, new: &str| -> Vec<String> {
+        let text = plan(old, new, &[]).ok();
+        let lines = text.lines().filter(|line| line.starts_with('!'));
+        lines.map(|line| line.rsplit("  ").next().unwrap().to_owned()).collect()
+    };
+    let wanted = [
+        "(none) -> data; jobs now mount the claim `data`",
+        "baseline -> privileged; its pods may now do more",
+        "no longer keeps other pods out",
+    ];
+    assert_eq!(marked(&strict, &loose), wanted);
+    assert_eq!(marked(&loose, &strict), [""; 0]);
+}
+
+#[test]
 fn a_replaced_manager_comes_with_its_reason() {
     let restart = OLD.replace("live", "restart");
     for (old, new, reason) in [
