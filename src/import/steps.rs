@@ -63,7 +63,13 @@ pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remain
         crate::input::config::layers(spec).any(|layer| layer.entry("registrationToken").is_some());
     steps.push("Run `runnermux check -f runnermux.yaml -f values.yaml`.".to_owned());
     if !olds.is_empty() {
-        steps.push("Run `runnermux plan -f runnermux.yaml --base OLD`, with the old releases for `OLD`. No runner should change.".to_owned());
+        let but = match copies.is_empty() && keys.is_empty() {
+            true => "",
+            false => ", but for where its credentials come from",
+        };
+        steps.push(format!(
+            "Run `runnermux plan -f runnermux.yaml --base OLD`, with the old releases for `OLD`. No runner should change{but}."
+        ));
     }
     steps.push(
         "Deploy the release with `values.yaml` in place of its values, and with runnermux as its post-renderer. \
