@@ -1,4 +1,4 @@
-# Three architectures times three sizes, and their spot, Docker-in-Docker and GPU variants: 21 runners.
+# Three architectures times three sizes, and a spot, a Docker-in-Docker and a GPU variant of each: 36 runners.
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
@@ -31,13 +31,8 @@ spec:
       pod: {spec: {containers: [{name: build, resources: {limits: {nvidia.com/gpu: 1}}}]}}
   runners:
     - name: "%(cpu)s-%(size)s"
-      matrix: {cpu: [amd64, arm64, s390x], size: [small, medium, large]}
+      matrix: {cpu: [amd64, arm64, ppc64le], size: [small, medium, large]}
       use: [sized]
     - name: "%(cpu)s-%(size)s-%(variant)s"
-      matrix: {cpu: [amd64, arm64], size: [small, medium, large], variant: [spot, dind]}
-      exclude: [{size: small, variant: dind}]
+      matrix: {cpu: [amd64, arm64, ppc64le], size: [small, medium, large], variant: [spot, dind, gpu]}
       use: [sized, "%(variant)s"]
-    - name: "%(cpu)s-gpu"
-      matrix: {cpu: [amd64, arm64]}
-      params: {size: large}
-      use: [sized, gpu]

@@ -18,12 +18,15 @@ fn tags(runner: &str, flags: &[&str], spec: &str) -> Vec<String> {
 }
 
 #[test]
-fn the_example_is_twenty_one_runners_in_under_sixty_lines() {
+fn the_example_is_thirty_six_runners_in_under_sixty_lines() {
     let path = repo("examples/matrix");
     assert!(std::fs::read_to_string(path.join("runnermux.yaml")).unwrap().lines().count() < 60);
     let rendered =
         Rendered::of(Sandbox::new().runnermux(&["--strict", "-f", path.to_str().unwrap()], chart()));
-    assert_eq!(rendered.slugs().len(), 21);
+    assert_eq!(rendered.slugs().len(), 36);
+    let gpu = rendered.runner("ppc64le-small-gpu");
+    assert_eq!(gpu["kubernetes"]["node_selector"], json!({"kubernetes.io/arch": "ppc64le"}));
+    assert_eq!((&gpu["limit"], &gpu["kubernetes"]["cpu_request"]), (&json!(2), &json!("500m")));
     let runner = rendered.runner("arm64-large-dind");
     assert_eq!(runner["kubernetes"]["node_selector"], json!({"kubernetes.io/arch": "arm64"}));
     assert_eq!((&runner["limit"], &runner["kubernetes"]["privileged"]), (&json!(10), &json!(true)));
