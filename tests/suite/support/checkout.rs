@@ -1,6 +1,7 @@
 //! A platform team's checkout and its GitLab, for the tests of `sync` here and in `src/cli/sync/tests`.
 
 use std::collections::BTreeMap;
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
@@ -80,11 +81,7 @@ impl Checkout {
 
     /// Exactly these runners exist, each with a working token at its key of `secret`, which it returns.
     #[track_caller]
-    pub fn assert_served_by(
-        &self,
-        secret: BTreeMap<String, String>,
-        names: &[&str],
-    ) -> BTreeMap<String, String> {
+    fn assert_served_by(&self, secret: BTreeMap<String, String>, names: &[&str]) -> BTreeMap<String, String> {
         assert_eq!(self.names(), names);
         for name in names {
             let runner = secret.get(*name).and_then(|token| self.gitlab.runner(token));
@@ -95,16 +92,6 @@ impl Checkout {
             );
         }
         secret
-    }
-
-    /// Runs `action`, which may only read from GitLab and verify tokens.
-    #[track_caller]
-    pub fn gitlab_unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
-        self.gitlab.take_requests();
-        let result = action();
-        let writes: Vec<_> = self.gitlab.requests().into_iter().filter(is_write).collect();
-        assert!(writes.is_empty(), "{writes:#?}");
-        result
     }
 
     /// Sets up a fleet whose next `sync --prune` creates, updates, renews and deletes. Returns what its Secret holds.
@@ -136,6 +123,32 @@ impl Checkout {
         assert_eq!(secret["other"], "untouched");
         let kept = self.gitlab.runner(&secret["kept"]).unwrap();
         assert_eq!((kept.id, kept.tags), (1, vec!["kept".to_owned()]));
+    }
+}
+
+/// A checkout with a place for its Secret: a cluster, or memory.
+pub trait WithSecret: Deref<Target = Checkout> {
+    fn secret(&self) -> BTreeMap<String, String>;
+
+    /// It changes with every write.
+    fn secret_version(&self) -> Option<String>;
+
+    /// Exactly these runners exist, each with a working token at its key. Returns the Secret.
+    #[track_caller]
+    fn assert_serves(&self, names: &[&str]) -> BTreeMap<String, String> {
+        self.assert_served_by(self.secret(), names)
+    }
+
+    /// Runs `action`, which may ask GitLab and the cluster anything but change neither.
+    #[track_caller]
+    fn unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
+        let version = self.secret_version();
+        self.gitlab.take_requests();
+        let result = action();
+        let writes: Vec<_> = self.gitlab.requests().into_iter().filter(is_write).collect();
+        assert!(writes.is_empty(), "{writes:#?}");
+        assert_eq!(self.secret_version(), version);
+        result
     }
 }
 

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, World, assert_has};
+use super::world::{SECRET, WEB, WithSecret, World, assert_has};
 use crate::support::{corpus, objects};
 
 #[test]

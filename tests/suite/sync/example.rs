@@ -1,6 +1,6 @@
 //! The pipeline of `examples/claims`, run line by line.
 
-use super::world::{World, assert_has, failed};
+use super::world::{WithSecret, World, assert_has, failed};
 use crate::support::gitlab::{ACCESS_TOKEN, Scope};
 use crate::support::{Output, objects, repo};
 

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, World, assert_has, failed, wait_until};
+use super::world::{SECRET, WEB, WithSecret, World, assert_has, failed, wait_until};
 use crate::support::gitlab::{Fault, Rule};
 
 /// One request at a time, so that the Nth is always the same one.

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, World};
+use super::world::{SECRET, WEB, WithSecret, World};
 use crate::pod::rig::{Chart, Pod};
 
 #[test]

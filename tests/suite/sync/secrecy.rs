@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, World, assert_has, assert_no_token, failed};
+use super::world::{SECRET, WEB, WithSecret, World, assert_has, assert_no_token, failed};
 
 #[test]
 #[ignore = "needs the API server"]

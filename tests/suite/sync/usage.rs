@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::world::{WEB, World, assert_has, assert_no_token, failed};
+use super::world::{WEB, WithSecret, World, assert_has, assert_no_token, failed};
 use crate::support::gitlab::ACCESS_TOKEN;
 use crate::support::{BINARY, Output};
 

@@ -9,7 +9,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::support::checkout::Checkout;
-pub use crate::support::checkout::{SECRET, WEB, assert_has, assert_no_token, wait_until};
+pub use crate::support::checkout::{SECRET, WEB, WithSecret, assert_has, assert_no_token, wait_until};
 use crate::support::gitlab::ACCESS_TOKEN;
 use crate::support::{BINARY, Output, Sandbox, run};
 
@@ -97,7 +97,15 @@ impl World {
         serde_json::from_str(&text).unwrap_or_default()
     }
 
-    pub fn secret(&self) -> BTreeMap<String, String> {
+    pub fn create_secret(&self, name: &str, data: Value) {
+        let secret =
+            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
+        self.kubectl(&["create", "--validate=false", "--filename=-"], &secret.to_string());
+    }
+}
+
+impl WithSecret for World {
+    fn secret(&self) -> BTreeMap<String, String> {
         let decode =
             |value: &Value| String::from_utf8(BASE64_STANDARD.decode(value.as_str().unwrap()).unwrap());
         let object = self.secret_object();
@@ -105,25 +113,8 @@ impl World {
         data.map(|(key, value)| (key.clone(), decode(value).unwrap())).collect()
     }
 
-    pub fn create_secret(&self, name: &str, data: Value) {
-        let secret =
-            json!({"apiVersion": "v1", "kind": "Secret", "metadata": {"name": name}, "stringData": data});
-        self.kubectl(&["create", "--validate=false", "--filename=-"], &secret.to_string());
-    }
-
-    /// Exactly these runners exist, each with a working token at its key. Returns the Secret.
-    #[track_caller]
-    pub fn assert_serves(&self, names: &[&str]) -> BTreeMap<String, String> {
-        self.assert_served_by(self.secret(), names)
-    }
-
-    /// Runs `action`, which may ask GitLab and the cluster anything but change neither.
-    #[track_caller]
-    pub fn unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
-        let before = self.secret_object();
-        let result = self.gitlab_unchanged_by(action);
-        assert_eq!(self.secret_object(), before);
-        result
+    fn secret_version(&self) -> Option<String> {
+        self.secret_object()["metadata"]["resourceVersion"].as_str().map(str::to_owned)
     }
 }
 

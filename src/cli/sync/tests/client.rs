@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use super::support::gitlab::{ACCESS_TOKEN, Fault, GitLab, Rule};
-use super::world::{DATA, WEB, World, assert_has, failed};
+use super::world::{DATA, WEB, WithSecret, World, assert_has, failed};
 
 /// Its dry run makes one request, for the group's runners.
 fn one_claim() -> World {

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use serde_json::json;
 
 use super::support::gitlab::{GitLab, Scope};
-use super::world::{DATA, SECRET, SHOP, WEB, World, assert_has, failed};
+use super::world::{DATA, SECRET, SHOP, WEB, WithSecret, World, assert_has, failed};
 
 #[test]
 fn a_lost_secret_makes_no_duplicate_in_a_group_with_more_than_a_page_of_runners() {

@@ -1,7 +1,7 @@
 //! Whatever goes wrong in one run, the next ends with one working runner per claim.
 
 use super::support::gitlab::{Fault, Rule, Scope};
-use super::world::{DATA, SECRET, WEB, World, assert_has, failed};
+use super::world::{DATA, SECRET, WEB, WithSecret, World, assert_has, failed};
 
 /// One request at a time, so that the Nth is always the same one.
 const ARGS: [&str; 2] = ["--prune", "--parallel=1"];

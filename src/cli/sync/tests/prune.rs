@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::support::gitlab::{Fault, Rule, Scope};
-use super::world::{DATA, SECRET, WEB, World, assert_has, failed, wait_until};
+use super::world::{DATA, SECRET, WEB, WithSecret, World, assert_has, failed, wait_until};
 
 /// Synced: `web`, and `old`, the only claim of its group.
 fn two_runners() -> World {

@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::support::gitlab::{ACCESS_TOKEN, Fault, Rule};
-use super::world::{WEB, World, assert_has, failed};
+use super::world::{WEB, WithSecret, World, assert_has, failed};
 
 #[test]
 fn a_reply_that_echoes_a_token_is_shown_without_it() {

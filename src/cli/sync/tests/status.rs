@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::support::gitlab::{Fault, GitLab, Rule, Scope};
-use super::world::{DATA, WEB, World, assert_has, failed};
+use super::world::{DATA, WEB, WithSecret, World, assert_has, failed};
 
 /// For each runner, its phase and each condition as `Type=Status/Reason`.
 fn summary(world: &World) -> Vec<String> {

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::world::{DATA, WEB, World, assert_has, failed};
+use super::world::{DATA, WEB, WithSecret, World, assert_has, failed};
 
 fn write(world: &World, file: &str, text: &str) {
     let path = world.path(&format!("claims/{file}"));

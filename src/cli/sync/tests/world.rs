@@ -11,7 +11,9 @@ use serde_json::Value;
 
 use super::secrets::Secrets;
 use super::support::checkout::Checkout;
-pub use super::support::checkout::{DATA, SECRET, SHOP, WEB, assert_has, assert_no_token, wait_until};
+pub use super::support::checkout::{
+    DATA, SECRET, SHOP, WEB, WithSecret, assert_has, assert_no_token, wait_until,
+};
 use super::support::gitlab::{ACCESS_TOKEN, Runner};
 use crate::base::secret_store::SecretStore;
 use crate::cli::surroundings::Surroundings;
@@ -86,16 +88,6 @@ impl World {
         self.run("status", args, &[])
     }
 
-    pub fn secret(&self) -> BTreeMap<String, String> {
-        let data = self.secrets.get(SECRET).map(|secret| secret.data).unwrap_or_default();
-        data.into_iter().map(|(key, value)| (key, String::from_utf8(value).unwrap())).collect()
-    }
-
-    /// It changes with every write.
-    pub fn secret_version(&self) -> Option<String> {
-        Some(self.secrets.get(SECRET)?.version)
-    }
-
     /// Sets keys of a Secret, and removes those that are `null`.
     pub fn edit_secret(&self, name: &str, data: Value) {
         let entries = data.as_object().unwrap().iter();
@@ -109,20 +101,16 @@ impl World {
     pub fn runner(&self, slug: &str) -> Runner {
         self.gitlab.runner(&self.secret()[slug]).expect("the stored token does not work")
     }
+}
 
-    /// Exactly these runners exist, each with a working token at its key. Returns the Secret.
-    #[track_caller]
-    pub fn assert_serves(&self, names: &[&str]) -> BTreeMap<String, String> {
-        self.assert_served_by(self.secret(), names)
+impl WithSecret for World {
+    fn secret(&self) -> BTreeMap<String, String> {
+        let data = self.secrets.get(SECRET).map(|secret| secret.data).unwrap_or_default();
+        data.into_iter().map(|(key, value)| (key, String::from_utf8(value).unwrap())).collect()
     }
 
-    /// Runs `action`, which may ask GitLab and the cluster anything but change neither.
-    #[track_caller]
-    pub fn unchanged_by<T>(&self, action: impl FnOnce() -> T) -> T {
-        let version = self.secret_version();
-        let result = self.gitlab_unchanged_by(action);
-        assert_eq!(self.secret_version(), version);
-        result
+    fn secret_version(&self) -> Option<String> {
+        Some(self.secrets.get(SECRET)?.version)
     }
 }
 
