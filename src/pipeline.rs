@@ -76,6 +76,7 @@ pub fn load<'a>(
         false
     });
     model::silence(&fleets, &mut context.report);
+    context.secrets.set_not_secret(&model::not_secret_in_all(&fleets));
     Loaded { stream, fleets, empty_directories, passed_over, files, options: options.clone(), reach, outside }
 }
 

@@ -121,12 +121,18 @@ impl Release {
     }
 
     /// Whether a variable of the pod holds one of gitlab-runner's credentials as plain text.
-    pub fn is_literal_credential(variable: &Node) -> bool {
+    pub fn is_literal_credential(variable: &Node, not_secret: &[Text]) -> bool {
         let (name, value) = (variable.str_at("name").unwrap_or(""), variable.str_at("value").unwrap_or(""));
-        let is_credential =
-            name == "REGISTRATION_TOKEN" || keys::by_variable(name).is_some_and(Key::is_credential);
-        let holds_one =
-            name == "RUNNER_ENV" && value.split(',').any(|entry| secrets::secret_variable(entry).is_some());
+        let key = keys::by_variable(name);
+        let is_credential = name == "REGISTRATION_TOKEN" || key.is_some_and(Key::is_credential);
+        let holds_one = match key {
+            _ if not_secret.iter().any(|listed| &**listed == name) => false,
+            Some(key) if key.name == "environment" => {
+                value.split(',').any(|entry| secrets::secret_variable(entry, not_secret).is_some())
+            }
+            Some(key) => secrets::is_credential_text(key.name, value, not_secret),
+            None => false,
+        };
         // Kubernetes fills in `$(NAME)` only in a value that stands in the pod.
         !value.is_empty() && !value.contains("$(") && (is_credential || holds_one || secrets::is_token(value))
     }

@@ -273,6 +273,11 @@ pub const SPEC_FIELDS: &[Field] = &[
         List(&MANIFEST_PATCH),
         "Patches on the rendered objects, applied last and in order.",
     ),
+    Field::new(
+        "notSecret",
+        List(&Text),
+        "Variables and keys whose values only look like credentials. They are neither moved nor masked.",
+    ),
     Field::new("ignore", List(&Text), "The ids of warnings and notes to silence."),
     Field::new(
         "managed",

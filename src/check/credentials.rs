@@ -3,14 +3,19 @@
 use std::collections::HashMap;
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::{Node, table};
 use crate::base::secrets;
 use crate::base::source::Span;
+use crate::catalog::keys;
 use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
-use crate::model::{Fleet, Runner, SecretSetting, TokenSource};
+use crate::model::{
+    Destination, FROM_A_SECRET_IN_A_POD, Fleet, Runner, SecretSetting, TokenSource, unmovable_secret,
+};
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     duplicate_tokens(fleet, report);
     keys_taken_by_claims(fleet, report);
+    outside_runners(fleet, report);
     let Some(release) = fleet.release() else { return };
     for variable in &fleet.literal_variables {
         let message = format!(
@@ -41,6 +46,37 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             format!("no runner uses the chart's own token, `{TOKEN_KEY}` in the Secret `{name}`"),
             help,
         );
+    }
+}
+
+/// The credentials in the top-level keys, in the manager's own pod, and in patches.
+fn outside_runners(fleet: &Fleet, report: &mut Report) {
+    let mut search = |tree: &Node, remedy: &str| {
+        for (name, value) in secrets::credentials_in(tree, fleet.not_secret()) {
+            report.push(unmovable_secret(name, value, remedy));
+        }
+    };
+    for patch in fleet.spec.patches.iter().flat_map(|patches| patches.iter()) {
+        if let Some(body) = patch.patch.clone().filter(|_| patch.target.kind.as_deref() != Some("Secret")) {
+            search(&table! { "patch" => body }, FROM_A_SECRET_IN_A_POD);
+        }
+    }
+    if fleet.is_standalone {
+        return;
+    }
+    search(&fleet.global, "remove it");
+    let Some(release) = fleet.release() else { return };
+    // A variable that sets a key is moved, if it holds a credential.
+    let stays = |variable: &&Node| {
+        !fleet.literal_variables.contains(variable)
+            && variable.str_at("name").and_then(keys::by_variable).is_none()
+    };
+    for variable in release.container.items_at("env").iter().filter(stays) {
+        search(variable, "give it through the chart's `extraEnvFrom`");
+    }
+    if let Some(script) = release.pre_entrypoint_script.clone() {
+        let remedy = "read it from a variable that the chart's `extraEnvFrom` gives";
+        search(&table! { "preEntrypointScript" => script }, remedy);
     }
 }
 
@@ -118,48 +154,47 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     if fleet.is_standalone {
         return;
     }
-    let mut moved = |place: Span, subject: &str, field: &str| {
+    let mut moved = |place: Span, subject: &str, remedy: String| {
         let message = format!("{subject} is written out; it is moved into a Secret");
-        let help = format!("store it in a Secret, and write `{field}`");
+        let help = format!("store it in a Secret, and write {remedy}");
         report.push(Diagnostic::new(Id::LiteralSecret, place, message, help).masked());
     };
     if runner.token.stored().is_some_and(|stored| stored.literal.is_some()) {
-        moved(runner.token.span, "the token", "token: {secret: NAME, key: KEY}");
+        moved(runner.token.span, "the token", "`token: {secret: NAME, key: KEY}`".to_owned());
     }
-    for SecretSetting { destination, stored, .. } in &runner.secrets {
-        if stored.literal.is_some() {
-            moved(
-                stored.span,
-                &format!("`{destination}`"),
-                &format!("secrets: {{{destination}: {{secret: NAME, key: KEY}}}}"),
-            );
+    for SecretSetting { destination, stored, is_declared } in &runner.secrets {
+        let Some(literal) = &stored.literal else { continue };
+        let mut remedy = format!("`secrets: {{{destination}: {{secret: NAME, key: KEY}}}}`");
+        if let Destination::JobVariable(name) = destination
+            && !is_declared
+            && !secrets::is_token(literal.expose())
+        {
+            remedy += &format!("; if it is no credential, list `{name}` in `spec.notSecret`");
         }
+        moved(stored.span, &format!("`{destination}`"), remedy);
     }
-    let mut stays = |place: Span, name: &str| {
-        let help = "in a pod, use `valueFrom.secretKeyRef`; for a job's variable, use the runner's `secrets`";
-        report.push(
-            Diagnostic::new(
-                Id::UnmovableSecret,
-                place,
-                format!("`{name}` holds a credential that cannot be moved into a Secret"),
-                help,
-            )
-            .masked(),
-        );
-    };
+
     for body in runner.patches.iter().filter_map(|patch| patch.body.as_ref()) {
-        body.walk("", &mut |_, node| {
-            let variable = node.str_at("name").zip(node.str_at("value"));
-            if let Some((name, _)) = variable
-                .filter(|(name, value)| secrets::secret_variable(&format!("{name}={value}")).is_some())
-            {
-                stays(node.get("value").map_or(node.span, |value| value.key_place()), name);
-            }
-        });
-    }
-    runner.template.walk("", &mut |key, node| {
-        if key != "patch" && node.as_str().is_some_and(|text| secrets::is_credential_text(key, text)) {
-            stays(node.key_place(), key);
+        for (name, value) in secrets::credentials_in(body, fleet.not_secret()) {
+            report.push(unmovable_secret(name, value, FROM_A_SECRET_IN_A_POD));
         }
-    });
+    }
+    for tree in std::iter::once(&runner.template).chain(runner.gitlab.as_table()) {
+        for (name, value) in secrets::credentials_in(tree, fleet.not_secret()) {
+            let remedy = match name {
+                // Its parts have been searched.
+                "patch" => continue,
+                _ if name.ends_with("_script") => "read it from a variable that the runner's `secrets` give",
+                _ if runner_key_can_be_secret(name) => "give the key through the runner's `secrets`",
+                _ => "remove it, or give jobs a variable through the runner's `secrets`",
+            };
+            report.push(unmovable_secret(name, value, remedy));
+        }
+    }
+}
+
+fn runner_key_can_be_secret(name: &str) -> bool {
+    let mut can = false;
+    keys::runner().each(&mut |key| can |= key.name == name && crate::model::can_be_secret(key));
+    can
 }

@@ -333,15 +333,12 @@ fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) 
     } else {
         help
     };
-    report.push(
-        Diagnostic::new(
-            id,
-            value.key_place(),
-            format!("`{name}` is not a key of {}", table(parent.path)),
-            help,
-        )
-        .masked(),
-    );
+    report.push(Diagnostic::new(
+        id,
+        value.key_place(),
+        format!("`{name}` is not a key of {}", table(parent.path)),
+        help,
+    ));
 }
 
 /// Whether a key is called like a setting that lives in GitLab, such as `tags` or `run_untagged`.

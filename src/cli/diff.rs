@@ -7,7 +7,7 @@ use similar::TextDiff;
 use super::inputs::Inputs;
 use super::terminal::Outcome;
 use crate::base::context::Context;
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, MASK};
 use crate::input::manifest;
 use crate::syntax::yaml;
@@ -16,25 +16,26 @@ pub fn run(inputs: Inputs) -> Outcome {
     let inputs = inputs.or_stdin();
     let mut context = Context::default();
     let mut loaded = inputs.load(&mut context);
+    let not_secret = context.secrets.not_secret().to_vec();
     let output = loaded
         .render(&mut context)
-        .map(|stream| stream.changes().map(|(old, new)| change(old, new)).collect::<String>());
+        .map(|stream| stream.changes().map(|(old, new)| change(old, new, &not_secret)).collect::<String>());
     Outcome::of(&context, inputs.strict, output.map(|text| context.secrets.mask(&text)))
 }
 
 /// Both sides are written anew, so that only changes of meaning show.
-fn change(old: Option<&Node>, new: Option<&Node>) -> String {
+fn change(old: Option<&Node>, new: Option<&Node>, not_secret: &[Text]) -> String {
     let name = |side: &str, object: Option<&Node>| {
         object.map_or("/dev/null".to_owned(), |object| format!("{side}/{}", manifest::describe(object)))
     };
-    let before = old.map(|old| yaml::to_string(&masked(old, None))).unwrap_or_default();
-    let after = new.map(|new| yaml::to_string(&masked(new, old))).unwrap_or_default();
+    let before = old.map(|old| yaml::to_string(&masked(old, None, not_secret))).unwrap_or_default();
+    let after = new.map(|new| yaml::to_string(&masked(new, old, not_secret))).unwrap_or_default();
     let diff = TextDiff::configure().timeout(Duration::from_secs(5)).diff_lines(&before, &after);
     diff.unified_diff().header(&name("a", old), &name("b", new)).to_string()
 }
 
-fn masked(object: &Node, earlier: Option<&Node>) -> Node {
-    let mut shown = secrets::mask_tree(object, "");
+fn masked(object: &Node, earlier: Option<&Node>, not_secret: &[Text]) -> Node {
+    let mut shown = secrets::mask_tree(object, "", not_secret);
     let secret_fields: &[&str] =
         if object.str_at("kind") == Some("Secret") { &["data", "stringData"] } else { &[] };
     for field in secret_fields {

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
-use crate::base::node::{Node, table};
+use crate::base::node::{Node, Text, table};
 use crate::base::secrets::{self, MASK};
 use crate::base::source::Sources;
 use crate::base::source::Span;
@@ -29,7 +29,8 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
     let mut out = String::new();
     for fleet in fleets.iter().filter(|fleet| fleet.runners.iter().any(|runner| is_wanted(&runner))) {
         if !question.pod {
-            let mut page = Page { sources, parts: HashMap::new(), rows: Vec::new() };
+            let mut page =
+                Page { sources, not_secret: fleet.not_secret(), parts: HashMap::new(), rows: Vec::new() };
             page.settings("", &fleet.global);
             page.spec(&fleet.spec);
             out += &page.finish(&format!("manager {}", fleet.describe()));
@@ -38,7 +39,7 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
             if !question.pod {
                 out += &settings(runner, fleet, sources);
             } else if wanted.is_some() || runner.executor() == "kubernetes" {
-                out += &pod(runner)?;
+                out += &pod(runner, fleet)?;
             }
         }
     }
@@ -58,6 +59,7 @@ pub fn explain(question: &Question<'_>, fleets: &[Fleet], sources: &Sources) -> 
 
 struct Page<'a> {
     sources: &'a Sources,
+    not_secret: &'a [Text],
     /// The profile or the combination that each place belongs to.
     parts: HashMap<Span, String>,
     rows: Vec<[String; 2]>,
@@ -113,7 +115,7 @@ impl Page<'_> {
 
     /// A row for each value, and for each item of a list that merges.
     fn settings(&mut self, path: &str, node: &Node) {
-        self.masked(path, "", node, &secrets::mask_tree(node, ""));
+        self.masked(path, "", node, &secrets::mask_tree(node, "", self.not_secret));
     }
 
     fn is_merged_list(&self, key: &str, node: &Node) -> bool {
@@ -146,7 +148,11 @@ impl Page<'_> {
             let overrode = |old: &Node| {
                 format!(
                     "; overrides {} from {}",
-                    if hides { MASK.to_owned() } else { toml::inline(&secrets::mask_tree(old, key)) },
+                    if hides {
+                        MASK.to_owned()
+                    } else {
+                        toml::inline(&secrets::mask_tree(old, key, self.not_secret))
+                    },
                     self.origin(old)
                 )
             };
@@ -180,7 +186,12 @@ impl Page<'_> {
 }
 
 fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
-    let mut page = Page { sources, parts: parts_by_place(runner, fleet), rows: Vec::new() };
+    let mut page = Page {
+        sources,
+        not_secret: fleet.not_secret(),
+        parts: parts_by_place(runner, fleet),
+        rows: Vec::new(),
+    };
     if let Some(tenant) = fleet.tenant_of(runner) {
         page.row(format!("tenant: {}", tenant.name.value), page.line(tenant.name.span));
     }
@@ -229,7 +240,7 @@ fn settings(runner: &Runner, fleet: &Fleet, sources: &Sources) -> String {
     page.finish(&format!("runner {}", runner.name.value))
 }
 
-fn pod(runner: &Runner) -> Result<String> {
+fn pod(runner: &Runner, fleet: &Fleet) -> Result<String> {
     if runner.executor() != "kubernetes" {
         return Err(Diagnostic::new(
             Id::InvalidField,
@@ -283,7 +294,7 @@ fn pod(runner: &Runner) -> Result<String> {
     Ok(format!(
         "---\n# The pod of a job on the runner `{}`. Only a job decides:\n{notes}{}",
         runner.slug,
-        yaml::to_string(&secrets::mask_tree(&pod, ""))
+        yaml::to_string(&secrets::mask_tree(&pod, "", fleet.not_secret()))
     ))
 }
 

@@ -129,13 +129,10 @@ fn section(runner: &Runner, fleet: &Fleet, report: &mut Report) -> Node {
         );
     }
     let mut section = runner.standalone_config();
-    let mut literals: Vec<Span> =
-        literal_credentials(&section, keys::runner()).iter().map(|(_, value)| value.key_place()).collect();
-    section.walk("", &mut |key, node| {
-        if node.as_str().is_some_and(|text| secrets::is_credential_text(key, text)) {
-            literals.push(node.key_place());
-        }
-    });
+    let by_key = literal_credentials(&section, keys::runner(), fleet.not_secret());
+    let by_looks = secrets::credentials_in(&section, fleet.not_secret());
+    let values = by_key.iter().map(|(_, value)| value).chain(by_looks.into_iter().map(|(_, value)| value));
+    let literals: Vec<Span> = values.map(Node::key_place).collect();
     for span in literals {
         refuse(span, "a literal credential would land in a ConfigMap".to_owned(), USE_ANOTHER_ROUTE, report);
     }

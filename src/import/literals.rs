@@ -2,35 +2,46 @@
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
-use crate::base::node::{Node, table};
+use crate::base::node::{Node, Text, table};
 use crate::base::{secrets, units};
 use crate::catalog::keys;
 use crate::input::config;
+use crate::model::unmovable_secret;
 
 const SECRET: &str = "runner-credentials";
 
 struct Replacer<'a> {
     /// A comment line for each key to create.
     keys: Vec<String>,
+    not_secret: Vec<Text>,
     context: &'a mut Context,
 }
 
 /// Returns comment lines that list the keys to create, if there are any.
 pub fn replace(spec: &mut Node, context: &mut Context) -> String {
     learn_secret_params(spec, context);
-    let mut replacer = Replacer { keys: Vec::new(), context };
+    let not_secret: Vec<Text> =
+        spec.items_at("notSecret").iter().filter_map(Node::as_str).map(Into::into).collect();
+    context.secrets.set_not_secret(&not_secret);
+    let mut replacer = Replacer { keys: Vec::new(), not_secret, context };
     replacer.spec(spec, "");
     for (name, overlay) in
         spec.at_mut("environments").into_iter().flat_map(|environments| environments.map_mut())
     {
         replacer.spec(overlay, &format!("{}.", units::slug(name)));
     }
-    if replacer.keys.is_empty() {
+    let Replacer { keys, not_secret, context } = replacer;
+    for (name, value) in secrets::credentials_in(spec, &not_secret) {
+        if !value.as_str().is_some_and(|text| text.contains("%(")) {
+            context.report.push(unmovable_secret(name, value, "give it through the runner's `secrets`"));
+        }
+    }
+    if keys.is_empty() {
         String::new()
     } else {
         format!(
             "# Create the Secret `{SECRET}` in the manager's namespace, with these keys:\n{}",
-            replacer.keys.concat()
+            keys.concat()
         )
     }
 }
@@ -89,16 +100,22 @@ impl Replacer<'_> {
             layer.remove("config.token");
             layer.set("token.value", token);
         }
-        for (key, value) in
-            crate::model::literal_credentials(layer.get("config").unwrap_or(&Node::default()), keys::runner())
-        {
+        for (key, value) in crate::model::literal_credentials(
+            layer.get("config").unwrap_or(&Node::default()),
+            keys::runner(),
+            &self.not_secret,
+        ) {
             layer.prune(&format!("config.{}", key.short_path()));
             layer.child("secrets").child(key.short_path()).set("value", value);
         }
         let mut moved: Vec<(String, Node)> = Vec::new();
         if let Some(environment) = layer.at_mut("config.environment").filter(|list| list.is_list()) {
             environment.list_mut().retain(|entry| {
-                let Some((name, _)) = entry.as_str().and_then(secrets::secret_variable) else { return true };
+                let Some((name, _)) =
+                    entry.as_str().and_then(|text| secrets::secret_variable(text, &self.not_secret))
+                else {
+                    return true;
+                };
                 moved.push((format!("environment.{name}"), entry.clone()));
                 false
             });

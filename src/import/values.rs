@@ -200,7 +200,8 @@ fn join_rules(all: &[Node], values: &mut Node) {
 fn drop_credentials(table: &mut Node, path: &str, context: &Context, left_out: &mut Vec<String>) {
     let shows_one = |node: &Node| {
         let text = crate::syntax::yaml::to_string(node);
-        context.secrets.mask(&text) != text || secrets::mask_tree(node, "") != *node
+        context.secrets.mask(&text) != text
+            || secrets::mask_tree(node, "", context.secrets.not_secret()) != *node
     };
     table.map_mut().retain(|name, value| {
         let path = format!("{path}{name}");

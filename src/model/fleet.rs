@@ -132,9 +132,21 @@ impl Fleet {
         self.concurrent().into_iter().chain(limits).min()
     }
 
+    /// The variables and keys whose values the user says are no credentials.
+    pub fn not_secret(&self) -> &[Text] {
+        self.spec.not_secret.as_deref().unwrap_or_default()
+    }
+
     fn ignores(&self, id: Id) -> bool {
         self.spec.ignore.iter().flatten().any(|name| &**name == id.name())
     }
+}
+
+/// The names that every one of the fleets says are no credentials. What we print may be about any of them.
+pub fn not_secret_in_all(fleets: &[Fleet]) -> Vec<Text> {
+    let mut names = fleets.first().map(Fleet::not_secret).unwrap_or_default().to_vec();
+    names.retain(|name| fleets.iter().all(|fleet| fleet.not_secret().contains(name)));
+    names
 }
 
 /// Drops what `spec.ignore` names. A problem of no manager in particular can be ignored by any.

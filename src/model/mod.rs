@@ -18,7 +18,7 @@ mod stored;
 pub mod template;
 mod tenant;
 
-pub use fleet::{Fleet, HiddenSetting, silence};
+pub use fleet::{Fleet, HiddenSetting, not_secret_in_all, silence};
 pub use from_chart::{chart_ca, chart_secrets, chart_token, distinct_names};
 pub use profile::{Part, Profile};
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, flag_setting};
@@ -26,7 +26,8 @@ pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
 pub use sourced::Sourced;
 pub use spec::{ManifestPatch, MinReady, Rollout, Spec};
 pub use stored::{
-    Destination, Scope, SecretSetting, Store, Stored, TokenSource, can_be_secret, literal_credentials,
+    Destination, FROM_A_SECRET_IN_A_POD, Scope, SecretSetting, Store, Stored, TokenSource, can_be_secret,
+    literal_credentials, unmovable_secret,
 };
 pub use tenant::{
     JOB_ACCOUNT, LeftOut, POD_SECURITY_LABEL, Share, TENANT_OBJECT, Tenant, TenantNamespace, TenantRules,

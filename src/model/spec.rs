@@ -18,6 +18,7 @@ record! {
         "storage" => storage: Storage,
         "rbac" => rbac: Roles,
         "patches" => patches: Option<Sourced<Vec<ManifestPatch>>>,
+        "notSecret" => not_secret: Option<Vec<Text>>,
         "ignore" => ignore: Option<Vec<Text>>,
         "managed" => managed: Managed,
     }

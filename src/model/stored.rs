@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use crate::base::node::Node;
-use crate::base::node::Text;
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, Redacted};
 use crate::base::source::Span;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
@@ -153,15 +153,22 @@ pub fn can_be_secret(key: &Key) -> bool {
 }
 
 /// The keys of `table` that hold a literal credential, and that a Secret could give instead.
-pub fn literal_credentials(table: &Node, parent: &'static Key) -> Vec<(&'static Key, Node)> {
+pub fn literal_credentials(
+    table: &Node,
+    parent: &'static Key,
+    not_secret: &[Text],
+) -> Vec<(&'static Key, Node)> {
     let mut found: Vec<(&'static Key, Node)> = Vec::new();
     for (key, value) in table.entries().filter_map(|(name, value)| Some((parent.child(name)?, value))) {
         let literal =
             value.as_str().filter(|text| !text.is_empty() && secrets::variable_reference(text).is_none());
+        let looks_secret = |text: &str| {
+            secrets::looks_secret(text) && secrets::is_credential_text(key.name, text, not_secret)
+        };
         match (key.kind, literal) {
-            (Kind::Table, _) => found.extend(literal_credentials(value, key)),
+            (Kind::Table, _) => found.extend(literal_credentials(value, key, not_secret)),
             (Kind::One(Scalar::String), Some(text))
-                if can_be_secret(key) && (key.is_credential() || secrets::looks_secret(text)) =>
+                if can_be_secret(key) && (key.is_credential() || looks_secret(text)) =>
             {
                 found.push((key, value.clone()));
             }
@@ -169,4 +176,18 @@ pub fn literal_credentials(table: &Node, parent: &'static Key) -> Vec<(&'static 
         }
     }
     found
+}
+
+pub const FROM_A_SECRET_IN_A_POD: &str = "read it from a Secret, with `valueFrom.secretKeyRef`";
+
+/// The warning about a credential that stays where it was written, under this variable or key.
+pub fn unmovable_secret(name: &str, value: &Node, remedy: &str) -> Diagnostic {
+    let message = format!("`{name}` holds a credential that cannot be moved into a Secret");
+    let can_be_listed = !matches!(name, "password" | "environment" | "value" | "patch")
+        && !value.as_str().is_some_and(secrets::is_token);
+    let mut help = remedy.to_owned();
+    if can_be_listed {
+        help += &format!("; if it is no credential, list `{name}` in `spec.notSecret`");
+    }
+    Diagnostic::new(Id::UnmovableSecret, value.key_place(), message, help).masked()
 }

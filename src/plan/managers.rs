@@ -104,7 +104,7 @@ fn add_changes(subject: &str, old: &Settings, new: &Settings, plan: &mut Plan) {
 /// The manager's settings, and what its two objects say beside the pod and its files.
 fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
     let mut all = Settings::new();
-    settings::flatten("global", "", &fleet.global, &mut all);
+    settings::flatten("global", &fleet.global, fleet.not_secret(), &mut all);
     all.insert("rollout".to_owned(), Setting::plain(if fleet.is_live() { "live" } else { "restart" }));
     all.insert("replicas".to_owned(), Setting::plain(fleet.replicas()));
     for (name, value) in render::registration_settings(fleet) {
@@ -127,15 +127,15 @@ fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
         let name = container.take("name").unwrap_or_default();
         *pod.child("containers").child(name.as_str().unwrap_or("manager")) = container;
     }
-    settings::flatten("pod", "", &pod, &mut all);
+    settings::flatten("pod", &pod, fleet.not_secret(), &mut all);
     deployment.remove("spec.replicas");
     config_map.take("data");
     if let Some(annotations) = config_map.at_mut("metadata.annotations") {
         annotations.take(render::WARNINGS_ANNOTATION);
         annotations.take(crate::model::annotations::FILES);
     }
-    settings::flatten("Deployment", "", &deployment, &mut all);
-    settings::flatten("ConfigMap", "", &config_map, &mut all);
+    settings::flatten("Deployment", &deployment, fleet.not_secret(), &mut all);
+    settings::flatten("ConfigMap", &config_map, fleet.not_secret(), &mut all);
     all
 }
 
@@ -179,7 +179,7 @@ fn reasons(fleets: [&Fleet; 2], previews: [&Preview; 2], [old, new]: [&Node; 2])
     }
     let [old, new] = [old, new].map(|template| {
         let mut all = Settings::new();
-        settings::flatten("", "", template, &mut all);
+        settings::flatten("", template, &[], &mut all);
         all
     });
     let mut reasons: Vec<String> = Vec::new();
@@ -240,7 +240,7 @@ fn compare_objects([old, new]: &[BTreeMap<String, Node>; 2], plan: &mut Plan) {
                 );
             }
         }
-        settings::flatten("", "", &rest, &mut all);
+        settings::flatten("", &rest, &[], &mut all);
         all
     };
     for (name, object) in new {

@@ -80,7 +80,7 @@ pub fn of(named: &Named<'_>, registers: bool) -> Described {
         config.remove(path.trim_start_matches("secrets."));
     }
     normalise(&mut config, named);
-    flatten("", "", &config, &mut settings);
+    flatten("", &config, fleet.not_secret(), &mut settings);
     settings.extend(stored.iter().map(|(path, stored)| (path.clone(), Setting::stored(stored, ""))));
     settings.insert("name".to_owned(), Setting::plain(named.name.clone()));
 
@@ -199,9 +199,9 @@ fn registered(runner: &Runner, settings: &mut Settings) {
     }
 }
 
-/// Adds each value below `node`, which stands under `key`. Variables go by name and volumes by path, in any order.
-pub fn flatten(path: &str, key: &str, node: &Node, settings: &mut Settings) {
-    flatten_beside(path, key, node, &secrets::mask_tree(node, key), settings);
+/// Adds each value below `node`. Variables go by name and volumes by path, in any order.
+pub fn flatten(path: &str, node: &Node, not_secret: &[Text], settings: &mut Settings) {
+    flatten_beside(path, "", node, &secrets::mask_tree(node, "", not_secret), settings);
 }
 
 fn flatten_beside(path: &str, key: &str, node: &Node, masked: &Node, settings: &mut Settings) {

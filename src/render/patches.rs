@@ -7,13 +7,14 @@ use serde_json::{Map, Value as Json};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result, suggest};
 use crate::base::node::{Node, Text};
+use crate::base::secrets;
 use crate::base::source::ObjectId;
 use crate::base::source::Span;
 use crate::catalog::field_checks::check_fields;
 use crate::catalog::kubernetes::PatchKind;
 use crate::catalog::kubernetes::Type;
 use crate::input::manifest::{self, Stream};
-use crate::model::{ManifestPatch, Sourced};
+use crate::model::{FROM_A_SECRET_IN_A_POD, ManifestPatch, Sourced, unmovable_secret};
 use crate::syntax::patch;
 
 /// Runs the `function(objects)` in the file of this path.
@@ -163,6 +164,7 @@ fn apply_jsonnet(
             let object = old.map_or_else(|| Node::from(json), |(_, old)| old.updated(json));
             if old.is_none_or(|(_, old)| *old != object) {
                 check_object(&object, file.span)?;
+                report_added_credentials(&object, old.map(|(_, old)| old), file.span, context);
             }
             match old {
                 Some((id, _)) => stream.replace(id, object),
@@ -172,4 +174,19 @@ fn apply_jsonnet(
     }
     before.into_values().for_each(|(id, _)| stream.remove(id));
     Ok(())
+}
+
+/// What a program adds is in no file that a check has seen.
+fn report_added_credentials(object: &Node, old: Option<&Node>, program: Span, context: &mut Context) {
+    if object.str_at("kind") == Some("Secret") {
+        return;
+    }
+    let not_secret = context.secrets.not_secret().to_vec();
+    let known = old.map(|old| secrets::credentials_in(old, &not_secret)).unwrap_or_default();
+    for (name, value) in secrets::credentials_in(object, &not_secret) {
+        if !known.contains(&(name, value)) {
+            let added = Node::new(value.value.clone(), program);
+            context.report.push(unmovable_secret(name, &added, FROM_A_SECRET_IN_A_POD));
+        }
+    }
 }

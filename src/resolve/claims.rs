@@ -115,8 +115,9 @@ fn grants(runner: &Runner) -> Vec<Grant> {
         tree.walk("", &mut |key, node| {
             // An operation of a JSON patch names the field in its `path`.
             let operation = node.get("op").and(node.str_at("path"));
-            let is_credential =
-                key != "patch" && node.as_str().is_some_and(|text| secrets::is_credential_text(key, text));
+            // `spec.notSecret` does not count here: a guard holds whatever is declared.
+            let is_credential = key != "patch"
+                && node.as_str().is_some_and(|text| secrets::is_credential_text(key, text, &[]));
             let is_set = !node.is_empty() && node.as_bool() != Some(false);
             if is_set && (gives_access(key) || operation.is_some_and(gives_access) || is_credential) {
                 grants.push(Grant {

@@ -188,7 +188,7 @@ fn literal_variables(fleet: &Fleet) -> Vec<Node> {
     let is_literal = |variable: &&Node| {
         let holds_a_token = variable.str_at("name").is_some_and(|name| token_variables.contains(name))
             && variable.get("value").is_some_and(|value| !value.is_empty());
-        holds_a_token || Release::is_literal_credential(variable)
+        holds_a_token || Release::is_literal_credential(variable, fleet.not_secret())
     };
     release.container.items_at("env").iter().filter(is_literal).cloned().collect()
 }

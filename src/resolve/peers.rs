@@ -68,8 +68,11 @@ fn join_spec(spec: &mut Node, peer: &Node, context: &mut Context) {
         match &**field {
             // An empty field, as left by commenting its content out, says nothing.
             _ if value.is_null()
-                && !matches!(&**field, "allowedNamespaces" | "patches" | "ignore" | "storage") => {}
-            "runners" | "patches" | "ignore" if !value.is_null() => {
+                && !matches!(
+                    &**field,
+                    "allowedNamespaces" | "patches" | "ignore" | "notSecret" | "storage"
+                ) => {}
+            "runners" | "patches" | "ignore" | "notSecret" if !value.is_null() => {
                 spec.child(field).list_mut().extend_from_slice(value.items())
             }
             // A profile may be called `config` or `patch`, and is still made of runner fields.

@@ -316,7 +316,7 @@ fn take_secrets(
 ) -> Vec<SecretSetting> {
     let mut secrets = references.secrets(fields, report);
     section.remove_plain_values(&secrets);
-    for (destination, value) in section.take_literal_credentials() {
+    for (destination, value) in section.take_literal_credentials(references.fleet.not_secret()) {
         secrets.push(SecretSetting {
             stored: references.literal(&value, &destination.to_string()),
             destination,

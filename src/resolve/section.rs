@@ -5,7 +5,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::base::node::{Map, Node};
+use crate::base::node::{Map, Node, Text};
 use crate::base::secrets;
 use crate::catalog::keys::{self, Key};
 use crate::model::{Destination, SecretSetting, literal_credentials, template};
@@ -95,20 +95,24 @@ impl Section {
     }
 
     /// Takes out the literal credentials that the template would hold.
-    pub fn take_literal_credentials(&mut self) -> Vec<(Destination, Node)> {
+    pub fn take_literal_credentials(&mut self, not_secret: &[Text]) -> Vec<(Destination, Node)> {
         let mut taken = Vec::new();
-        for (key, value) in literal_credentials(&self.config, keys::runner()) {
+        for (key, value) in literal_credentials(&self.config, keys::runner(), not_secret) {
             if self.written.contains(key.variable) {
                 self.config.remove(key.short_path());
                 taken.push((Destination::Key(key), value));
             }
         }
-        let is_secret = |entry: &Node| entry.as_str().and_then(secrets::secret_variable).is_some();
+        let is_secret = |entry: &Node| {
+            entry.as_str().and_then(|text| secrets::secret_variable(text, not_secret)).is_some()
+        };
         if self.written.contains("RUNNER_ENV") && self.config.items_at("environment").iter().any(is_secret) {
             // Of a repeated name the last counts.
             let mut variables = Map::default();
             self.config.child("environment").list_mut().retain(|entry| {
-                let Some((name, value)) = entry.as_str().and_then(secrets::secret_variable) else {
+                let Some((name, value)) =
+                    entry.as_str().and_then(|text| secrets::secret_variable(text, not_secret))
+                else {
                     return true;
                 };
                 variables.insert(name.into(), entry.derive(value));

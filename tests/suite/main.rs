@@ -7,6 +7,7 @@ mod claims;
 mod cli;
 mod cluster;
 mod compatibility;
+mod credentials;
 mod docs;
 mod forms;
 mod guards;

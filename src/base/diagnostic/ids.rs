@@ -126,7 +126,7 @@ ids! {
     // Across runners
     Error DuplicateToken "duplicate-token" "GitLab sees one runner, so its jobs would get either one's settings",
     Warning LiteralSecret "literal-secret" "whoever can read this file or the Helm release can use it",
-    Warning UnmovableSecret "unmovable-secret" "whoever can read the ConfigMap can use it",
+    Warning UnmovableSecret "unmovable-secret" "whoever can read the ConfigMap or the pod can use it",
     Warning ChartTokenUnused "chart-token-unused" "if the Secret holds that token, its runner stops taking jobs",
     Warning IgnoredGitlabSettings "ignored-gitlab-settings" "with an authentication token these settings live in GitLab, and registering does not change them",
     Warning InheritedGitlabSettings "inherited-gitlab-settings" "each runner that inherits it can take jobs that were meant for another",

@@ -1,15 +1,19 @@
 //! A source line made safe to show.
 //!
-//! A line that does not parse, or whose key is misspelt, may hold a secret that nothing has
-//! recognised. So on any doubtful line we show only the words that we know, and mask the rest.
+//! A line that does not parse may hold a secret that nothing has recognised, and one that holds a
+//! credential may hold more. Of such a line we show only the words that we know. Of a line that only
+//! speaks of secrets, we show all that is ordinary.
 
 use std::ops::Range;
 
-use super::{Secrets, looks_secret};
+use super::names::is_ordinary;
+use super::{Secrets, scan};
 use crate::base::source::{Line, Span};
 
 /// How many bytes of a long line are shown on either side of the place.
 const WINDOW: usize = 80;
+/// A longer line is not searched, and so not trusted.
+const LONGEST_SEARCHED: usize = 1000;
 const DOUBTFUL: [&str; 7] = ["token", "secret", "passw", "key", "value", "dsn", "auth"];
 
 /// How far a line can be trusted.
@@ -17,6 +21,8 @@ const DOUBTFUL: [&str; 7] = ["token", "secret", "passw", "key", "value", "dsn", 
 pub struct Caution {
     /// The line is doubtful, whatever it looks like.
     pub is_doubtful: bool,
+    /// The line has a field that we do not know, so its value may be anything.
+    pub has_unknown_field: bool,
     /// What a check points at was parsed and is no secret. What a parser points at may be anything.
     pub is_place_parsed: bool,
     /// Nothing tells what a program's strings are for, so all of them are masked.
@@ -46,13 +52,17 @@ impl Secrets {
         let secrets: Vec<Range<usize>> =
             self.within(Span::new(span.source, offset..offset + shown.len())).collect();
 
-        let lower = shown.to_lowercase();
+        let speaks_of_secrets = || DOUBTFUL.iter().any(|word| line.text.to_lowercase().contains(word));
         let is_doubtful = caution.is_doubtful
-            || shown.len() < line.text.len()
+            || line.text.len() > LONGEST_SEARCHED
             || !secrets.is_empty()
-            || DOUBTFUL.iter().any(|word| lower.contains(word))
-            || looks_secret(shown)
-            || self.mask(shown) != shown;
+            || (!caution.is_place_parsed && (shown.len() < line.text.len() || speaks_of_secrets()))
+            || !scan::credentials(line.text, self.not_secret()).is_empty()
+            || self.mask(line.text) != line.text;
+        let is_declared = self.not_secret().iter().any(|name| shown.contains(&**name));
+        let hides_odd_words =
+            !is_doubtful && !is_declared && (caution.has_unknown_field || speaks_of_secrets());
+        let is_odd = |word: &str| word.len() > 5 && !word.starts_with(['$', '%']) && !is_ordinary(word);
         let is_safe = |word: &str, at: usize| {
             let start = line.start + at;
             let is_secret =
@@ -66,7 +76,9 @@ impl Secrets {
         let mut open_quote: Option<char> = None;
         for piece in shown.split_inclusive(is_punctuation) {
             let word = piece.trim_end_matches(is_punctuation);
-            if open_quote.is_some() || (is_doubtful && !is_safe(word, at)) {
+            if open_quote.is_some()
+                || ((is_doubtful || (hides_odd_words && is_odd(word))) && !is_safe(word, at))
+            {
                 text.push_str(&"*".repeat(word.chars().count()));
             } else {
                 text.push_str(word);

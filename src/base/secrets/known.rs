@@ -8,9 +8,9 @@ use aho_corasick::{AhoCorasick, MatchKind};
 use base64::prelude::{BASE64_STANDARD_NO_PAD, Engine};
 
 use super::mask::{is_word_char, mask_words};
-use super::recognise::{assigned_secrets, is_document, is_token, secret_variable, secrets_in, url_password};
-use super::{MASK, Redacted};
-use crate::base::node::Node;
+use super::recognise::{Position, each_scalar};
+use super::{MASK, Redacted, is_token, scan};
+use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 
 /// In a sentence that another program wrote, asterisks could pass for that program's own.
@@ -26,6 +26,10 @@ pub struct Secrets {
     phrases: BTreeSet<String>,
     /// Finds all the phrases in one pass. `None` if they are too many for that.
     phrase_finder: OnceCell<Option<AhoCorasick>>,
+    not_secret: Vec<Text>,
+    /// The documents that held a credential, and the single values, to go through them again.
+    documents: Vec<Node>,
+    values: Vec<Node>,
 }
 
 impl Secrets {
@@ -35,23 +39,48 @@ impl Secrets {
 
     /// Notes every credential in a document that was just read.
     pub fn learn(&mut self, document: &Node) {
-        for secret in secrets_in(document) {
-            self.add(secret);
+        let mut holds_one = false;
+        each_scalar(document, Position::default(), &mut |scalar, position| {
+            for place in position.doubtful_in(scalar, &self.not_secret) {
+                holds_one = true;
+                self.spans.insert(scalar.span);
+                let text = scalar.scalar_text().unwrap_or_default();
+                // As in `mysql -pVALUE`, it is no word of its own.
+                if text[..place.start].ends_with(is_word_char) && place.len() > Self::LONGEST_COMMON_WORD {
+                    self.add_phrase(&text[place.clone()]);
+                }
+                self.add_value(&text[place]);
+            }
+        });
+        if holds_one {
+            self.documents.push(document.clone());
         }
     }
 
+    /// Notes a value that is a credential, or has one in it.
     pub fn add(&mut self, secret: &Node) {
+        self.values.push(secret.clone());
         self.spans.insert(secret.span);
         let text = secret.scalar_text().unwrap_or_default();
-        if !is_document(&text)
-            && let Some((_, value)) = secret_variable(&text)
-        {
-            self.add_value(value);
-        } else if is_document(&text) || assigned_secrets(&text).next().is_some() {
-            assigned_secrets(&text).for_each(|value| self.add_value(value));
-        } else {
+        let places = scan::credentials(&text, &[]);
+        if places.is_empty() {
             self.add_value(&text);
         }
+        places.into_iter().for_each(|place| self.add_value(&text[place]));
+    }
+
+    /// Forgets what was taken for a credential under one of these names. They are known only once
+    /// all files have been read.
+    pub fn set_not_secret(&mut self, names: &[Text]) {
+        if names != self.not_secret {
+            let old = std::mem::replace(self, Self { not_secret: names.to_vec(), ..Self::default() });
+            old.documents.iter().for_each(|document| self.learn(document));
+            old.values.iter().for_each(|value| self.add(value));
+        }
+    }
+
+    pub fn not_secret(&self) -> &[Text] {
+        &self.not_secret
     }
 
     fn add_value(&mut self, value: &str) {
@@ -59,16 +88,18 @@ impl Secrets {
         if value.contains("%(") {
             return;
         }
-        let value = url_password(value).map_or(value, |login| value[login].rsplit(':').next().unwrap_or(""));
+        // Of an address or a private key, the other parts are no secret wherever else they stand.
+        let places = scan::credentials(value, &[]);
+        let value = match places.as_slice() {
+            [only] if value.contains("://") || value.contains("-----BEGIN") => &value[only.clone()],
+            _ => value,
+        };
         // Masking a word such as `postgres` wherever it stands would garble the text, and give it away.
         let is_telling = |word: &&str| {
             word.len() >= Self::SHORTEST_WORD
                 && (word.len() > Self::LONGEST_COMMON_WORD
                     || !word.bytes().all(|byte| byte.is_ascii_lowercase()))
         };
-        if is_token(value) && value.contains(' ') && !value.contains("PRIVATE KEY") {
-            return;
-        }
         self.words.extend(value.split(|letter| !is_word_char(letter)).filter(is_telling).map(str::to_owned));
         let is_phrase = |line: &&str| {
             line.split(|letter| !is_word_char(letter)).any(|word| !word.is_empty() && !is_telling(&word))

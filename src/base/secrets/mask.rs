@@ -1,12 +1,10 @@
 //! Masking by shape: what stands where a credential would, whether or not it was seen before.
 
-use std::borrow::Cow;
+use std::ops::Range;
 
-use super::MASK;
-use super::recognise::{
-    Position, is_document, looks_secret, secret_assignment, secret_variable, url_password,
-};
-use crate::base::node::{Map, Node, Value};
+use super::recognise::Position;
+use super::{MASK, scan};
+use crate::base::node::{Map, Node, Text, Value};
 
 pub(super) fn is_word_char(letter: char) -> bool {
     letter.is_alphanumeric() || matches!(letter, '-' | '_' | '+' | '/' | '.')
@@ -23,39 +21,28 @@ pub(super) fn mask_words(text: &str, mask: &str, mut hide: impl FnMut(&str) -> b
     masked
 }
 
-/// Masks credentials in free text, such as TOML or a comment, by the look of each line.
-pub fn mask_document(text: &str) -> String {
+fn mask_places(text: &str, mut places: Vec<Range<usize>>) -> String {
+    places.sort_by_key(|place| place.start);
     let mut masked = String::with_capacity(text.len());
-    let mut closer: Option<&str> = None;
-    for line in text.split_inclusive('\n') {
-        let body = line.trim_end_matches('\n');
-        if let Some(end) = closer {
-            masked.push_str(MASK);
-            if body.contains(end) {
-                closer = None;
-            }
-        } else if let Some(at) = secret_assignment(body) {
-            masked.extend([&body[..at], " ", MASK]);
-            closer = ["\"\"\"", "'''"].into_iter().find(|quotes| body[at..].matches(quotes).count() == 1);
-        } else if body.contains("-----BEGIN") && body.contains("PRIVATE KEY") {
-            masked.push_str(MASK);
-            closer = Some("-----END").filter(|end| !body.contains(end));
-        } else {
-            let mut body = Cow::Borrowed(body);
-            while let Some(password) = url_password(&body) {
-                body.to_mut().replace_range(password, MASK);
-            }
-            masked.push_str(&mask_words(&body, MASK, looks_secret));
+    let mut from = 0;
+    for place in places {
+        if place.start >= from {
+            masked.extend([&text[from..place.start], MASK]);
         }
-        masked.push_str(&line[body.len()..]);
+        from = from.max(place.end);
     }
-    masked
+    masked + &text[from..]
+}
+
+/// Masks the credentials in free text, such as TOML or a comment.
+pub fn mask_document(text: &str) -> String {
+    mask_places(text, scan::credentials(text, &[]))
 }
 
 /// A copy of `node`, which stands under `key`, with every credential masked. In a Secret, that is
 /// all of its data.
-pub fn mask_tree(node: &Node, key: &str) -> Node {
-    let mut masked = mask_at(node, Position::under(key));
+pub fn mask_tree(node: &Node, key: &str, not_secret: &[Text]) -> Node {
+    let mut masked = mask_at(node, Position::under(key), not_secret);
     if node.str_at("kind") == Some("Secret") {
         for field in ["data", "stringData"] {
             for (key, _) in node.entries_at(field) {
@@ -66,23 +53,24 @@ pub fn mask_tree(node: &Node, key: &str) -> Node {
     masked
 }
 
-fn mask_at(node: &Node, position: Position<'_>) -> Node {
+fn mask_at(node: &Node, position: Position<'_>, not_secret: &[Text]) -> Node {
     let value: Node = match &node.value {
-        _ if position.holds_credential(node) => match node.as_str() {
-            Some(text) if secret_variable(text).is_some() => {
-                format!("{}={MASK}", text.split('=').next().unwrap_or_default()).into()
-            }
-            Some(text) if is_document(text) => mask_document(text).into(),
-            _ => MASK.into(),
-        },
-        Value::Str(text) if text.contains('\n') => mask_document(text).into(),
-        Value::List(items) => items.iter().map(|item| mask_at(item, position)).collect::<Vec<Node>>().into(),
+        Value::List(items) => {
+            let mask = |(index, item)| mask_at(item, position.of_item(node, index), not_secret);
+            items.iter().enumerate().map(mask).collect::<Vec<Node>>().into()
+        }
         Value::Map(map) => {
-            let entries =
-                map.iter().map(|(key, child)| (key.clone(), mask_at(child, position.of_entry(node, key))));
+            let entries = (map.iter())
+                .map(|(key, child)| (key.clone(), mask_at(child, position.of_entry(node, key), not_secret)));
             entries.collect::<Map>().into()
         }
-        _ => return node.clone(),
+        _ => {
+            let places = position.doubtful_in(node, not_secret);
+            if places.is_empty() {
+                return node.clone();
+            }
+            mask_places(&node.scalar_text().unwrap_or_default(), places).into()
+        }
     };
     node.derive(value)
 }

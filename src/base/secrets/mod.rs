@@ -10,18 +10,20 @@
 mod excerpt;
 mod known;
 mod mask;
+mod names;
 mod recognise;
 mod redacted;
+mod scan;
+mod shapes;
 #[cfg(test)]
 mod tests;
 
 pub use excerpt::{Caution, Excerpt};
 pub use known::{Secrets, quote};
 pub use mask::{mask_document, mask_tree};
-pub use recognise::{
-    is_credential_text, is_secret_name, is_stray_credential, is_token, is_variable_name, looks_secret,
-    secret_variable, secrets_in, variable_reference,
-};
+pub use names::{is_secret_name, is_variable_name, variable_reference};
+pub use recognise::{credentials_in, is_credential_text, is_stray_credential, secret_variable, secrets_in};
 pub use redacted::Redacted;
+pub use shapes::{is_token, looks_secret};
 
 pub const MASK: &str = "********";

@@ -46,21 +46,22 @@ fn a_tree_keeps_references_and_loses_values() {
         "env": [{"name": "API_TOKEN", "value": MASK}, {"name": "MODE", "value": "abc"}],
         "environment": ["NPM_TOKEN=********", "NPM_TOKEN_FILE=/a", "OTHER_TOKEN=$NPM_TOKEN"],
     });
-    assert_eq!(mask_tree(&tree.into(), "").to_json(), expected);
+    assert_eq!(mask_tree(&tree.into(), "", &[]).to_json(), expected);
 }
 
 #[test]
 fn all_data_of_a_secret_is_masked() {
-    let masked = |kind: &str| mask_tree(&Node::from(json!({"kind": kind, "data": {"a": "b"}})), "").to_json();
+    let masked =
+        |kind: &str| mask_tree(&Node::from(json!({"kind": kind, "data": {"a": "b"}})), "", &[]).to_json();
     assert_eq!([&masked("Secret")["data"]["a"], &masked("ConfigMap")["data"]["a"]], [MASK, "b"]);
 }
 
 #[test]
-fn a_document_is_masked_line_by_line() {
+fn a_document_loses_only_its_credentials() {
     let text = "limit = 1\nSecretKey = \"\"\"\nabc\n\"\"\"\nurl = \"https://me:pw@host\"\n";
     assert_eq!(
         mask_document(text),
-        "limit = 1\nSecretKey = ********\n********\n********\nurl = \"https://********@host\"\n"
+        "limit = 1\nSecretKey = \"\"\"********\"\"\"\nurl = \"https://me:********@host\"\n"
     );
 }
 
@@ -70,7 +71,13 @@ fn a_doubtful_line_shows_only_known_words_and_the_parsed_place() {
     let span = Span::new(sources.add("file", "tokn = \"žabc\" # limit".to_owned()), 0..4);
     let excerpt = |is_place_parsed: bool| {
         let is_known_word = |word: &str| word == "limit";
-        let caution = Caution { is_doubtful: true, is_place_parsed, is_program: false, is_known_word };
+        let caution = Caution {
+            is_doubtful: true,
+            has_unknown_field: false,
+            is_place_parsed,
+            is_program: false,
+            is_known_word,
+        };
         Secrets::default().excerpt(&sources.line(span).unwrap(), span, caution).text
     };
     assert_eq!([excerpt(true), excerpt(false)], ["tokn = \"****\" # limit", "**** = \"****\" # limit"]);
@@ -89,4 +96,18 @@ fn a_token_at_the_end_of_a_long_quote_leaves_no_part_behind() {
     let line =
         quote(&format!("{} qqqqqqqqqqqq and more", "é".repeat(394)), &[&Redacted::new("qqqqqqqqqqqq")]);
     assert!(line.ends_with("...") && !line.contains('q'), "{line}");
+}
+
+#[test]
+fn any_text_can_be_searched() {
+    let pieces = "token password Bearer name value login curl echo mysql -p -u --password-stdin = : > < \" ' \"\"\" \\ \
+        :// @ @tcp( $ ( { | ; & é glrt- ghp_ Zq8xW3vK9pLm2RtY7uNb -----BEGIN PRIVATE KEY----- -----END";
+    let pieces: Vec<&str> = pieces.split(' ').chain([" ", " ", " ", "\n", "\u{a0}"]).collect();
+    let mut random = fastrand::Rng::with_seed(17);
+    for _ in 0..5000 {
+        let text: String = (0..random.usize(..14)).map(|_| pieces[random.usize(..pieces.len())]).collect();
+        let places = scan::credentials(&text, &["token".into()]);
+        assert!(places.iter().all(|place| text.get(place.clone()).is_some()), "{text:?}");
+        assert!(places.windows(2).all(|pair| pair[0].end < pair[1].start), "{text:?}");
+    }
 }

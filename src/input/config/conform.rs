@@ -153,15 +153,12 @@ fn table(
                     context.secrets.add(&Node { span: child.key, ..written.clone().into() });
                 }
                 let message = format!("`{written}` is not a field of `{name}`");
-                context.report.push(
-                    Diagnostic::new(
-                        Id::UnknownField,
-                        child.key_place(),
-                        message,
-                        unknown_field_help(written, shape),
-                    )
-                    .masked(),
-                );
+                let help = unknown_field_help(written, shape);
+                let unknown = Diagnostic::new(Id::UnknownField, child.key_place(), message, help);
+                // In `tokn: {value: abc}`, nothing has taken `abc` for a token.
+                let may_be_secret =
+                    secrets::is_stray_credential(written, child) || child.get("value").is_some();
+                context.report.push(if may_be_secret { unknown.masked() } else { unknown });
             }
         }
     }

@@ -70,6 +70,26 @@ fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Conte
     for id in spec.items_at("ignore") {
         check_ignored(id, context);
     }
+    for name in spec.items_at("notSecret") {
+        check_not_secret(name, context);
+    }
+}
+
+fn check_not_secret(listed: &Node, context: &mut Context) {
+    let name = listed.as_str().unwrap_or("");
+    let mut is_credential = name == "REGISTRATION_TOKEN";
+    keys::runner().each(&mut |key| {
+        is_credential |= key.is_credential() && [key.name, key.short_path(), key.variable].contains(&name);
+    });
+    let (message, help) = match name {
+        _ if is_credential => (format!("`{name}` is one of gitlab-runner's own credentials"), "remove it"),
+        "environment" | "value" | "patch" => {
+            (format!("`{name}` would cover every variable"), "list the variables by their own names")
+        }
+        _ if name.contains('=') => ("`notSecret` lists names, not values".to_owned(), "keep only the name"),
+        _ => return,
+    };
+    context.report.add(Id::InvalidField, listed.span, message, help);
 }
 
 fn check_ignored(id: &Node, context: &mut Context) {
