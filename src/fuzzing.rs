@@ -1,13 +1,23 @@
 //! What the targets in `fuzz/` call: each parser that we wrote, with the properties that it must
 //! keep on any input. Only `cargo fuzz` compiles this.
 
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
 use crate::base::context::Context;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{Diagnostic, Id, Result, Severity};
+use crate::base::files::Files;
 use crate::base::node::{Node, table};
 use crate::catalog::kubernetes::Type;
-use crate::input::chart;
 use crate::input::config::template;
+use crate::input::loader::Loader;
 use crate::input::manifest::{Stream, split};
+use crate::input::{Request, chart};
+use crate::pipeline::{self, Outside};
+use crate::plan::{self, Side};
+use crate::resolve::Options;
+use crate::syntax::jsonnet::{Evaluator, Reach};
 use crate::syntax::patch::strategic;
 use crate::syntax::toml;
 use crate::syntax::yaml::{self, Dialect};
@@ -71,6 +81,97 @@ pub fn strategic_merge(text: &str) {
         {
             assert!(result.is_err() || result.is_ok_and(|merged| merged.is_map() || !original.is_map()));
         }
+    }
+}
+
+/// A repository of any tools' files. A line `== NAME` begins the next file.
+pub fn forms(text: &str) {
+    let mut files = BTreeMap::new();
+    for file in text.split("\n== ") {
+        let (name, text) = file.trim_start_matches("== ").split_once('\n').unwrap_or((file, ""));
+        files.insert(in_repository(Path::new(name)), text);
+    }
+    check(&Memory(files));
+}
+
+/// One file of Terraform.
+pub fn terraform(text: &str) {
+    check(&Memory([(in_repository(Path::new("main.tf")), text)].into()));
+}
+
+/// The `spec` of a RunnerSet, for its profiles and its matrix.
+pub fn profiles(text: &str) {
+    let set = format!("apiVersion: runnermux/v1\nkind: RunnerSet\nspec:\n  {}", text.replace('\n', "\n  "));
+    let files = [("runnermux.yaml", &*set), ("script.sh", "echo %(name)s\n")];
+    check(&Memory(files.into_iter().map(|(name, text)| (in_repository(Path::new(name)), text)).collect()));
+}
+
+/// `check -f .` ends, each message can be drawn, and no runner of a fleet that passes differs from itself.
+fn check(files: &Memory<'_>) {
+    let mut context = Context::default();
+    let request = Request { files: vec![".".into()], searches: true, ..Request::default() };
+    let outside = Outside { loader: Loader::new(files, None), jsonnet: Box::new(NoJsonnet) };
+    let loaded = pipeline::load(&request, &Options::default(), outside, &mut context);
+    if context.report.errors() == 0 {
+        let side = Side { fleets: &loaded.fleets, objects: None };
+        let plan = plan::compare(&side, &side, false);
+        assert_eq!(plan.changed_runners(), 0, "{}", plan::write::text(&plan));
+    }
+    draw(&context);
+}
+
+/// By their absolute paths. The working directory is the root.
+struct Memory<'a>(BTreeMap<PathBuf, &'a str>);
+
+fn in_repository(path: &Path) -> PathBuf {
+    let mut absolute = PathBuf::from("/");
+    for step in path.components() {
+        match step {
+            Component::Normal(name) => absolute.push(name),
+            Component::ParentDir => _ = absolute.pop(),
+            _ => {}
+        }
+    }
+    absolute
+}
+
+impl Files for Memory<'_> {
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
+        let text = self.0.get(&in_repository(path)).ok_or(io::ErrorKind::NotFound)?;
+        Ok(text.bytes().take(most).collect())
+    }
+
+    fn is_directory(&self, path: &Path) -> bool {
+        let path = in_repository(path);
+        self.0.keys().any(|file| file.starts_with(&path) && *file != path)
+    }
+
+    fn list(&self, directory: &Path) -> Result<Vec<PathBuf>> {
+        let absolute = in_repository(directory);
+        Ok(self
+            .0
+            .keys()
+            .filter_map(|file| Some(directory.join(file.strip_prefix(&absolute).ok()?)))
+            .collect())
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        Some(in_repository(path)).filter(|path| self.0.keys().any(|file| file.starts_with(path)))
+    }
+}
+
+/// The real one needs a process of its own.
+struct NoJsonnet;
+
+impl Evaluator for NoJsonnet {
+    fn run(
+        &self,
+        _: &Path,
+        _: &Reach,
+        _: Option<serde_json::Value>,
+        _: &mut Context,
+    ) -> Result<serde_json::Value> {
+        Err(Diagnostic::general(Id::Jsonnet, "Jsonnet is not fuzzed", "leave it out"))
     }
 }
 

@@ -15,14 +15,14 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "base" => vec![],
         "catalog" => vec!["base"],
         "syntax" | "model" => vec!["base", "catalog"],
-        "input" | "fuzzing" => vec!["base", "catalog", "syntax", "input"],
+        "input" => vec!["base", "catalog", "syntax", "input"],
         "resolve" | "check" | "render" | "explain" => and(&[]),
         // An export holds the same Roles and volumes as a render, and a plan says what a render would change.
         "export" | "plan" => and(&["render"]),
         "import" => and(&["resolve"]),
         "gitlab" | "cluster" => vec!["base", "model"],
         "pipeline" => all_below_the_pipeline,
-        "cli" => [all_below_the_pipeline, vec!["pipeline"]].concat(),
+        "cli" | "fuzzing" => [all_below_the_pipeline, vec!["pipeline"]].concat(),
         "lib" | "main" => vec!["cli"],
         _ => panic!("say here and in docs/architecture.md what `{module}` may use"),
     }
