@@ -13,7 +13,7 @@ fn every_host_renders_the_matrix_example() {
         |text: String| Rendered { objects: objects(&text), text, stderr: String::new() }.templates();
     let set = objects(&std::fs::read_to_string(repo("examples/matrix/runnermux.yaml")).unwrap()).remove(0);
     let expected = templates(Host::new("helm3").sh("runnermux -f examples/matrix < examples/manifests.yaml"));
-    assert_eq!(expected.len(), 21);
+    assert_eq!(expected.len(), 36);
 
     for helm in ["helm3", "helm4"] {
         let host = Host::new(helm);
