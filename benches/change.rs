@@ -1,11 +1,12 @@
 //! What it costs to change one runner's setting, on the test cluster with the real gitlab-runner.
-//! `.ci/cluster --bench` runs it, and docs/benchmarks.md has the method.
+//! `.ci/cluster --bench change` runs it, and docs/benchmarks.md has the method.
 //!
 //! Argument: the number of changes for each way (3).
 
 // Of the tests' helpers, only a few are needed here.
 #![allow(dead_code, unused_imports, clippy::print_stdout)]
 
+mod bare;
 #[path = "../tests/suite/cluster/jobs.rs"]
 mod jobs;
 #[path = "../tests/suite/cluster/release.rs"]
@@ -47,20 +48,11 @@ fn deploy(release: &mut Release, way: Way, mark: usize) {
         Way::Live => release.change(spec("live")),
         Way::Restart => drop(release.upgrade(spec("restart"), &["--wait"]).ok()),
         Way::ConfigOverride => {
-            let section = |name: &str, setting: String| {
-                let (url, token) = (release.gitlab.url(), token(name));
-                let keys =
-                    format!("name = '{name}'\nurl = '{url}'\ntoken = '{token}'\nexecutor = 'kubernetes'");
-                let base = release.values["runners"]["config"].as_str().unwrap().replace("limit = 4", "");
-                base.replace("[[runners]]", &format!("[[runners]]\n{keys}\n{setting}"))
-            };
-            let busy = section("busy", format!("limit = {BUDGET}"));
-            let changed = section("changed", format!("environment = ['MARK={mark}']"));
-            release.values["runners"]["configOverride"] =
-                json!(format!("concurrent = 20\ncheck_interval = 3\n{busy}{changed}"));
-            // Its hook would take the pod off GitLab's list before the drain.
-            release.values["unregisterRunners"] = json!(false);
-            release.upgrade_with(&["--wait"]).ok();
+            let runners = [
+                ("busy", format!("limit = {BUDGET}")),
+                ("changed", format!("environment = ['MARK={mark}']")),
+            ];
+            release.upgrade_bare(&runners, &["--wait"]);
         }
     }
 }
@@ -69,9 +61,7 @@ fn measure(way: Way, round: usize) -> Cost {
     let mut release = Release::new(&format!("{way:?}-{round}").to_lowercase());
     release.values["checkInterval"] = json!(3);
     release.add_runners(&["busy", "changed"]);
-    for key in ["runner-token", "runner-registration-token"] {
-        release.set_secret(release::TOKENS, key, "");
-    }
+    release.add_the_charts_token_keys();
     deploy(&mut release, way, 0);
     let busy: Vec<u64> = (0..3 * BUDGET).map(|_| release.queue("busy", "sleep 600")).collect();
     let running =

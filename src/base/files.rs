@@ -55,7 +55,12 @@ pub fn unreadable(path: &Path, error: &io::Error, named_at: Span) -> Diagnostic 
 /// The text of a file, if it is no longer than `limit`.
 pub fn read_text(files: &dyn Files, path: &Path, limit: usize, named_at: Span) -> Result<String> {
     let bytes = files.read(path, limit + 1).map_err(|error| unreadable(path, &error, named_at))?;
-    text::decode(&bytes, &name_of(path), limit)
+    let text = text::decode(&bytes, &name_of(path), limit)?;
+    if text.as_bytes() != bytes {
+        return Ok(text.into_owned());
+    }
+    // A stream can be many megabytes, so it is not copied.
+    Ok(String::from_utf8(bytes).unwrap_or_default())
 }
 
 /// A configuration file's text. Its line ends become `\n`, in its strings too.

@@ -185,12 +185,12 @@ impl Node {
 
     /// The value at a dotted path, even if it is null.
     pub fn entry_at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, Self::entry)
+        path.split(['.']).try_fold(self, Self::entry)
     }
 
     /// The value at a dotted path, unless it is null.
     pub fn at(&self, path: &str) -> Option<&Self> {
-        path.split('.').try_fold(self, Self::get)
+        path.split(['.']).try_fold(self, Self::get)
     }
 
     pub fn str_at(&self, path: &str) -> Option<&str> {
@@ -240,7 +240,7 @@ impl Node {
 
     /// The value at a dotted path, with any missing maps made on the way.
     pub fn slot(&mut self, path: &str) -> &mut Self {
-        path.split('.').fold(self, Self::child)
+        path.split(['.']).fold(self, Self::child)
     }
 
     pub fn set(&mut self, path: &str, value: impl Into<Self>) {

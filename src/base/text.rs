@@ -1,5 +1,7 @@
 //! Bytes to text.
 
+use std::borrow::Cow;
+
 use super::diagnostic::{Diagnostic, Id, Result};
 
 pub fn too_large(message: String) -> Diagnostic {
@@ -7,7 +9,7 @@ pub fn too_large(message: String) -> Diagnostic {
 }
 
 /// The text in `bytes`: UTF-8, unless a byte order mark says UTF-16, as PowerShell's files do.
-pub fn decode(bytes: &[u8], name: &str, limit: usize) -> Result<String> {
+pub fn decode<'a>(bytes: &'a [u8], name: &str, limit: usize) -> Result<Cow<'a, str>> {
     if bytes.len() > limit {
         return Err(too_large(format!("{name} is larger than {} MiB", limit >> 20)));
     }
@@ -18,7 +20,7 @@ pub fn decode(bytes: &[u8], name: &str, limit: usize) -> Result<String> {
     } else if is_malformed {
         format!("{name} is not {} text: see line {}", encoding.name(), line_of(char::REPLACEMENT_CHARACTER))
     } else {
-        return Ok(text.into_owned());
+        return Ok(text);
     };
     Err(Diagnostic::general(Id::Syntax, message, "save it as UTF-8"))
 }

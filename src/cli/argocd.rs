@@ -84,7 +84,8 @@ fn generate(context: &mut Context) -> Result<(Inputs, SourceId)> {
         &output.map_err(|complaint| helm_failed(&complaint))?,
         "Helm's output",
         limits::STREAM_BYTES,
-    )?;
+    )?
+    .into_owned();
 
     // A `-` is a file's name here, as any other.
     let paths =

@@ -21,7 +21,8 @@ impl Files for Disk {
     fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
         let reader: Box<dyn Read> =
             if files::is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
-        let mut bytes = Vec::new();
+        // A page that is never written costs nothing, and growing step by step would copy a long stream.
+        let mut bytes = Vec::with_capacity(if files::is_stdin(path) { most } else { 0 });
         reader.take(most as u64).read_to_end(&mut bytes)?;
         Ok(bytes)
     }

@@ -98,6 +98,8 @@ impl ChildProcess {
         let input = serde_json::to_vec(request)?;
         let mut child = Command::new(std::env::current_exe()?)
             .arg(CHILD_ARGUMENT)
+            // By default the allocator reserves more at start than the child's limit allows.
+            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::null())

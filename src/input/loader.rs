@@ -1,5 +1,6 @@
 //! Loads the configuration files of one run: each at most once, and all within the limits.
 
+use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
@@ -70,6 +71,8 @@ pub struct Loader<'a> {
     /// The texts that were looked at before they were loaded. A pipe can be read only once.
     peeked: HashMap<PathBuf, Result<Rc<String>>>,
     peeked_bytes: usize,
+    /// Each file is asked for several times, and resolving links takes a system call for each directory.
+    identities: RefCell<HashMap<PathBuf, PathBuf>>,
     count: usize,
     bytes: usize,
 }
@@ -87,6 +90,7 @@ impl<'a> Loader<'a> {
             templates: HashMap::new(),
             peeked: HashMap::new(),
             peeked_bytes: 0,
+            identities: RefCell::default(),
             count: 0,
             bytes: 0,
         }
@@ -94,7 +98,8 @@ impl<'a> Loader<'a> {
 
     /// What tells a file from all others, by whichever name it was reached.
     pub fn identity(&self, path: &Path) -> PathBuf {
-        self.files.real_path(path).unwrap_or_else(|| path.to_owned())
+        let resolve = || self.files.real_path(path).unwrap_or_else(|| path.to_owned());
+        self.identities.borrow_mut().entry(path.to_owned()).or_insert_with(resolve).clone()
     }
 
     /// Refuses a path that leaves the root, through `..` or a link.

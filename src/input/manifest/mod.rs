@@ -220,7 +220,8 @@ impl Stream {
 
     /// The stream as YAML, with the objects that we added at its end.
     pub fn write(&self) -> String {
-        let mut out = String::with_capacity(self.text.len());
+        // There is room for a full ConfigMap.
+        let mut out = String::with_capacity(self.text.len() + (1 << 20));
         for document in self.documents.iter().filter(|document| !document.range.is_empty()) {
             let written = &self.text[document.range.clone()];
             if self.is_json {
