@@ -138,6 +138,11 @@ pub fn clean_path(path: &str) -> String {
     format!("{}{}", if is_absolute { "/" } else { "" }, steps.join("/"))
 }
 
+/// On Linux or on Windows.
+pub fn is_absolute_path(path: &str) -> bool {
+    path.starts_with(['/', '\\']) || path.get(1..2) == Some(":")
+}
+
 pub fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
 }

@@ -77,28 +77,6 @@ fn table(node: &Node, of: Type, id: Id, report: &mut Report) {
     }
 }
 
-/// Reports each table of a finished value that lacks a field which Kubernetes demands.
-pub fn check_required(node: &Node, of: Type, report: &mut Report) {
-    node.items().iter().for_each(|item| check_required(item, of.item().unwrap_or(Type::ANY), report));
-    if !node.is_map() {
-        return;
-    }
-    for field in of.fields() {
-        match node.get(field.name) {
-            Some(child) => check_required(child, field.of, report),
-            None if field.required && !node.place().is_none() => {
-                report.add(
-                    Id::BadPod,
-                    node.place(),
-                    format!("a {} needs `{}`", of.0, field.name),
-                    format!("add `{}`", field.name),
-                );
-            }
-            None => {}
-        }
-    }
-}
-
 /// The size of a quantity. A malformed one is reported.
 pub fn quantity(node: &Node, name: &str, report: &mut Report) -> Option<f64> {
     let text = node.scalar_text().filter(|text| !text.is_empty() && !units::is_opaque(text))?;

@@ -7,6 +7,8 @@ use crate::base::units::Version;
 /// Without this flag gitlab-runner skips every `pod_spec` entry.
 pub const POD_SPEC: &str = "FF_USE_ADVANCED_POD_SPEC_CONFIGURATION";
 pub const LEGACY_EXECUTION: &str = "FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY";
+pub const DUMB_INIT: &str = "FF_USE_DUMB_INIT_WITH_KUBERNETES_EXECUTOR";
+pub const DISABLE_UMASK: &str = "FF_DISABLE_UMASK_FOR_KUBERNETES_EXECUTOR";
 pub const PRINT_POD_EVENTS: &str = "FF_PRINT_POD_EVENTS";
 pub const SUSPENDABLE_ENVIRONMENTS: &str = "FF_SUSPENDABLE_ENVIRONMENTS";
 

@@ -92,6 +92,7 @@ impl Key {
             ("runners", "shell") => &["bash", "sh", "pwsh", "powershell", "cmd"],
             ("cache", "Type") => &["s3", "gcs", "azure", "s3v2", "gcsv2"],
             ("s3", "AuthenticationType") => &["access-key", "iam"],
+            ("s3", "ServerSideEncryption") => &["S3", "AES256", "KMS", "AWS:KMS", "DSSE-KMS", "AWS:KMS:DSSE"],
             (_, "pull_policy" | "allowed_pull_policies") => &["always", "if-not-present", "never"],
             (_, "dns_policy") => &["none", "default", "cluster-first", "cluster-first-with-host-net"],
             (_, "patch_type") => &["strategic", "merge", "json"],
@@ -108,9 +109,30 @@ impl Key {
         }
     }
 
+    /// The choice that gitlab-runner takes a text for.
+    pub fn choice(&self, text: &str) -> Option<&'static str> {
+        let text = if self.name == "proc_mount" { text.trim() } else { text };
+        let ignores_case = self.choices_ignore_case();
+        let is_it = |choice: &&str| *choice == text || (ignores_case && choice.eq_ignore_ascii_case(text));
+        self.choices().iter().copied().find(is_it)
+    }
+
     /// Whether gitlab-runner matches the key's choices in any case.
     pub fn choices_ignore_case(&self) -> bool {
-        matches!(self.name, "log_level" | "AuthenticationType" | "proc_mount")
+        matches!(self.name, "log_level" | "AuthenticationType" | "proc_mount" | "ServerSideEncryption")
+    }
+
+    /// Whether gitlab-runner goes on without the key if its value is none of the choices.
+    pub fn falls_back(&self) -> bool {
+        matches!(self.name, "dns_policy" | "proc_mount" | "ServerSideEncryption")
+            || self.path.ends_with("_profile.type")
+    }
+
+    /// Whether a version of gitlab-runner has the key. `None` is the newest.
+    pub fn exists_in(&self, version: Option<Version>) -> bool {
+        let Some(version) = version else { return self.removed.is_none() };
+        self.since.is_none_or(|since| version >= since)
+            && self.removed.is_none_or(|removed| version < removed)
     }
 
     /// What to write instead, if the key is deprecated or removed, and from which version that works.

@@ -1,28 +1,30 @@
 //! Keys of `config.toml`: their names, places, types and versions.
 
-use crate::base::diagnostic::{Diagnostic, Id, Report, nearest, suggest};
+use super::unknown_keys;
+use crate::base::diagnostic::{Diagnostic, Id, Report, quoted_list, suggest};
 use crate::base::node::{Node, Value};
 use crate::base::source::{Sources, Span};
 use crate::base::units::{self, Version};
+use crate::catalog::flags::POD_SPEC;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
-use crate::catalog::server_settings::ServerSetting;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 use crate::syntax::toml;
 
 const FIRST_WITH_TOML_1_1: Version = Version(18, 9);
 
-pub fn as_written(input: &Input, report: &mut Report) {
-    let checker = Checker { version: None, is_in_use: false };
+pub fn as_written(input: &Input, fleet: &Fleet, report: &mut Report) {
+    let checker = Checker { is_in_use: false, ..Checker::of(fleet) };
     for config in input.configs() {
-        checker.table(&config, keys::runner(), report);
+        let executor = config.str_at("executor").unwrap_or(checker.executor);
+        Checker { executor, ..checker }.table(&config, keys::runner(), report);
     }
     for global in input.globals() {
         checker.table(global, keys::root(), report);
     }
     for (name, value) in input.sections.global.entries() {
         if keys::root().child(name).is_none() {
-            unknown(name, value, keys::root(), report);
+            unknown_keys::report(name, value, keys::root(), checker.executor, report);
         } else {
             let message = format!("the top-level key `{name}` has no effect in `runners.config`");
             let help = "set it with the chart's own value, or in a RunnerSet's `spec.global`";
@@ -32,11 +34,13 @@ pub fn as_written(input: &Input, report: &mut Report) {
 }
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
-    Checker { version: fleet.runner_version, is_in_use: true }.table(&fleet.global, keys::root(), report);
+    Checker::of(fleet).table(&fleet.global, keys::root(), report);
 }
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
-    Checker { version: fleet.runner_version, is_in_use: true }.table(&runner.config, keys::runner(), report);
+    let checker =
+        Checker { executor: runner.executor(), applies_patches: runner.flag(POD_SPEC), ..Checker::of(fleet) };
+    checker.table(&runner.config, keys::runner(), report);
 }
 
 pub fn toml_versions(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
@@ -82,30 +86,47 @@ pub(super) fn check_version(
     false
 }
 
-struct Checker {
+#[derive(Clone, Copy)]
+struct Checker<'a> {
     version: Option<Version>,
-    /// Whether these values reach the manager, so that its version matters.
+    /// Whether these values reach the manager, so that a key of another version deserves a warning.
     is_in_use: bool,
+    executor: &'a str,
+    applies_patches: bool,
 }
 
-impl Checker {
+impl Checker<'_> {
+    fn of(fleet: &Fleet) -> Self {
+        Self {
+            version: fleet.runner_version,
+            is_in_use: true,
+            executor: "kubernetes",
+            applies_patches: false,
+        }
+    }
+
     fn table(&self, table: &Node, parent: &'static Key, report: &mut Report) {
         for (name, value) in table.entries() {
             match parent.child(name) {
                 None if &**name == "$patch"
                     && parent.kind == Kind::Tables
                     && value.as_str() == Some("delete") => {}
-                None => unknown(name, value, parent, report),
+                None => unknown_keys::report(name, value, parent, self.executor, report),
                 Some(_) if value.is_null() => {}
                 Some(key) => {
-                    let exists = !self.is_in_use || self.age(key, value, report);
-                    Self { is_in_use: self.is_in_use && exists, ..*self }.value(value, key, report);
+                    if self.is_in_use {
+                        self.age(key, value, report);
+                    }
+                    // A version that lacks the key does not look at its value.
+                    if key.exists_in(self.version) {
+                        self.value(value, key, report);
+                    }
                 }
             }
         }
     }
 
-    fn age(&self, key: &Key, value: &Node, report: &mut Report) -> bool {
+    fn age(&self, key: &Key, value: &Node, report: &mut Report) {
         let replacement = key.replacement();
         let exists = check_version(
             key.name,
@@ -125,7 +146,6 @@ impl Checker {
                 format!("use {instead}"),
             );
         }
-        exists
     }
 
     fn value(&self, value: &Node, key: &'static Key, report: &mut Report) {
@@ -140,14 +160,14 @@ impl Checker {
                     }
                 }
             }
-            (Kind::One(kind), _) => scalar(value, kind, key, report),
+            (Kind::One(kind), _) => self.scalar(value, kind, key, report),
             (Kind::List(kind), Value::List(items)) => {
-                items.iter().for_each(|item| scalar(item, kind, key, report))
+                items.iter().for_each(|item| self.scalar(item, kind, key, report))
             }
             (Kind::StringOrList, Value::List(items)) => {
-                items.iter().for_each(|item| scalar(item, Scalar::String, key, report))
+                items.iter().for_each(|item| self.scalar(item, Scalar::String, key, report))
             }
-            (Kind::StringOrList, _) => scalar(value, Scalar::String, key, report),
+            (Kind::StringOrList, _) => self.scalar(value, Scalar::String, key, report),
             (Kind::Map(kind), Value::Map(map)) => map
                 .iter()
                 .filter(|(_, item)| !item.is_null())
@@ -157,6 +177,28 @@ impl Checker {
             }
             (Kind::Tables, _) => wrong_type(value, &format!("`{}`", key.name), "a list of tables", report),
             (Kind::List(_), _) => wrong_type(value, &format!("`{}`", key.name), "a list", report),
+        }
+    }
+
+    fn scalar(&self, value: &Node, kind: Scalar, key: &Key, report: &mut Report) {
+        if let Some(expected) = mismatch(value, kind) {
+            let subject = if matches!(key.kind, Kind::List(_)) { "each item of " } else { "" };
+            return wrong_type(value, &format!("{subject}`{}`", key.name), expected, report);
+        }
+        if let Some(number) =
+            value.as_int().filter(|number| kind == Scalar::Duration && (1..1_000_000).contains(number))
+        {
+            report.add(
+                Id::BareDuration,
+                value.span,
+                format!("`{}` has no unit", key.name),
+                format!("for seconds, write \"{number}s\""),
+            );
+        }
+        let is_read = unknown_keys::is_used_by(key, self.executor)
+            && (key.name != "patch_type" || self.applies_patches);
+        if is_read {
+            choice(value, key, report);
         }
     }
 }
@@ -209,47 +251,27 @@ fn wrong_type(value: &Node, subject: &str, expected: &str, report: &mut Report) 
     );
 }
 
-fn scalar(value: &Node, kind: Scalar, key: &Key, report: &mut Report) {
-    if let Some(expected) = mismatch(value, kind) {
-        let subject = if matches!(key.kind, Kind::List(_)) { "each item of " } else { "" };
-        return wrong_type(value, &format!("{subject}`{}`", key.name), expected, report);
-    }
-    if let Some(number) =
-        value.as_int().filter(|number| kind == Scalar::Duration && (1..1_000_000).contains(number))
-    {
-        report.add(
-            Id::BareDuration,
-            value.span,
-            format!("`{}` has no unit", key.name),
-            format!("for seconds, write \"{number}s\""),
-        );
-    }
+fn choice(value: &Node, key: &Key, report: &mut Report) {
     let Some(text) = value.as_str().filter(|text| !text.is_empty() && !units::is_opaque(text)) else {
         return;
     };
-    let is_it =
-        |choice: &&str| *choice == text || (key.choices_ignore_case() && choice.eq_ignore_ascii_case(text));
-    if !key.choices().is_empty() && !key.choices().iter().any(is_it) {
-        let all = format!("use one of {}", crate::base::diagnostic::quoted_list(key.choices()));
-        report.add(
-            Id::BadChoice,
-            value.span,
-            format!("`{text}` is not a choice for `{}`", key.name),
-            suggest(text, key.choices().iter().copied(), &all),
-        );
+    if key.choices().is_empty() || key.choice(text).is_some() {
+        return;
     }
+    let id = match key.name {
+        "Type" | "AuthenticationType" => Id::UnusableCache,
+        _ if key.falls_back() => Id::IgnoredValue,
+        _ => Id::BadChoice,
+    };
+    let help =
+        suggest(text, key.choices().iter().copied(), &format!("use one of {}", quoted_list(key.choices())));
+    report.add(id, value.span, format!("`{text}` is not a choice for `{}`", key.name), help);
 }
 
 fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Report) {
     // In TOML a key belongs to the last header above it, however it is indented.
-    let owner = map
-        .path
-        .rsplit_once('.')
-        .and_then(|(parent, _)| keys::root().at(parent))
-        .filter(|owner| owner.child(name).is_some());
-    let moved = owner.map(|owner| {
-        format!("it is a key of `[{}]`: move it above the header of `{}`", owner.path, map.name)
-    });
+    let is_suspect = mismatch(item, kind).is_some() || name.contains('_');
+    let moved = if is_suspect { unknown_keys::swallowed_by(map, name) } else { None };
     match (mismatch(item, kind), moved) {
         (Some(_), _) if item.is_map() && !item.is_empty() => {
             let mut whole = name.to_owned();
@@ -269,7 +291,7 @@ fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Repo
             help,
         ),
         (Some(expected), None) => wrong_type(item, &format!("`{name}` in `{}`", map.name), expected, report),
-        (None, Some(help)) if name.contains('_') && map.name == "node_selector" => {
+        (None, Some(help)) if matches!(map.name, "node_selector" | "node_tolerations" | "feature_flags") => {
             report.add(
                 Id::MisplacedKey,
                 item.key_place(),
@@ -279,70 +301,4 @@ fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Repo
         }
         (None, _) => {}
     }
-}
-
-/// The key of this name that is nearest to `parent` in the tree.
-fn elsewhere(name: &str, parent: &Key) -> Option<&'static Key> {
-    let mut found: Vec<&'static Key> = Vec::new();
-    keys::root().each(&mut |key| {
-        if key.name.eq_ignore_ascii_case(name) {
-            found.push(key);
-        }
-    });
-    let distance = |key: &&Key| {
-        let shared = key.path.split('.').zip(parent.path.split('.')).take_while(|(a, b)| a == b).count();
-        let steps = key.path.matches('.').count() + parent.path.split('.').count()
-            - 2 * shared.min(key.path.matches('.').count());
-        (steps, !key.path.contains("kubernetes"))
-    };
-    found.into_iter().min_by_key(distance)
-}
-
-fn unknown(name: &str, value: &Node, parent: &'static Key, report: &mut Report) {
-    let table = |path: &str| if path.is_empty() { "the top level".to_owned() } else { format!("`[{path}]`") };
-    let near = nearest(name, parent.children.iter().map(|key| key.name));
-    let is_same_word =
-        |near: &str| near.replace(['_', '-'], "").eq_ignore_ascii_case(&name.replace(['_', '-'], ""));
-    let proper = if near.is_some_and(is_same_word) { None } else { elsewhere(name, parent) };
-    let (id, help) = if name.contains('.') && parent.at(name).is_some() {
-        (Id::MisplacedKey, "a dot in a YAML or quoted key is part of its name: nest the tables".to_owned())
-    } else if parent.path == "runners" && is_server_setting(name) {
-        (
-            Id::UnknownKey,
-            "this setting lives in GitLab: set it there, or in the runner's `gitlab` field".to_owned(),
-        )
-    } else if let Some(proper) = proper {
-        let or_near = near.map_or(String::new(), |near| format!(", or write `{near}`"));
-        (
-            Id::MisplacedKey,
-            format!(
-                "move it to {}{or_near}",
-                table(proper.path.rsplit_once('.').map_or("", |(owner, _)| owner))
-            ),
-        )
-    } else {
-        (
-            Id::UnknownKey,
-            near.map_or("remove it, unless it is newer than this runnermux".to_owned(), |near| {
-                format!("did you mean `{near}`?")
-            }),
-        )
-    };
-    let help = if crate::base::secrets::is_stray_credential(name, value) {
-        format!("{help}\nit looks like a credential, so it is left out of the ConfigMap")
-    } else {
-        help
-    };
-    report.push(Diagnostic::new(
-        id,
-        value.key_place(),
-        format!("`{name}` is not a key of {}", table(parent.path)),
-        help,
-    ));
-}
-
-/// Whether a key is called like a setting that lives in GitLab, such as `tags` or `run_untagged`.
-fn is_server_setting(name: &str) -> bool {
-    let names = ServerSetting::ALL.map(ServerSetting::names);
-    names.iter().any(|names| name == names.field || name.replace('_', "-") == names.flag)
 }

@@ -2,15 +2,18 @@
 
 use std::collections::{HashMap, HashSet};
 
-use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
+use crate::base::diagnostic::{Diagnostic, Id, Report, nearest, suggest};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::field_checks::quantity;
+use crate::catalog::flags;
 use crate::model::job_pod::{self, RESOURCES};
 use crate::model::{Fleet, Runner};
 
 const EFFECTS: [&str; 3] = ["NoSchedule", "PreferNoSchedule", "NoExecute"];
-const LABEL_RULE: &str = "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
+pub(super) const WITH_A_SERVICE: &str = "for a job with a service, ";
+pub(super) const LABEL_RULE: &str =
+    "use up to 63 letters, digits, `-`, `_` and `.`, with a letter or digit at each end";
 pub(super) const DNS_LABEL_RULE: &str =
     "use up to 63 lower-case letters, digits and `-`, with no `-` at either end";
 
@@ -21,6 +24,10 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     resources(kubernetes, report);
     names(kubernetes, report);
     volumes(kubernetes, report);
+    taken_names(runner, kubernetes, report);
+    base_directories(kubernetes, report);
+    services(kubernetes, report);
+    pull_policies(kubernetes, report);
     labels(kubernetes, report);
     tolerations(kubernetes, report);
     patterns(kubernetes, report);
@@ -60,11 +67,21 @@ fn resources(kubernetes: &Node, report: &mut Report) {
         let bound = name.trim_end_matches("_overwrite_max_allowed");
         let Some(subject) = bound.strip_suffix("_limit").or(bound.strip_suffix("_request")) else { continue };
         let Some((resource, _)) = RESOURCES.iter().find(|(_, key)| subject.ends_with(key)) else { continue };
+        if bound != &**name {
+            let condition = "for a job that asks for its own amount, ";
+            report.as_warnings(Id::BreaksSomeJobs, condition, |report| _ = quantity(value, resource, report));
+            continue;
+        }
         quantity(value, resource, report);
-        if name.ends_with("_request")
-            && let Some(limit) = kubernetes.get(&format!("{subject}_limit"))
-        {
-            request_over_limit(resource, value, limit, report);
+        if !name.ends_with("_request") {
+            continue;
+        }
+        let Some(limit) = kubernetes.get(&format!("{subject}_limit")) else { continue };
+        let compare = |report: &mut Report| request_over_limit(resource, value, limit, report);
+        if name.starts_with("service_") && kubernetes.items_at("services").is_empty() {
+            report.as_warnings(Id::BreaksSomeJobs, WITH_A_SERVICE, compare);
+        } else {
+            compare(report);
         }
     }
 }
@@ -96,7 +113,7 @@ fn names(kubernetes: &Node, report: &mut Report) {
             && profile.get("localhost_profile").is_none_or(Node::is_empty)
         {
             report.add(
-                Id::MissingKey,
+                Id::IgnoredValue,
                 profile.place(),
                 "a `Localhost` profile needs `localhost_profile`",
                 "add it, or use `RuntimeDefault`",
@@ -130,43 +147,45 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
     for (kind, volume) in job_pod::volumes(kubernetes)
         .filter(|(kind, volume)| volume.is_map() && known.is_some_and(|known| known.child(kind).is_some()))
     {
-        // Such a key is reported as unknown.
-        let is_misspelt =
-            |key: &str| volume.entries().any(|(other, _)| strsim::osa_distance(key, other) == 1);
         let extra: &[&str] = match kind {
             "nfs" => &["server", "path"],
             "csi" => &["driver"],
             _ => &[],
         };
-        if let Some(missing) = ["name", "mount_path"]
-            .iter()
-            .chain(extra)
-            .find(|key| volume.get(key).is_none_or(Node::is_empty) && !is_misspelt(key))
+        if let Some(missing) =
+            ["name", "mount_path"].iter().chain(extra).find(|key| volume.get(key).is_none_or(Node::is_empty))
         {
-            report.add(
-                Id::MissingKey,
-                volume.span,
-                format!("this `{kind}` volume needs `{missing}`"),
-                format!("add `{missing}`"),
-            );
+            let misspelt = volume.entries().find(|(other, _)| nearest(other, [*missing]).is_some());
+            let (place, help) = match misspelt {
+                Some((other, value)) if &**other != *missing => {
+                    (value.key_place(), format!("rename `{other}`"))
+                }
+                Some((_, empty)) => (empty.place(), "give it a value".to_owned()),
+                None => (volume.span, format!("add `{missing}`")),
+            };
+            report.add(Id::MissingKey, place, format!("this `{kind}` volume needs `{missing}`"), help);
         }
         if let Some(size) = volume.get("size_limit").filter(|size| size.as_str().is_some()) {
-            quantity(size, "size_limit", report);
+            report.as_warnings(Id::IgnoredValue, "", |report| _ = quantity(size, "size_limit", report));
         }
         if let Some((path, text)) = volume
             .get("mount_path")
             .and_then(|path| Some((path, path.as_str().filter(|text| !text.is_empty())?)))
             && let Some(first) = paths.insert(units::clean_path(text), path)
         {
+            // Kubernetes compares the paths as text. If only their spelling differs, one volume hides the other.
             let twice = Diagnostic::new(
-                Id::DuplicateMount,
+                if first == path { Id::DuplicateMount } else { Id::IgnoredValue },
                 path.place(),
                 format!("two volumes are mounted at `{text}`"),
                 "remove one, or give it another `mount_path`",
             );
             report.push(twice.also(first.place(), "the first"));
         }
-        let Some((name, text)) = volume.get("name").and_then(|name| Some((name, literal(name)?))) else {
+        let Some(name) = volume.get("name") else { continue };
+        // A job's variables are filled in only in the name of a claim.
+        let is_filled_in = |text: &str| text.contains("{{") || (kind == "pvc" && text.contains('$'));
+        let Some(text) = name.as_str().filter(|text| !text.is_empty() && !is_filled_in(text)) else {
             continue;
         };
         if !units::is_dns_label(text) {
@@ -189,6 +208,88 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
             );
             report.push(twice.also(first.place(), "the first"));
         }
+    }
+}
+
+/// gitlab-runner has volumes of its own.
+fn taken_names(runner: &Runner, kubernetes: &Node, report: &mut Report) {
+    let builds_dir = runner.builds_dir();
+    let may_be_builds_dir =
+        |path: &str| path == builds_dir || units::is_opaque(path) || units::is_opaque(builds_dir);
+    for name in job_pod::volumes(kubernetes).filter_map(|(_, volume)| volume.get("name")) {
+        let mut paths = job_pod::volumes(kubernetes).filter_map(|(_, volume)| volume.str_at("mount_path"));
+        let help = match name.as_str() {
+            Some("repo") if !job_pod::is_windows(kubernetes) && !paths.any(may_be_builds_dir) => {
+                format!("rename it, or mount it at exactly `{builds_dir}`")
+            }
+            Some("scripts" | "logs") if !runner.flag(flags::LEGACY_EXECUTION) => "rename it".to_owned(),
+            _ => continue,
+        };
+        report.add(
+            Id::DuplicateMount,
+            name.place(),
+            "gitlab-runner gives this name to a volume of its own",
+            help,
+        );
+    }
+}
+
+fn base_directories(kubernetes: &Node, report: &mut Report) {
+    for key in ["logs_base_dir", "scripts_base_dir"] {
+        if let Some(path) = kubernetes.get(key)
+            && literal(path).is_some_and(|text| !units::is_absolute_path(text))
+        {
+            let message = format!("`{key}` is a relative path, which a job loses when it changes directory");
+            report.add(Id::BreaksSomeJobs, path.place(), message, "begin it with `/`");
+        }
+    }
+}
+
+fn services(kubernetes: &Node, report: &mut Report) {
+    for service in kubernetes.items_at("services").iter().filter(|service| service.is_map()) {
+        if service.get("name").is_none_or(Node::is_empty) {
+            let place = service.get("name").unwrap_or(service).place();
+            report.add(
+                Id::IgnoredValue,
+                place,
+                "a service without a `name` is skipped",
+                "give its image as `name`",
+            );
+        } else if let Some(alias) = service.get("alias")
+            && literal(alias).is_some_and(|text| {
+                text.split([' ', ',']).any(|name| !name.is_empty() && !units::is_dns_name(name))
+            })
+        {
+            report.add(
+                Id::BadName,
+                alias.place(),
+                "a service's alias must be a DNS name",
+                "use lower-case letters, digits, `-` and `.`",
+            );
+        }
+    }
+}
+
+fn pull_policies(kubernetes: &Node, report: &mut Report) {
+    let Some(allowed) = kubernetes.get("allowed_pull_policies").filter(|list| !list.items().is_empty())
+    else {
+        return;
+    };
+    let written = kubernetes.get("pull_policy").filter(|policy| !policy.is_empty());
+    // No policy at all is not on the list either.
+    let none = Node::from("");
+    let policies = match written {
+        Some(list) if list.is_list() => list.items(),
+        _ => std::slice::from_ref(written.unwrap_or(&none)),
+    };
+    let may_be_allowed =
+        |policy: &Node| allowed.items().contains(policy) || policy.as_str().is_none_or(units::is_opaque);
+    if !policies.iter().any(may_be_allowed) {
+        let message = "`pull_policy` is not among `allowed_pull_policies`, so a job passes only if it names a policy itself";
+        let place = written.unwrap_or(allowed).place();
+        let refused =
+            Diagnostic::new(Id::BreaksSomeJobs, place, message, "set `pull_policy` to one of those allowed");
+        report.push(refused.also(allowed.place(), "only these are allowed"));
     }
 }
 

@@ -3,10 +3,12 @@
 //! A check looks at merged values, which still know where they were written. So a mistake in
 //! `defaults` is met once for each runner, and reported once.
 
+mod access;
 mod budget;
+mod cache;
 mod credentials;
+mod dind;
 mod enforced;
-
 mod flags;
 mod gitlab;
 mod keys;
@@ -14,25 +16,36 @@ mod kubernetes;
 mod manager;
 mod namespaces;
 mod platform;
+mod pod_rules;
 mod pods;
 mod profiles;
 mod registration;
 mod tenants;
+mod unknown_keys;
 
 use crate::base::diagnostic::Report;
 use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 6] =
-    [keys::fleet, budget::fleet, credentials::fleet, gitlab::fleet, manager::fleet, tenants::fleet];
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 7] = [
+    keys::fleet,
+    budget::fleet,
+    credentials::fleet,
+    gitlab::fleet,
+    manager::fleet,
+    tenants::fleet,
+    access::fleet,
+];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 12] = [
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 14] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
     platform::runner,
-    pods::runner,
+    cache::runner,
+    dind::runner,
+    access::runner,
     enforced::runner,
     budget::runner,
     credentials::runner,
@@ -43,15 +56,30 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 12] = [
 ];
 
 pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
+    let mut good_pod: Option<&Runner> = None;
     for runner in &fleet.runners {
         report.runner = Some(runner.name.value.clone());
+        let errors = report.errors();
         for check in FOR_EACH_RUNNER {
             check(runner, fleet, report);
+        }
+        // Building a pod is the costliest check, and the claims of a tenant mostly have the same one.
+        if good_pod.is_some_and(|good| pods::are_alike(good, runner)) {
+            continue;
+        }
+        let findings = report.met();
+        pods::patches(runner, report);
+        // A wrong key would be reported again for what it does to the pod.
+        if report.errors() == errors {
+            pods::finished(runner, report);
+            if report.met() == findings {
+                good_pod = Some(runner);
+            }
         }
     }
     report.runner = None;
     // So that a mistake shows even where another layer hides it, or in an environment that was not chosen.
-    keys::as_written(input, report);
+    keys::as_written(input, fleet, report);
     pods::as_written(input, report);
     profiles::literal_placeholders(input, report);
     for check in FOR_THE_FLEET {

@@ -82,11 +82,16 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
             _ => !rbac.covers(namespace) || rbac.may_create(namespace, group, resource),
         };
         if !is_granted {
+            let mut help = format!("add `{resource}` of the API group `{group}` to the chart's `rbac.rules`");
+            if resource == "priorityclasses" && !rbac.is_cluster_wide() {
+                // They belong to no namespace, so a Role cannot grant them.
+                help = "create a PriorityClass yourself, and name it in `autoscaler.pause_pod_priority_class_name`".to_owned();
+            }
             report.add(
                 Id::RbacGap,
                 setting.key_place(),
                 format!("`{key}` needs access to `{resource}`, which the chart does not grant"),
-                format!("add `{resource}` of the API group `{group}` to the chart's `rbac.rules`"),
+                help,
             );
         }
     }

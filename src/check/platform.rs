@@ -1,8 +1,9 @@
-//! The helper image follows only the `kubernetes.io/arch` and `kubernetes.io/os` node selectors.
+//! Architectures and operating systems. The helper image follows only the `kubernetes.io/arch` and `kubernetes.io/os` node selectors.
 
-use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
 use crate::base::node::Node;
-use crate::model::{Fleet, Runner};
+use crate::base::units;
+use crate::model::{Fleet, Runner, job_pod};
 
 const OTHER_PLATFORMS: [(&str, &str); 6] = [
     ("arm64", "arch"),
@@ -13,8 +14,99 @@ const OTHER_PLATFORMS: [(&str, &str); 6] = [
     ("windows", "os"),
 ];
 
-pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
+const ARCHITECTURES: [&str; 8] = ["amd64", "arm64", "arm", "s390x", "ppc64le", "riscv64", "loong64", "386"];
+const SYSTEMS: [&str; 3] = ["linux", "windows", "freebsd"];
+const FLAVORS: [&str; 6] = ["alpine", "alpine-latest", "alpine-edge", "ubuntu", "ubi-fips", "concrete"];
+const WINDOWS_BUILD: &str = "node.kubernetes.io/windows-build";
+
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let Some(kubernetes) = runner.kubernetes() else { return };
+    architecture(kubernetes, report);
+    flavor(kubernetes, report);
+    if kubernetes.get("node_selector_overwrite_allowed").is_none_or(Node::is_empty) {
+        system(kubernetes, fleet, report);
+    } else {
+        let condition = "for a job that sets no node selector itself, ";
+        report.as_warnings(Id::BreaksSomeJobs, condition, |report| system(kubernetes, fleet, report));
+    }
+    helper_image(runner, kubernetes, report);
+}
+
+/// A node selector's value, if it is one that we can judge.
+fn selector<'a>(kubernetes: &'a Node, label: &str) -> Option<(&'a Node, &'a str)> {
+    let value = kubernetes.get("node_selector")?.get(label)?;
+    Some((value, value.as_str().filter(|text| !text.is_empty() && !units::is_opaque(text))?))
+}
+
+fn architecture(kubernetes: &Node, report: &mut Report) {
+    let Some((value, name)) = selector(kubernetes, "kubernetes.io/arch") else { return };
+    let help = match name {
+        _ if ARCHITECTURES.contains(&name) => return,
+        "x86_64" | "x86-64" | "x64" => "write `amd64`".to_owned(),
+        "aarch64" => "write `arm64`".to_owned(),
+        _ => suggest(name, ARCHITECTURES, ""),
+    };
+    report.add(
+        Id::UnknownPlatform,
+        value.place(),
+        format!("Kubernetes calls no architecture `{name}`"),
+        help,
+    );
+}
+
+fn flavor(kubernetes: &Node, report: &mut Report) {
+    let Some(flavor) = kubernetes.get("helper_image_flavor") else { return };
+    let Some(name) = flavor.as_str().filter(|name| !name.is_empty() && !units::is_opaque(name)) else {
+        return;
+    };
+    let is_used =
+        kubernetes.get("helper_image").is_none_or(Node::is_empty) && !job_pod::is_windows(kubernetes);
+    if !is_used || FLAVORS.contains(&name) || name.starts_with("alpine3.") {
+        return;
+    }
+    let help = if ARCHITECTURES.contains(&name) || matches!(name, "x86_64" | "aarch64") {
+        "remove it; the node selector `kubernetes.io/arch` chooses the helper's architecture".to_owned()
+    } else {
+        suggest(name, FLAVORS, "")
+    };
+    report.add(Id::UnknownPlatform, flavor.place(), format!("the helper image has no flavor `{name}`"), help);
+}
+
+/// gitlab-runner fails a job for which it cannot choose a helper image, even if `helper_image` names one.
+fn system(kubernetes: &Node, fleet: &Fleet, report: &mut Report) {
+    let Some((value, name)) = selector(kubernetes, "kubernetes.io/os") else { return };
+    if !SYSTEMS.contains(&name) {
+        let message = format!("gitlab-runner knows no operating system `{name}`");
+        return report.add(Id::BadChoice, value.place(), message, suggest(name, SYSTEMS, ""));
+    }
+    // A manager that runs on Windows itself can use its own build.
+    let may_know_its_own = fleet.is_standalone && kubernetes.is_true("helper_image_autoset_arch_and_os");
+    if name != "windows" || may_know_its_own {
+        return;
+    }
+    let help =
+        format!("set `{WINDOWS_BUILD}` in `node_selector` to the nodes' build, such as \"10.0.20348\"");
+    match kubernetes
+        .get("node_selector")
+        .and_then(|labels| labels.get(WINDOWS_BUILD))
+        .filter(|build| !build.is_empty())
+    {
+        None => report.add(
+            Id::MissingKey,
+            value.place(),
+            "a Windows runner must say which build its nodes have",
+            help,
+        ),
+        Some(build)
+            if build.as_str().is_some_and(|text| !text.starts_with("10.0.") && !units::is_opaque(text)) =>
+        {
+            report.add(Id::BadChoice, build.place(), "this is not a build of Windows", help);
+        }
+        Some(_) => {}
+    }
+}
+
+fn helper_image(runner: &Runner, kubernetes: &Node, report: &mut Report) {
     let selected = |field: &str| kubernetes.get("node_selector")?.get(&format!("kubernetes.io/{field}"));
     if let Some(image) = kubernetes.get("helper_image").filter(|image| !image.is_empty()) {
         let tag = image.as_str().and_then(|image| image.rsplit(':').next()).unwrap_or("");

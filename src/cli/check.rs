@@ -9,6 +9,7 @@ use super::inputs::Inputs;
 use super::terminal::{self, Outcome};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Finding, Id, Severity};
+use crate::base::source::Location;
 use crate::base::table::columns;
 use crate::model::{Fleet, Runner, Share};
 
@@ -211,6 +212,15 @@ fn finding_json(finding: &Finding<'_>) -> Json {
         "path": finding.location.as_ref().and_then(|location| location.path.as_deref()),
         "runner": if runners.len() == 1 { runners.first() } else { None },
         "help": finding.help(),
+        "related": finding.related().iter().map(place_json).collect::<Json>(),
+    })
+}
+
+fn place_json(location: &Location) -> Json {
+    json!({
+        "file": &*location.file,
+        "line": location.position.map(|(line, _)| line),
+        "column": location.position.map(|(_, column)| column),
     })
 }
 

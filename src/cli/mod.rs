@@ -160,7 +160,7 @@ pub fn run() -> ExitCode {
         Err(help) => return Outcome::text(help.to_string()).finish(),
     };
     let outcome = match command {
-        Command::Render(inputs) if is_helm_plugin => render::run(inputs).for_helm(),
+        Command::Render(inputs) if is_helm_plugin => render::run_as_helm_plugin(inputs),
         _ if is_helm_plugin => {
             Outcome::text(helm::failure("as Helm's post-renderer, runnermux can only `render`"))
         }

@@ -7,14 +7,29 @@ use crate::base::context::Context;
 use crate::pipeline::Loaded;
 
 pub fn run(inputs: Inputs) -> Outcome {
-    let inputs = inputs.or_stdin();
-    let mut context = Context::default();
-    let loaded = inputs.load(&mut context);
-    finish(loaded, inputs.strict, context)
+    let strict = inputs.strict;
+    let (context, output) = render(inputs);
+    Outcome::of(&context, strict, output)
 }
 
-pub fn finish(mut loaded: Loaded<'_>, strict: bool, mut context: Context) -> Outcome {
-    let output =
-        loaded.render(&mut context).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()));
+pub fn run_as_helm_plugin(inputs: Inputs) -> Outcome {
+    let strict = inputs.strict;
+    let (context, output) = render(inputs);
+    Outcome::for_helm(&context, strict, output)
+}
+
+fn render(inputs: Inputs) -> (Context, Option<String>) {
+    let mut context = Context::default();
+    let inputs = inputs.or_stdin();
+    let output = manifests(inputs.load(&mut context), &mut context);
+    (context, output)
+}
+
+pub fn finish(loaded: Loaded<'_>, strict: bool, mut context: Context) -> Outcome {
+    let output = manifests(loaded, &mut context);
     Outcome::of(&context, strict, output)
+}
+
+fn manifests(mut loaded: Loaded<'_>, context: &mut Context) -> Option<String> {
+    loaded.render(context).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()))
 }

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use super::host::helm;
 use super::reference;
 use crate::base::context::Context;
-use crate::base::diagnostic::Severity;
+use crate::base::diagnostic::{Finding, Severity};
 use crate::catalog;
 
 const BAD_USAGE: u8 = 2;
@@ -30,17 +30,29 @@ impl Outcome {
 
     /// The report's warnings and errors, and the output if none of them is fatal.
     pub fn of(context: &Context, strict: bool, output: Option<String>) -> Self {
+        Self::with_findings(&context.findings(Severity::Warning), context, strict, output)
+    }
+
+    /// The same, for Helm 4, which shows only what it cannot parse. A long message may be cut off, so errors come first.
+    pub fn for_helm(context: &Context, strict: bool, output: Option<String>) -> Self {
+        let mut findings = context.findings(Severity::Warning);
+        findings.sort_by_key(|finding| finding.diagnostic.severity() != Severity::Error);
+        let outcome = Self::with_findings(&findings, context, strict, output);
+        if outcome.failed { Self::text(helm::failure(&outcome.stderr)) } else { outcome }
+    }
+
+    fn with_findings(
+        findings: &[Finding<'_>],
+        context: &Context,
+        strict: bool,
+        output: Option<String>,
+    ) -> Self {
         let failed = has_failed(context, strict) || output.is_none();
-        let mut stderr = draw(context, Severity::Warning);
+        let mut stderr = draw_all(findings);
         if failed && !context.report.has(Severity::Error) {
             stderr.push_str("error: warnings fail the run under --strict\n");
         }
         Self { stdout: if failed { String::new() } else { output.unwrap_or_default() }, stderr, failed }
-    }
-
-    /// The same, for Helm 4, which shows only what it cannot parse.
-    pub fn for_helm(self) -> Self {
-        if self.failed { Self::text(helm::failure(&self.stderr)) } else { self }
     }
 
     pub fn finish(self) -> ExitCode {
@@ -62,8 +74,11 @@ pub fn has_failed(context: &Context, strict: bool) -> bool {
 
 /// The problems of at least this severity, for the terminal.
 pub fn draw(context: &Context, least: Severity) -> String {
+    draw_all(&context.findings(least))
+}
+
+fn draw_all(findings: &[Finding<'_>]) -> String {
     let colour = wants_colour();
-    let findings = context.findings(least);
     let mut text: String =
         findings.iter().map(|finding| finding.draw(colour, catalog::is_known_word)).collect();
     // `max_by_key` takes the last of the gravest, so the list is reversed to name the first.

@@ -70,6 +70,11 @@ pub struct PodPatch {
     pub is_enforced: bool,
 }
 
+impl PodPatch {
+    /// How a message about a patch starts while its feature flag is off.
+    pub const IF_IT_RAN: &str = "if this patch were applied: ";
+}
+
 impl Runner {
     pub fn executor(&self) -> &str {
         self.config.str_at("executor").filter(|name| !name.is_empty()).unwrap_or("kubernetes")
@@ -90,6 +95,11 @@ impl Runner {
         let is_local =
             kubernetes.get("host").is_none_or(Node::is_empty) && !kubernetes.is_true("namespace_per_job");
         self.namespace()?.as_str().filter(|name| is_local && !crate::base::units::is_opaque(name))
+    }
+
+    /// Where a job's working copy is, which every container of its pod mounts.
+    pub fn builds_dir(&self) -> &str {
+        self.config.str_at("builds_dir").filter(|path| !path.is_empty()).unwrap_or("/builds")
     }
 
     /// The runner's cap, if it has one.

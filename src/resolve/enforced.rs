@@ -83,8 +83,22 @@ fn was_written(value: &Node) -> bool {
         || value.entries().any(|(_, inner)| was_written(inner))
 }
 
-pub fn warn(overridden: &[Overridden], context: &mut Context) {
-    for Overridden { old, enforced_at } in overridden {
+/// Whether a value is one that the chart writes when its user says nothing.
+fn is_charts_default(value: &Node, fleet: &Fleet) -> bool {
+    const IMAGES: [&str; 4] = ["alpine", "ubuntu:16.04", "ubuntu:20.04", "ubuntu:22.04"];
+    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else { return false };
+    let is_of_the_chart =
+        Some(value.span.source) == release.template || value.span.source == release.span.source;
+    is_of_the_chart
+        && value
+            .as_str()
+            .is_some_and(|text| Some(text) == fleet.namespace.as_deref() || IMAGES.contains(&text))
+}
+
+pub fn warn(overridden: &[Overridden], fleet: &Fleet, context: &mut Context) {
+    for Overridden { old, enforced_at } in
+        overridden.iter().filter(|each| !is_charts_default(&each.old, fleet))
+    {
         let message = format!("`enforced` overrides {}", context.sources.setting_name(old.key));
         let warning = Diagnostic::new(
             Id::EnforcedOverride,

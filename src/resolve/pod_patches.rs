@@ -29,7 +29,7 @@ impl<'a> Lists<'a> {
 /// Reads patches. One that is given as text is parsed once, however many runners inherit it.
 #[derive(Default)]
 pub struct PatchReader {
-    parsed: HashMap<(Span, Text), Option<Node>>,
+    parsed: HashMap<(Span, Text, bool), Option<Node>>,
 }
 
 impl PatchReader {
@@ -39,8 +39,11 @@ impl PatchReader {
         from_pod: Option<Node>,
         all: Lists<'_>,
         enforced: Lists<'_>,
+        is_flag_on: bool,
         context: &mut Context,
     ) -> Vec<PodPatch> {
+        // Our own patches turn the flag on.
+        let will_run = is_flag_on || from_pod.is_some() || !all.pod_patches.is_empty();
         let mut patches = Vec::new();
         let mut add = |origin: PatchOrigin, entry: Node, body: Option<Node>, is_enforced: bool| {
             let kind = PatchKind::named(entry.str_at("patch_type"));
@@ -57,7 +60,7 @@ impl PatchReader {
         let enforced_entries = Contents::of(enforced.pod_spec);
         for written in all.pod_spec {
             let text = written.get("patch").filter(|text| text.as_str().is_some() && !text.is_empty());
-            let body = text.and_then(|text| self.body(text, context));
+            let body = text.and_then(|text| self.body(text, will_run, context));
             add(PatchOrigin::PodSpec, written.clone(), body, enforced_entries.has(written));
         }
         let enforced_entries = Contents::of(enforced.pod_patches);
@@ -67,7 +70,7 @@ impl PatchReader {
                 continue;
             };
             let kind = written.get("type").cloned().unwrap_or_else(|| "strategic".into());
-            let body = self.body(patch, context);
+            let body = self.body(patch, will_run, context);
             add(
                 PatchOrigin::PodPatches,
                 entry(written, name.clone(), kind, patch),
@@ -79,13 +82,47 @@ impl PatchReader {
         patches
     }
 
-    fn body(&mut self, written: &Node, context: &mut Context) -> Option<Node> {
+    fn body(&mut self, written: &Node, will_run: bool, context: &mut Context) -> Option<Node> {
         let Some(text) = written.as_str() else { return Some(written.clone()) };
-        self.parsed
-            .entry((written.span, text.into()))
-            .or_insert_with(|| patch::parse(written, context))
-            .clone()
+        let parse = || {
+            let report = std::mem::take(&mut context.report);
+            let body = patch::parse(written, context);
+            let found = std::mem::replace(&mut context.report, report);
+            for problem in found.into_diagnostics() {
+                context.report.push(match problem.id {
+                    _ if !will_run => problem.into_warning(Id::InertPodSpec, PodPatch::IF_IT_RAN),
+                    // gitlab-runner takes the last of the two, as we do.
+                    Id::DuplicateKey => problem.into_warning(Id::IgnoredValue, ""),
+                    _ => problem,
+                });
+            }
+            body.map(|body| with_paths_as_applied(body, &mut context.report))
+        };
+        self.parsed.entry((written.span, text.into(), will_run)).or_insert_with(parse).clone()
     }
+}
+
+/// gitlab-runner skips what stands before the first `/` in a JSON patch's path, so `spec/hostname` is `/hostname`.
+fn with_paths_as_applied(mut body: Node, report: &mut Report) -> Node {
+    if !body.is_list() {
+        return body;
+    }
+    for operation in body.list_mut() {
+        for field in ["path", "from"] {
+            let Some(path) = operation.at_mut(field) else { continue };
+            let Some((skipped, rest)) = path.as_str().and_then(|text| text.split_once('/')) else { continue };
+            if !skipped.is_empty() {
+                report.add(
+                    Id::IgnoredValue,
+                    path.span,
+                    format!("this path is taken for `/{rest}`"),
+                    "begin it with `/`",
+                );
+                *path = path.derive(format!("/{rest}"));
+            }
+        }
+    }
+    body
 }
 
 /// Entries by all that they say. Its name alone does not make a patch the enforced one, because

@@ -6,9 +6,10 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::base::url::GitLabUrl;
+use crate::catalog::flags::POD_SPEC;
 use crate::catalog::keys;
 use crate::input::config::claim;
-use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting};
+use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting, flag_setting};
 
 use super::enforced::{self, Alone};
 use super::expanded::{self, Expanded};
@@ -120,7 +121,7 @@ impl<'a> Resolver<'a> {
             );
         }
         if !is_claim || claims::check_token(&before, merged.fields(), &overridden, report) {
-            enforced::warn(&overridden, context);
+            enforced::warn(&overridden, self.fleet, context);
         }
 
         let own_keys = own.into_iter().map(|layer| layer.config).collect();
@@ -286,7 +287,9 @@ impl<'a> Resolver<'a> {
         let config = section.config();
         let from_pod = pod.and_then(|pod| pod::patch_for(pod, config.get("kubernetes")));
         let enforced = Lists::of(&alone.enforced.config, &alone.fields);
-        let patches = self.patches.collect(from_pod, Lists::of(config, fields), enforced, context);
+        let is_flag_on = flag_setting(config, POD_SPEC).is_some_and(|(_, is_on)| is_on);
+        let patches =
+            self.patches.collect(from_pod, Lists::of(config, fields), enforced, is_flag_on, context);
         if !patches.is_empty() {
             section.replace_pod_spec(patches.iter().map(|patch| patch.entry.clone()).collect());
         }

@@ -66,7 +66,8 @@ fn every_key_takes_its_own_type_in_any_case_and_no_other() {
     }
     let (count, found) =
         every_key(|kind| Some(if kind == "boolean" { json!("yes") } else { json!(true) }), str::to_owned);
-    assert_eq!((found.len(), found.iter().all(|found| found["id"] == "wrong-type")), (count, true));
+    // The newest gitlab-runner does not look at the three keys that it has dropped.
+    assert_eq!((found.len(), found.iter().all(|found| found["id"] == "wrong-type")), (count - 3, true));
     let (count, found) = every_key(|kind| kind.starts_with("array-of").then(|| json!([true])), str::to_owned);
     assert_eq!(found.len(), count);
 }

@@ -274,7 +274,9 @@ fn a_patch_that_is_not_applied_is_a_note_on_the_release_that_it_may_change() {
             ("prod/kustomization.yaml", kustomization.clone()),
         ]);
         let report = report(&output);
-        let messages = report["diagnostics"].as_array().unwrap().iter().map(|found| &found["message"]);
+        let found = report["diagnostics"].as_array().unwrap().iter();
+        let messages =
+            found.filter(|found| found["id"] != "manager-namespace").map(|found| &found["message"]);
         let wanted = home.map(|home| {
             format!("the files do not tell all of this release's values: what a patch in {home} changes")
         });

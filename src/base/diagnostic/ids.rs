@@ -4,9 +4,9 @@
 pub enum Severity {
     /// Advice, shown only by `check`.
     Note,
-    /// Loads, but will not do what was meant.
+    /// Something is ignored, falls back to a default, or fails only for some jobs.
     Warning,
-    /// Will not load, register or schedule.
+    /// The deploy or every job of a runner would fail, or a guard would not hold.
     Error,
 }
 
@@ -85,6 +85,7 @@ ids! {
     Warning MisplacedKey "misplaced-key" "gitlab-runner ignores a key in the wrong table, without a word",
     Error WrongType "wrong-type" "gitlab-runner cannot load this configuration",
     Error BadChoice "bad-choice" "gitlab-runner would refuse to start, to register or to run a job",
+    Warning IgnoredValue "ignored-value" "the setting does not take effect as it is written",
     Warning RemovedKey "removed-key" "this version of gitlab-runner ignores it",
     Warning DeprecatedKey "deprecated-key" "a later version of gitlab-runner ignores it",
     Warning NewerKey "newer-key" "this version of gitlab-runner ignores it",
@@ -107,6 +108,13 @@ ids! {
     Error DuplicateMount "duplicate-mount" "Kubernetes would reject the job pods",
     Error DottedKey "dotted-key" "gitlab-runner cannot load this configuration",
     Warning HelperArch "helper-arch" "the helper container gets the amd64 Linux image, and jobs die before their script starts",
+    Warning UnknownPlatform "unknown-platform" "no node or no helper image has that name, so jobs never start",
+    // Settings that only fail together
+    Warning BreaksSomeJobs "breaks-some-jobs" "the jobs that it concerns fail, and the others pass",
+    Warning UnusableCache "unusable-cache" "jobs pass, but without their cache",
+    Warning BrokenDind "broken-dind" "a job's `docker` commands fail",
+    Warning ManagerAccount "manager-account" "any job can do what the manager can, such as reading every runner's token",
+    Note ManagerNamespace "manager-namespace" "a right or a volume that jobs get there also reaches the runners' tokens",
     // Job pods
     Error BadPod "bad-pod" "every job of the runner would fail",
     Warning UnknownKubernetesField "unknown-kubernetes-field" "fields that Kubernetes does not know are dropped",

@@ -99,6 +99,15 @@ impl Diagnostic {
         Self { id, message: message.into(), ..self }
     }
 
+    /// An error becomes a warning of the kind `id`, whose message starts with `condition`. Others stay as they are.
+    pub fn into_warning(self, id: Id, condition: &str) -> Self {
+        if self.severity() < Severity::Error {
+            return self;
+        }
+        let message = format!("{condition}{}", self.message);
+        self.reworded(id, message)
+    }
+
     pub fn into_message(self) -> String {
         self.message.into()
     }
@@ -122,12 +131,14 @@ pub struct Report {
     diagnostics: Vec<Diagnostic>,
     index: HashMap<Sameness, usize>,
     errors: usize,
+    met: usize,
 }
 
 impl Report {
     /// Adds a problem. The same one met again through another runner only gains that runner's name.
     pub fn push(&mut self, mut diagnostic: Diagnostic) {
         self.errors += usize::from(diagnostic.severity() == Severity::Error);
+        self.met += 1;
         diagnostic.manager = self.manager;
         let key = diagnostic.sameness();
         if let Some(&index) = self.index.get(&key) {
@@ -155,6 +166,19 @@ impl Report {
         self.push(Diagnostic::new(id, span, message, help));
     }
 
+    /// Runs checks on something that only some jobs meet, or none, so that their errors are warnings.
+    pub fn as_warnings(&mut self, id: Id, condition: &str, checks: impl FnOnce(&mut Self)) {
+        let mut found = Self::default();
+        checks(&mut found);
+        for diagnostic in found.diagnostics {
+            self.push(diagnostic.into_warning(id, condition));
+        }
+    }
+
+    pub fn into_diagnostics(self) -> Vec<Diagnostic> {
+        self.diagnostics
+    }
+
     /// Keeps the problem of a failed step, so that the run can go on to find others.
     pub fn keep<T>(&mut self, result: Result<T>) -> Option<T> {
         result.map_err(|diagnostic| self.push(diagnostic)).ok()
@@ -163,6 +187,11 @@ impl Report {
     /// Counts each time an error is met, so that a step can tell whether it met one.
     pub fn errors(&self) -> usize {
         self.errors
+    }
+
+    /// The same for problems of any severity.
+    pub fn met(&self) -> usize {
+        self.met
     }
 
     pub fn has(&self, severity: Severity) -> bool {
@@ -252,6 +281,11 @@ impl Finding<'_> {
 
     pub fn message(&self) -> String {
         self.safe(&self.diagnostic.message)
+    }
+
+    /// The other places that the problem has, such as the limit that a request is above.
+    pub fn related(&self) -> Vec<Location> {
+        self.diagnostic.places().skip(1).filter_map(|place| self.sources.locate(place)).collect()
     }
 
     pub fn help(&self) -> String {

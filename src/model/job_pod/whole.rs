@@ -1,8 +1,10 @@
 //! A job's whole pod: what the keys put there, and what gitlab-runner adds by itself.
 
-use super::{container, copy, copy_resources, is_windows, volumes, with_services};
+use super::{OWN_INIT_CONTAINERS, container, copy, copy_resources, is_windows, volumes, with_services};
 use crate::base::node::{Node, table};
 use crate::base::units;
+use crate::catalog::{flags, keys};
+use crate::model::Runner;
 
 const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
@@ -10,6 +12,7 @@ const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 /// decides has a stand-in. Lists are in gitlab-runner's order, and an empty field is there only if
 /// it is in the real pod, because a JSON patch depends on both.
 pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
+    let kubernetes = &without_ignored_values(kubernetes);
     let mut pod = with_services(kubernetes, kubernetes, extra_services);
     let helper_image =
         kubernetes.str_at("helper_image").filter(|image| !image.is_empty()).unwrap_or("gitlab-runner-helper");
@@ -64,6 +67,78 @@ pub fn complete(kubernetes: &Node, extra_services: usize) -> Node {
     pod.slot("spec.securityContext").map_mut();
     pod.set("spec.restartPolicy", "Never");
     pod
+}
+
+/// The keys, less the values that gitlab-runner logs and then does without.
+fn without_ignored_values(kubernetes: &Node) -> Node {
+    let mut kept = kubernetes.clone();
+    let mut keep_choice = |path: &str| {
+        let written = kubernetes.at(path)?;
+        let choice = keys::kubernetes().at(path)?.choice(written.as_str()?);
+        kept.set(path, written.derive(choice.map(Node::from).unwrap_or_default()));
+        choice
+    };
+    keep_choice("dns_policy");
+    let mut unused: Vec<String> = Vec::new();
+    for (context, settings) in kubernetes.entries().filter(|(key, _)| key.ends_with("_security_context")) {
+        keep_choice(&format!("{context}.proc_mount"));
+        for profile in ["seccomp_profile", "app_armor_profile"] {
+            let has_file =
+                settings.str_at(&format!("{profile}.localhost_profile")).is_some_and(|file| !file.is_empty());
+            match keep_choice(&format!("{context}.{profile}.type")) {
+                Some("Localhost") if has_file => {}
+                None | Some("Localhost") => unused.push(format!("{context}.{profile}")),
+                Some(_) => unused.push(format!("{context}.{profile}.localhost_profile")),
+            }
+        }
+    }
+    for path in unused {
+        kept.remove(&path);
+    }
+    kept
+}
+
+/// Changes a pod from `complete` as the runner's `builds_dir` and feature flags do.
+pub fn apply_runner_settings(pod: &mut Node, runner: &Runner) {
+    let is_legacy = runner.flag(flags::LEGACY_EXECUTION);
+    let has_scripts = !is_legacy || runner.flag(flags::DUMB_INIT);
+    let builds_dir = runner.builds_dir();
+    let own_volumes = runner.kubernetes().into_iter().flat_map(volumes);
+    let has_own_repo =
+        own_volumes.filter_map(|(_, volume)| volume.str_at("mount_path")).any(|path| path == builds_dir);
+    // What gitlab-runner adds has no place in any file.
+    let added = |item: &Node, name: &str| {
+        item.get("name").is_some_and(|own| own.span.is_none() && own.as_str() == Some(name))
+    };
+    let is_absent = |item: &Node| {
+        (is_legacy && added(item, "logs"))
+            || (!has_scripts && added(item, "scripts"))
+            || (has_own_repo && added(item, "repo"))
+    };
+
+    pod.slot("spec.volumes").list_mut().retain(|volume| !is_absent(volume));
+    for list in ["spec.initContainers", "spec.containers"] {
+        for container in pod.slot(list).list_mut() {
+            let mounts = container.slot("volumeMounts").list_mut();
+            mounts.retain(|mount| !is_absent(mount));
+            mounts
+                .iter_mut()
+                .filter(|mount| added(mount, "repo"))
+                .for_each(|mount| mount.set("mountPath", builds_dir));
+        }
+    }
+    if !has_scripts {
+        pod.slot("spec.initContainers").list_mut().clear();
+    }
+    if runner.flag(flags::DISABLE_UMASK) {
+        let mut collector = pod.items_at("spec.containers")[0].clone();
+        collector.map_mut().retain(|field, _| !matches!(&**field, "env" | "stdin" | "lifecycle"));
+        collector.set("name", OWN_INIT_CONTAINERS[1]);
+        pod.slot("spec.initContainers").list_mut().insert(0, collector);
+    }
+    if pod.items_at("spec.initContainers").is_empty() {
+        pod.remove("spec.initContainers");
+    }
 }
 
 /// Beside a `cap_drop`, gitlab-runner drops it too, but in no fixed order, so the model leaves that list as written.

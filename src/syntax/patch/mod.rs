@@ -5,6 +5,8 @@ pub mod strategic;
 #[cfg(test)]
 mod tests;
 
+use json_patch::{AddOperation, PatchOperation, ReplaceOperation};
+
 use crate::base::context::Context;
 use crate::base::diagnostic::Id;
 use crate::base::node::{Map, Node};
@@ -43,13 +45,16 @@ pub fn apply(target: &Node, patch: &Node, kind: PatchKind, of: Type) -> Result<N
         }
         PatchKind::Json => {
             let mut json = target.to_json();
-            for (operation, written) in operations(patch)?.iter().zip(patch.items()) {
+            for (mut operation, written) in operations(patch)?.into_iter().zip(patch.items()) {
+                if of == Type::POD_SPEC {
+                    operation = as_gitlab_runner_takes(operation, &json);
+                }
                 let failed = |error: json_patch::PatchError| {
                     (written.span, format!("the operation on `{}` fails: {}", error.path, error.kind))
                 };
-                json_patch::patch(&mut json, std::slice::from_ref(operation)).map_err(failed)?;
+                json_patch::patch(&mut json, std::slice::from_ref(&operation)).map_err(failed)?;
                 // Each `copy` can double the object.
-                if matches!(operation, json_patch::PatchOperation::Copy(_))
+                if matches!(operation, PatchOperation::Copy(_))
                     && json.to_string().len() > crate::base::limits::FILE_BYTES
                 {
                     return Err((
@@ -63,8 +68,19 @@ pub fn apply(target: &Node, patch: &Node, kind: PatchKind, of: Type) -> Result<N
     }
 }
 
+/// gitlab-runner's library lets `replace` set a field that is not there.
+fn as_gitlab_runner_takes(operation: PatchOperation, target: &serde_json::Value) -> PatchOperation {
+    let PatchOperation::Replace(ReplaceOperation { path, value }) = operation else { return operation };
+    let parent = path.parent().and_then(|parent| target.pointer(parent.as_str()));
+    if parent.is_some_and(serde_json::Value::is_object) {
+        PatchOperation::Add(AddOperation { path, value })
+    } else {
+        PatchOperation::Replace(ReplaceOperation { path, value })
+    }
+}
+
 /// The operations of an RFC 6902 patch.
-pub fn operations(patch: &Node) -> Result<Vec<json_patch::PatchOperation>, Failure> {
+pub fn operations(patch: &Node) -> Result<Vec<PatchOperation>, Failure> {
     if !patch.is_list() {
         return Err((
             patch.place(),
@@ -72,8 +88,10 @@ pub fn operations(patch: &Node) -> Result<Vec<json_patch::PatchOperation>, Failu
         ));
     }
     let malformed = |written: &Node| {
+        let is_path =
+            |path: &Node| path.as_str().is_some_and(|text| text.is_empty() || text.starts_with('/'));
         (
-            written.span,
+            written.get("path").filter(|path| !is_path(path)).unwrap_or(written).span,
             "an operation needs a known `op`, a `path` that starts with `/`, and its `value` or `from`"
                 .to_owned(),
         )

@@ -4,7 +4,7 @@ spec:
   runners:
     - name: build
       podPatches:
-        - name: workdir
+        - name: warm-up
           type: merge
           patch:
-            containers: [{name: build, workingDir: /builds}]
+            initContainers: [{name: warm-up, image: "alpine:3.22"}]

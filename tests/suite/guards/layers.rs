@@ -68,7 +68,7 @@ fn what_a_claim_never_wrote_draws_no_warning() {
         "enforced: {jobs: null}",
         "enforced: {config: {kubernetes: {volumes: null}}}",
         "enforced: {config: {kubernetes: {volumes: {config_map: [{name: ca, mount_path: /certs}]}}}}",
-        "defaults: {os: windows}",
+        "defaults: {os: windows, pod: {spec: {nodeSelector: {node.kubernetes.io/windows-build: 10.0.20348}}}}",
     ] {
         assert_eq!(Repository::new(platform, IN_A_GROUP).ids(&[]), [""; 0], "{platform}");
         let written = "gitlab: {groupId: 7}, pipelines: {sharedMountPoints: [/certs], delayOnStartForJobsWithServices: 30}";

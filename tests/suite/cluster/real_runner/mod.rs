@@ -1,5 +1,6 @@
 //! Jobs in real pods, made by the real gitlab-runner.
 
+mod differential;
 mod draining;
 mod job_pods;
 mod live;

@@ -1,0 +1,161 @@
+//! A key that its table does not have, and what the user probably meant.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report, nearest};
+use crate::base::node::Node;
+use crate::catalog::keys::{self, Key, Kind};
+use crate::catalog::server_settings::ServerSetting;
+
+const TO_THE_TOP: &str = "it is a top-level key: in a config.toml move it above the first table, and elsewhere set it in `spec.global` or with the chart's own value";
+
+/// A table, a key that people write in it, and the key that means that there.
+const OTHER_NAMES: [(&str, &str, &str); 4] = [
+    ("services", "image", "name"),
+    ("host_path", "path", "host_path"),
+    ("pvc", "claim_name", "name"),
+    ("secret", "secret_name", "name"),
+];
+
+pub fn report(name: &str, value: &Node, parent: &'static Key, executor: &str, report: &mut Report) {
+    let (id, mut help) = remedy(name, value, parent, executor);
+    if crate::base::secrets::is_stray_credential(name, value) {
+        help.push_str("\nit looks like a credential, so it is left out of the ConfigMap");
+    }
+    let message = format!("`{name}` is not a key of {}", table(parent.path));
+    report.push(Diagnostic::new(id, value.key_place(), message, help));
+
+    // In TOML a key belongs to the last header above it, so removing the table would lose these.
+    value.walk(name, &mut |inner, global| {
+        if inner != name && is_global(inner) && !global.is_map() {
+            let message = format!("`{inner}` has fallen into the table `{name}`, so it has no effect");
+            report.add(Id::MisplacedKey, global.key_place(), message, TO_THE_TOP);
+        }
+    });
+}
+
+/// For an entry of a map such as `node_selector` that is really a key of a table above: what to do.
+pub fn swallowed_by(map: &Key, name: &str) -> Option<String> {
+    if is_global(name) {
+        return Some(TO_THE_TOP.to_owned());
+    }
+    let owner = tables_above(map).find(|owner| !owner.path.is_empty() && owner.child(name).is_some())?;
+    Some(format!("it is a key of `[{}]`: move it above the header of `{}`", owner.path, map.name))
+}
+
+/// Whether only the top of the file has a setting of this name.
+fn is_global(name: &str) -> bool {
+    !matches!(name, "user" | "labels") && keys::root().child(name).is_some_and(|key| !key.is_table())
+}
+
+fn table(path: &str) -> String {
+    if path.is_empty() { "the top level".to_owned() } else { format!("`[{path}]`") }
+}
+
+/// The nearest first.
+fn tables_above(key: &Key) -> impl Iterator<Item = &'static Key> {
+    let paths = key.path.rmatch_indices('.').map(|(end, _)| &key.path[..end]);
+    paths.filter_map(|path| keys::root().at(path)).chain([keys::root()])
+}
+
+fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id, String) {
+    let did_you_mean = |key: &str| (Id::UnknownKey, format!("did you mean `{key}`?"));
+    let plain = |word: &str| word.replace(['_', '-'], "").to_lowercase();
+    let near = nearest(name, parent.children.iter().map(|key| key.name));
+
+    if let Some(near) = near.filter(|near| plain(near) == plain(name)) {
+        return did_you_mean(near);
+    }
+    if name.contains('.') && parent.at(name).is_some() {
+        return (
+            Id::MisplacedKey,
+            "a dot in a YAML or quoted key is part of its name: nest the tables".to_owned(),
+        );
+    }
+    if parent.path == "runners" && is_server_setting(name) {
+        let help = "this setting lives in GitLab: set it there, or in the runner's `gitlab` field";
+        return (Id::UnknownKey, help.to_owned());
+    }
+    if let Some((.., meant)) =
+        OTHER_NAMES.iter().find(|(table, other, _)| *table == parent.name && plain(other) == plain(name))
+    {
+        return did_you_mean(meant);
+    }
+    // As in `[runners.kubernetes.dns.config]`.
+    if let Some((inner, key)) =
+        value.entries().find_map(|(inner, _)| Some((inner, parent.child(&format!("{name}_{inner}"))?)))
+    {
+        return (Id::UnknownKey, format!("write `{}` in place of `{name}.{inner}`", key.name));
+    }
+    if is_global(name) {
+        return (Id::MisplacedKey, TO_THE_TOP.to_owned());
+    }
+    let homes = homes(name, value, parent, executor);
+    if !homes.is_empty() {
+        let homes: Vec<String> = homes.iter().map(|home| table(home.path)).collect();
+        let or_near = near.map_or(String::new(), |near| format!(", or write `{near}`"));
+        return (Id::MisplacedKey, format!("move it to {}{or_near}", homes.join(" or ")));
+    }
+    let mut exists_elsewhere = false;
+    keys::root().each(&mut |key| exists_elsewhere |= key.name.eq_ignore_ascii_case(name));
+    match near {
+        Some(near) => did_you_mean(near),
+        None if exists_elsewhere => (Id::UnknownKey, "remove it".to_owned()),
+        None => (Id::UnknownKey, "remove it, unless it is newer than this runnermux".to_owned()),
+    }
+}
+
+/// The nearest tables in which the key would take effect for this runner.
+fn homes(name: &str, value: &Node, parent: &'static Key, executor: &str) -> Vec<&'static Key> {
+    const MOST: usize = 3;
+    let takes_it = |table: &&Key| table.child(name).is_some_and(|key| has_the_form_of(key, value));
+    let line: Vec<&'static Key> = std::iter::once(parent).chain(tables_above(parent)).collect();
+    if let Some(above) = line.iter().copied().find(takes_it) {
+        return vec![above];
+    }
+    for start in line {
+        // The tables of `cache` are for different stores, and those of `volumes` for different volumes.
+        if start.path != parent.path && matches!(start.name, "cache" | "volumes") {
+            break;
+        }
+        let mut level = vec![start];
+        while !level.is_empty() {
+            let is_open = |table: &&Key| table.kind == Kind::Table && is_used_by(table, executor);
+            level = level.iter().flat_map(|table| &table.children).filter(is_open).collect();
+            let mut found: Vec<&'static Key> = level.iter().copied().filter(takes_it).collect();
+            if !found.is_empty() {
+                found.sort_by_key(|table| !table.name.starts_with("pod_"));
+                found.truncate(MOST);
+                return found;
+            }
+        }
+        // A key leaves its own part of the runner only upwards.
+        if start.path.matches('.').count() <= 1 && !start.path.is_empty() {
+            break;
+        }
+    }
+    Vec::new()
+}
+
+fn has_the_form_of(key: &Key, value: &Node) -> bool {
+    let holds_tables = value.is_map() || value.items().iter().any(Node::is_map);
+    holds_tables == (key.is_table() || matches!(key.kind, Kind::Map(_)))
+}
+
+/// Whether a key or table has any effect under this executor.
+pub fn is_used_by(key: &Key, executor: &str) -> bool {
+    let outermost = key.short_path().split('.').next().unwrap_or("");
+    let is_for_autoscalers =
+        key.path.starts_with("runners.") && matches!(outermost, "autoscaler" | "instance");
+    if is_for_autoscalers {
+        return matches!(executor, "instance" | "docker-autoscaler");
+    }
+    let owners = keys::EXECUTOR_TABLES
+        .iter()
+        .find(|(table, _)| *table == outermost && key.path.starts_with("runners."));
+    owners.is_none_or(|(_, executors)| executors.contains(&executor))
+}
+
+/// Whether a key is called like a setting that lives in GitLab, such as `tags` or `run_untagged`.
+fn is_server_setting(name: &str) -> bool {
+    let names = ServerSetting::ALL.map(ServerSetting::names);
+    names.iter().any(|names| name == names.field || name.replace('_', "-") == names.flag)
+}

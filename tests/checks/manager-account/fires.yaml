@@ -1,0 +1,8 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  ignore: [chart-token-unused]
+  runners:
+    - name: build
+      config:
+        kubernetes: {service_account: runner-gitlab-runner}

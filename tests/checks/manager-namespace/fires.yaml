@@ -1,0 +1,6 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  ignore: [chart-token-unused]
+  runners:
+    - name: build

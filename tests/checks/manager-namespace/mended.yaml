@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  ignore: [chart-token-unused]
+  runners:
+    - name: build
+      config: {kubernetes: {namespace: ci-jobs}}
