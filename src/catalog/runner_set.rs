@@ -169,7 +169,7 @@ pub const STORAGE: Shape = Table(&[&[
         Checked(|size| units::quantity(size).is_some(), "a quantity such as `50Gi`"),
         "Generate a ReadWriteMany claim of this size in each job namespace.",
     ),
-    Field::new("storageClass", OBJECT_NAME, "The generated claim's storage class."),
+    Field::new("storageClass", OBJECT_NAME, "The storage class of the generated PersistentVolumeClaim."),
 ]]);
 
 pub const MANIFEST_PATCH: Shape = Table(&[&[

@@ -11,7 +11,7 @@ use crate::import::{self, Sources};
 
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Write a whole migration there: the RunnerSet, its scripts, the chart's values and the steps that are left
+    /// Write a whole migration into this directory: the RunnerSet, its scripts, the chart's values and the steps that are left
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     /// The releases' Secrets hold registration tokens, so their tags and protection are carried over

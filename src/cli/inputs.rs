@@ -21,13 +21,13 @@ pub struct Inputs {
     /// Configuration: a YAML, JSON, TOML or Jsonnet file, or a directory [env: RUNNERMUX_FILE]
     #[arg(short, long = "file", value_name = "PATH")]
     pub files: Vec<PathBuf>,
-    /// The same, but only runner claims are accepted: for files that teams write
+    /// Teams' requests for runners: a file or a directory, in which only claims are accepted
     #[arg(long, value_name = "PATH")]
     pub claims: Vec<PathBuf>,
-    /// The RunnerSet's environment to apply
+    /// Apply this entry of the RunnerSet's `environments`
     #[arg(long, value_name = "NAME", env = "RUNNERMUX_ENV")]
     pub env: Option<String>,
-    /// The rendered chart; `-` is standard input
+    /// The rendered chart, as `helm template` prints it; `-` is standard input
     #[arg(long, value_name = "FILE")]
     pub manifests: Option<PathBuf>,
     /// Fail on warnings too

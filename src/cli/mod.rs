@@ -40,8 +40,8 @@ use terminal::Outcome;
 
 /// Many GitLab runners in one manager pod.
 ///
-/// With no command, reads the rendered GitLab Runner chart on standard input and writes it back
-/// with a template for each runner and a script that registers them all.
+/// With no command, reads the rendered GitLab Runner chart on standard input, adds your runners to
+/// it, and prints the result. That is how Helm and Kustomize call it. To begin, run `runnermux init`.
 #[derive(Parser)]
 #[command(version, args_conflicts_with_subcommands = true)]
 #[command(
@@ -57,7 +57,7 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
-    /// Patch the rendered chart (the default command)
+    /// Add the runners to the rendered chart (the default command)
     #[command(
         after_help = "Example:\n  runnermux render -f runnermux.yaml --env prod --manifests chart.yaml"
     )]
@@ -67,7 +67,7 @@ enum Command {
         after_help = "Examples:\n  runnermux init --list\n  runnermux init --with dind --with cache-s3 > runnermux.yaml"
     )]
     Init(init::Arguments),
-    /// Find mistakes, then list the runners and their budget
+    /// Find mistakes, then list the runners and how many jobs they can run
     #[command(
         after_help = "Examples:\n  runnermux check -f config.toml\n  runnermux check -f runnermux.yaml -f values.yaml --strict"
     )]
@@ -77,7 +77,7 @@ enum Command {
         after_help = "Examples:\n  runnermux explain arm64 -f runnermux.yaml\n  runnermux explain gpu --pod -f runnermux.yaml"
     )]
     Explain(explain::Arguments),
-    /// Show what `render` changes, with secrets masked
+    /// Show what `render` changes in the chart's objects, with secrets masked
     #[command(
         after_help = "Example:\n  helm template runner gitlab/gitlab-runner -f values.yaml | runnermux diff -f runnermux.yaml"
     )]
@@ -92,17 +92,17 @@ enum Command {
         after_help = "Example:\n  runnermux import -f team-a/values.yaml -f team-b/values.yaml > runnermux.yaml"
     )]
     Import(import::Arguments),
-    /// Print the fleet for a host that cannot run a program
+    /// Print the runners for a tool that cannot run runnermux, such as Flux
     #[command(
         after_help = "Example:\n  runnermux export --format flux -f runnermux.yaml --manifests chart.yaml"
     )]
     Export(export::Arguments),
-    /// Make GitLab match the managed runners, and store their tokens in a Secret
+    /// Create and update runners in GitLab, and store their tokens in a Secret
     #[command(
         after_help = "Example, with an access token in GITLAB_TOKEN:\n  runnermux sync -f runnermux.yaml --claims claims --gitlab-url https://gitlab.example.com --dry-run"
     )]
     Sync(sync::Arguments),
-    /// Show each runner's state, from GitLab and the cluster
+    /// Show whether each runner exists in GitLab, is up to date and has a valid token
     #[command(
         after_help = "Example, with an access token in GITLAB_TOKEN:\n  runnermux status -f runnermux.yaml --claims claims --gitlab-url https://gitlab.example.com"
     )]

@@ -42,7 +42,7 @@ pub struct Arguments {
     /// The rendered chart of the base [default: that of `--manifests`]
     #[arg(long, value_name = "FILE")]
     base_manifests: Option<PathBuf>,
-    /// The Secrets of the stock releases hold registration tokens
+    /// The old releases' Secrets hold registration tokens, so compare their tags and protection too
     #[arg(long)]
     registration_tokens: bool,
     /// How to print the plan

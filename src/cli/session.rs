@@ -25,7 +25,7 @@ use crate::model::{self, GitLabSettings, Runner, Scope, TokenSource};
 #[derive(clap::Args)]
 #[command(next_help_heading = "GitLab and the cluster")]
 pub struct Connection {
-    /// The GitLab to call. The access token goes to no other
+    /// GitLab's address. The access token is sent nowhere else
     #[arg(long, value_name = "URL", env = "CI_SERVER_URL", hide_env_values = true)]
     gitlab_url: String,
     #[command(flatten)]
@@ -36,7 +36,7 @@ pub struct Connection {
     /// A token is due for renewal this long before it expires
     #[arg(long, value_name = "DAYS", default_value_t = 7)]
     renew_before: u16,
-    /// Requests at a time
+    /// How many requests to send at a time
     #[arg(long, value_name = "N", default_value_t = 8, value_parser = clap::value_parser!(u8).range(1..=64))]
     parallel: u8,
 }

@@ -33,7 +33,7 @@ pub enum Host {
         /// The sidecar's image, built from the Dockerfile
         #[arg(long, default_value = concat!("runnermux:", env!("CARGO_PKG_VERSION")))]
         image: String,
-        /// Print one of the two
+        /// Print only the plugin's definition, or only the patch
         #[arg(long, value_enum)]
         only: Option<Part>,
     },

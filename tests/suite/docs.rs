@@ -1,65 +1,76 @@
-//! The manual's commands run, its configuration is valid, and its links lead somewhere.
-
-use std::path::PathBuf;
-use std::process::Command;
+//! The manual's commands run and print what it shows, its configuration is valid, and its links lead somewhere.
 
 use serde_json::json;
 
-use crate::hosts::{Host, assert_is_the_example, copy_tree};
+use crate::cluster::manual::PAGES_ON_THE_CLUSTER;
+use crate::hosts::{Host, copy_tree};
 use crate::support::fleet::*;
+use crate::support::manual::{Desk, Needs, Page, Role, agrees};
 use crate::support::{Sandbox, kubeconfig, repo, run};
 
-fn pages() -> Vec<(PathBuf, String)> {
-    let docs = walkdir::WalkDir::new(repo("docs")).into_iter().map(|entry| entry.unwrap().into_path());
-    let paths = docs
-        .chain([repo("README.md")])
-        .filter(|path| path.extension().is_some_and(|extension| extension == "md"))
-        // tests/suite/checks.rs makes this page from real runs.
-        .filter(|path| !path.ends_with("checks.md"));
-    paths.map(|path| (path.clone(), std::fs::read_to_string(path).unwrap())).collect()
+#[test]
+fn each_block_is_run_or_says_why_not() {
+    let sources = walkdir::WalkDir::new(repo("tests/suite")).into_iter();
+    let tests: String =
+        sources.filter_map(|entry| std::fs::read_to_string(entry.unwrap().path()).ok()).collect();
+    for page in Page::all() {
+        for block in &page.blocks {
+            let place = format!("{}:{}", page.path.display(), block.line);
+            assert!(block.role != Role::Unknown, "{place}: no test looks at this block; see docs/testing.md");
+            if let Role::TestedBy(test) = &block.role {
+                assert!(tests.contains(&format!("fn {test}()")), "{place}: no test is called {test}");
+            }
+        }
+        let is_followed = PAGES_ON_THE_CLUSTER.iter().any(|name| page.path.ends_with(name));
+        assert_eq!(page.needs() == Needs::Cluster, is_followed, "{}", page.path.display());
+    }
 }
 
-/// The fenced blocks of a language, but for those under a comment `not run`.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let parts: Vec<&str> = page.split("```").collect();
-    let wanted = parts
-        .chunks_exact(2)
-        .filter(|pair| !pair[0].lines().last().is_some_and(|line| line.starts_with("<!-- not run: ")));
-    wanted.filter_map(|pair| Some(pair[1].strip_prefix(language)?.strip_prefix('\n')?.to_owned())).collect()
+#[test]
+fn an_unmarked_block_a_wrong_output_and_a_failing_command_are_each_noticed() {
+    let files = Sandbox::new();
+    let page = |text: &str| Page::parse(text.to_owned(), files.path("page.md"));
+    assert_eq!(page("```bash\nls\n```\n").blocks[0].role, Role::Unknown);
+    assert_eq!(page("<!-- not run -->\n```text\noutput\n```\n").blocks[0].role, Role::Unknown);
+    assert!(agrees("a…d\n", "ab\ncd\n") && !agrees("a…d\n", "abc\n") && !agrees("a\n", "a\nb\n"));
+
+    let desk = Desk { files: &files, command: &|it| files.command(it), has: Needs::Nothing, stand_ins: &[] };
+    let faults = |text: &str| page(text).follow(&desk, |_| {}).len();
+    assert_eq!(faults("```console\n$ echo a\na\n```\n"), 0);
+    assert_eq!(faults("```sh\nfalse\ntrue\n```\n"), 1);
+    let is_updating = std::env::var_os("UPDATE_GOLDENS").is_some();
+    assert_eq!(faults("```console\n$ echo a\nb\n```\n"), usize::from(!is_updating));
 }
 
 #[test]
 fn each_configuration_in_the_manual_passes_strict() {
     let mut checked = 0;
-    for (path, page) in pages() {
-        for block in blocks(&page, "yaml")
-            .iter()
-            .filter(|block| block.starts_with("spec:") || block.starts_with("apiVersion:"))
-        {
-            let head =
-                if block.starts_with("spec:") { "apiVersion: runnermux/v1\nkind: RunnerSet\n" } else { "" };
+    for page in Page::all() {
+        for block in page.blocks.iter().filter(|block| block.role == Role::Configuration) {
+            let head = if block.text.starts_with("spec:") {
+                "apiVersion: runnermux/v1\nkind: RunnerSet\n"
+            } else {
+                ""
+            };
             let output = Sandbox::new()
-                .write("set.yaml", format!("{head}{block}"))
+                .write("set.yaml", format!("{head}{}", block.text))
                 .runnermux(&["--strict", "-f", "set.yaml"], chart());
-            assert_eq!(output.code, 0, "{}:\n{}", path.display(), output.stderr);
+            assert_eq!(output.code, 0, "{}:{}\n{}", page.path.display(), block.line, output.stderr);
             checked += 1;
         }
     }
     assert!(checked >= 8, "{checked}");
-    let readme = std::fs::read_to_string(repo("README.md")).unwrap();
-    assert_eq!(
-        blocks(&readme, "yaml")[0],
-        std::fs::read_to_string(repo("examples/three-runners/runnermux.yaml")).unwrap()
-    );
+    let example = std::fs::read_to_string(repo("examples/three-runners/runnermux.yaml")).unwrap();
+    assert!(Page::read("README.md").blocks.iter().any(|block| block.text == example));
 }
 
 #[test]
 #[ignore = "needs promtool"]
 fn the_alerts_in_the_manual_fire_for_the_right_runners() {
-    let manual = std::fs::read_to_string(repo("docs/operating.md")).unwrap();
-    let rules = blocks(&manual, "yaml").into_iter().find(|block| block.starts_with("- alert:")).unwrap();
+    let page = Page::read("docs/operating.md");
+    let rules = &page.blocks.iter().find(|block| block.text.starts_with("- alert:")).unwrap().text;
     let sandbox = Sandbox::new();
-    sandbox.write("rules.yaml", format!("groups:\n- name: manual\n  rules:\n{}", indent(&rules, 2)));
+    sandbox.write("rules.yaml", format!("groups:\n- name: manual\n  rules:\n{}", indent(rules, 2)));
     sandbox.write("cases.yaml", std::fs::read(repo("tests/alerts.yaml")).unwrap());
     let output = run(sandbox.command("promtool").args(["test", "rules", "cases.yaml"]), "");
     assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
@@ -67,7 +78,7 @@ fn the_alerts_in_the_manual_fire_for_the_right_runners() {
 
 #[test]
 fn each_link_leads_to_a_file_and_a_heading() {
-    for (path, page) in pages() {
+    for Page { path, text: page, .. } in Page::all().into_iter().chain([Page::read("docs/checks.md")]) {
         for link in page
             .split("](")
             .skip(1)
@@ -81,7 +92,7 @@ fn each_link_leads_to_a_file_and_a_heading() {
                 line.starts_with('#')
                     && line
                         .trim_start_matches(['#', ' '])
-                        .replace('`', "")
+                        .replace(['`', '.'], "")
                         .replace(' ', "-")
                         .eq_ignore_ascii_case(anchor)
             };
@@ -95,44 +106,42 @@ fn each_link_leads_to_a_file_and_a_heading() {
 }
 
 #[test]
+fn each_command_that_needs_no_other_tool_prints_what_the_manual_shows() {
+    let mut faults = Vec::new();
+    for page in Page::all() {
+        let files = Sandbox::new();
+        copy_tree(&repo("examples"), &files, "examples");
+        let desk =
+            Desk { files: &files, command: &|it| files.command(it), has: Needs::Nothing, stand_ins: &[] };
+        faults.extend(page.follow(&desk, |_| {}));
+    }
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
+}
+
+#[test]
 #[ignore = "needs the hosts and the API server"]
 fn each_command_in_the_manual_runs() {
-    let mut ran = 0;
-    for (path, page) in pages() {
+    let pages: Vec<Page> = Page::all().into_iter().filter(|page| page.needs() == Needs::Hosts).collect();
+    assert!(pages.len() >= 5);
+    prepare_cluster(&Sandbox::new());
+    let mut faults = Vec::new();
+    for page in pages {
         let host = Host::new("helm4");
         copy_tree(
             &repo("examples/chart"),
             &host.0,
             "examples/kustomize/charts/gitlab-runner-0.90.1/gitlab-runner",
         );
-        host.0.write("tokens/amd64", "x");
-        for block in blocks(&page, "sh") {
-            if block.starts_with("cargo run") {
-                assert_is_the_example(
-                    run(Command::new("sh").args(["-c", &block]).current_dir(repo("")), "").ok(),
-                );
-                continue;
-            }
-            prepare_cluster(&host.0);
-            // There is no network: our chart stands for the official one, and the install tests cover Cargo.
-            let lines = block
-                .lines()
-                .filter(|line| !line.starts_with("helm repo add") && !line.starts_with("cargo install"));
-            let script = lines
-                .collect::<Vec<_>>()
-                .join("\n")
-                .replace("runner gitlab/gitlab-runner", "runner examples/chart --dry-run=server");
-            let output = run(
-                host.command("bash")
-                    .env("KUBECONFIG", kubeconfig())
-                    .args(["-euo", "pipefail", "-c", &script]),
-                "",
-            );
-            assert_eq!(output.code, 0, "{}:\n{script}\n{}", path.display(), output.stderr);
-            ran += 1;
-        }
+        let command = |program: &str| {
+            let mut command = host.command(program);
+            command.env("KUBECONFIG", kubeconfig());
+            command
+        };
+        let stand_ins = [("gitlab/gitlab-runner", "examples/chart --dry-run=server")];
+        let desk = Desk { files: &host.0, command: &command, has: Needs::Hosts, stand_ins: &stand_ins };
+        faults.extend(page.follow(&desk, |_| {}));
     }
-    assert!(ran >= 15, "{ran}");
+    assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
 /// What the manual takes to be there: three namespaces, and Argo CD's repo server.

@@ -40,7 +40,7 @@ pub struct Arguments {
     /// Say which runners would take a job with these tags; '' is a job without tags
     #[arg(long, value_name = "A,B")]
     tags: Option<Vec<String>>,
-    /// That job is for a protected branch or tag
+    /// The job of `--tags` is for a protected branch or tag
     #[arg(long)]
     protected: bool,
     /// How to print the result
@@ -50,7 +50,7 @@ pub struct Arguments {
     inputs: Inputs,
     #[command(flatten)]
     cluster: ClusterFlags,
-    /// The GitLab to ask, if there is an access token. The token goes to no other
+    /// GitLab's address, used if there is an access token. That token is sent nowhere else
     #[arg(long, value_name = "URL", env = "CI_SERVER_URL", hide_env_values = true, help_heading = "GitLab")]
     gitlab_url: Option<String>,
     #[command(flatten, next_help_heading = "GitLab")]

@@ -7,6 +7,7 @@ mod flux;
 mod flux_controllers;
 pub mod jobs;
 pub mod live;
+pub mod manual;
 mod real_runner;
 pub mod release;
 mod rollout;

@@ -3,7 +3,6 @@
 use serde_json::{Value, json};
 
 use super::*;
-use crate::support::repo;
 
 const PLATFORM: &str = "global: {concurrent: 30}
 storage: {size: 1Gi}
@@ -242,16 +241,6 @@ fn check_shows_each_tenants_share_and_what_it_is_sure_of() {
     assert_eq!(shares(&tight), json!([["data", 20, 17], ["web", 5, 2], ["web-shop", 0, 0]]));
     let unlimited = format!("{PLATFORM}\nrunners: [{{name: own}}]");
     assert_eq!(shares(&unlimited), json!([["data", 20, 0], ["web", 5, 0], ["web-shop", 0, 0]]));
-}
-
-#[test]
-fn the_manual_shows_the_examples_true_table() {
-    let (set, claims) = (repo("examples/claims/runnermux.yaml"), repo("examples/claims/claims"));
-    let arguments = ["check", "-f", set.to_str().unwrap(), "--claims", claims.to_str().unwrap()];
-    let manual = std::fs::read_to_string(repo("docs/tenants.md")).unwrap();
-    let table = manual.split("```text\n").nth(1).unwrap().split("```").next().unwrap();
-    let shown = Sandbox::new().runnermux(&arguments, "").ok();
-    assert!(shown.contains(table), "{shown}");
 }
 
 #[test]

@@ -16,6 +16,18 @@ fn build(line: &str, host: &Host) {
     run(&mut shell, "").ok();
 }
 
+/// The starting file, the recipes and the reference of checks are all inside the program.
+fn assert_stands_alone(host: &Host, program: &str) {
+    let rendered = host.sh(&format!(
+        "{program} init --with dind > new.yaml && {program} --strict -f new.yaml < examples/manifests.yaml"
+    ));
+    assert!(
+        rendered.contains("config.template.build.toml") && rendered.contains("privileged = true"),
+        "{rendered}"
+    );
+    assert!(host.sh(&format!("{program} help bad-url")).contains("error[bad-url]"));
+}
+
 #[test]
 #[ignore = "builds the crate twice"]
 fn cargo_installs_from_a_git_url_and_from_the_package() {
@@ -37,6 +49,7 @@ fn cargo_installs_from_a_git_url_and_from_the_package() {
         assert_is_the_example(host.sh(&format!(
             "{root}/bin/runnermux -f examples/three-runners/runnermux.yaml < examples/manifests.yaml"
         )));
+        assert_stands_alone(&host, &format!("{root}/bin/runnermux"));
     }
 }
 
@@ -57,4 +70,6 @@ fn the_release_has_a_static_binary_and_an_archive_that_helm_4_installs() {
     assert_is_the_example(
         host.sh(&format!("helm plugin install --verify=false dist/runnermux-*.tgz >&2 && {template}")),
     );
+    assert_stands_alone(&host, "dist/runnermux-*-linux-*[0-9]");
+    assert_stands_alone(&host, r#"$(find "$(helm env HELM_PLUGINS)" -type f -name runnermux)"#);
 }

@@ -4,6 +4,7 @@ pub mod checkout;
 pub mod fleet;
 pub mod gitlab;
 pub mod host;
+pub mod manual;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};
