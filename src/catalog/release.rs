@@ -14,6 +14,9 @@ pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
 pub const TOKEN_KEY: &str = "runner-token";
 pub const REGISTRATION_TOKEN_KEY: &str = "runner-registration-token";
 
+/// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
+pub const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
+
 #[derive(Clone, Default)]
 pub struct Release {
     /// The Deployment's name, and the one that the chart gave it if Kustomize has renamed it.
@@ -38,6 +41,8 @@ pub struct Release {
     pub token_secret: Option<Node>,
     /// If the chart makes that Secret itself, the key that holds a token.
     pub own_token_key: Option<&'static str>,
+    /// The kind of that token, and where it is written.
+    pub own_token: Option<(TokenKind, Span)>,
     pub pre_entrypoint_script: Option<Node>,
     pub stop_hook: StopHook,
     pub rbac: Rbac,
@@ -45,6 +50,8 @@ pub struct Release {
     pub objects: Option<Objects>,
     /// `None` for a release that is known only by its manifests.
     pub values: Option<Node>,
+    /// Whether the values stand under an alias, so that an umbrella chart may add to them.
+    pub is_subchart: bool,
     /// What to call a release that is known by its values: its own name, its alias, or its file.
     pub title: Option<Text>,
     /// `None` unless the values were found in the document of a tool, such as a HelmRelease.
@@ -67,6 +74,32 @@ pub struct Deployed {
     /// If a Secret gives `runnerToken` or `runnerRegistrationToken`: that value, and the Secret's name and key.
     pub token: Option<(&'static str, Text, Text)>,
     pub unknown: Vec<Unknown>,
+    /// Whether we made the values up, from a document that does not use the chart.
+    pub is_stand_in: bool,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum TokenKind {
+    Authentication,
+    Registration,
+    /// A registration token where `register` expects the runner's own.
+    RegistrationAsAuthentication,
+}
+
+impl TokenKind {
+    /// Older registration tokens have no prefix, and so do not tell.
+    pub fn is_registration(token: &str) -> bool {
+        token.starts_with("GR1348941")
+    }
+
+    /// The kind of a token that the chart's Secret holds under this key.
+    pub fn of(key: &str, token: &str) -> Self {
+        match key {
+            TOKEN_KEY if Self::is_registration(token) => Self::RegistrationAsAuthentication,
+            REGISTRATION_TOKEN_KEY if !token.starts_with("glrt-") => Self::Registration,
+            _ => Self::Authentication,
+        }
+    }
 }
 
 /// A part of the values that only the tool can tell.
@@ -99,6 +132,11 @@ pub struct Objects {
 }
 
 impl Release {
+    /// The values, if the user wrote them for the chart.
+    pub fn own_values(&self) -> Option<&Node> {
+        self.values.as_ref().filter(|_| !self.deployed.as_ref().is_some_and(|deployed| deployed.is_stand_in))
+    }
+
     pub fn unknown(&self) -> &[Unknown] {
         self.deployed.as_ref().map_or(&[], |deployed| &deployed.unknown)
     }
@@ -158,10 +196,13 @@ pub struct RegisterCall {
 pub struct Rbac {
     /// The manager's service account, under the name that it will have.
     pub account: Text,
+    /// The bindings that let the account make pods.
     pub grants: Vec<Grant>,
+    /// All of its bindings.
+    pub bindings: Vec<Grant>,
 }
 
-/// A binding that lets the account make pods.
+/// A binding of the account.
 #[derive(Clone)]
 pub struct Grant {
     /// `None` for a ClusterRoleBinding.
@@ -197,13 +238,19 @@ impl Rbac {
 
 /// Whether a Role or ClusterRole allows creating such a resource.
 pub fn may_create(role: &Node, group: &str, resource: &str) -> bool {
+    allows(role, "create", group, resource)
+}
+
+pub fn allows(role: &Node, verb: &str, group: &str, resource: &str) -> bool {
     let names = |rule: &Node, list: &str, wanted: &str| {
-        rule.items_at(list).iter().filter_map(Node::as_str).any(|name| name == wanted || name == "*")
+        // `*/exec` stands for that part of any resource.
+        let is_its_part =
+            |name: &str| name.strip_prefix("*/").is_some_and(|part| wanted.split('/').nth(1) == Some(part));
+        let mut names = rule.items_at(list).iter().filter_map(Node::as_str);
+        names.any(|name| name == wanted || name == "*" || is_its_part(name))
     };
-    let allows = |rule: &Node| {
-        names(rule, "apiGroups", group)
-            && names(rule, "resources", resource)
-            && names(rule, "verbs", "create")
+    let is_enough = |rule: &Node| {
+        names(rule, "apiGroups", group) && names(rule, "resources", resource) && names(rule, "verbs", verb)
     };
-    role.items_at("rules").iter().any(allows)
+    role.items_at("rules").iter().any(is_enough)
 }

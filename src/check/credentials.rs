@@ -7,7 +7,7 @@ use crate::base::node::{Node, table};
 use crate::base::secrets;
 use crate::base::source::Span;
 use crate::catalog::keys;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
 use crate::model::{
     Destination, FROM_A_SECRET_IN_A_POD, Fleet, Runner, SecretSetting, TokenSource, unmovable_secret,
 };
@@ -74,10 +74,30 @@ fn outside_runners(fleet: &Fleet, report: &mut Report) {
     for variable in release.container.items_at("env").iter().filter(stays) {
         search(variable, "give it through the chart's `extraEnvFrom`");
     }
+    search(&own_files(release), "put the file in a Secret, and name that in the chart's `secrets`");
     if let Some(script) = release.pre_entrypoint_script.clone() {
         let remedy = "read it from a variable that the chart's `extraEnvFrom` gives";
         search(&table! { "preEntrypointScript" => script }, remedy);
     }
+}
+
+/// What the chart's `configMaps` add to its ConfigMap.
+fn own_files(release: &Release) -> Node {
+    let Some(objects) = &release.objects else {
+        return release
+            .values
+            .as_ref()
+            .and_then(|values| values.get("configMaps"))
+            .cloned()
+            .unwrap_or_default();
+    };
+    let mut files = objects.config_map.1.get("data").cloned().unwrap_or_default();
+    for of_the_chart in
+        ["config.toml", "config.template.toml", "pre-entrypoint-script", "register-the-runner"]
+    {
+        files.take(of_the_chart);
+    }
+    files
 }
 
 /// A managed claim's name is its key in the managed Secret. If that Secret holds other values too,

@@ -6,6 +6,8 @@
 mod access;
 mod budget;
 mod cache;
+mod chart_token;
+mod chart_values;
 mod credentials;
 mod dind;
 mod enforced;
@@ -19,6 +21,7 @@ mod platform;
 mod pod_rules;
 mod pods;
 mod profiles;
+mod rbac;
 mod registration;
 mod tenants;
 mod unknown_keys;
@@ -28,7 +31,7 @@ use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 7] = [
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 8] = [
     keys::fleet,
     budget::fleet,
     credentials::fleet,
@@ -36,9 +39,10 @@ const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 7] = [
     manager::fleet,
     tenants::fleet,
     access::fleet,
+    chart_token::fleet,
 ];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 14] = [
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 16] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
@@ -49,6 +53,8 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 14] = [
     enforced::runner,
     budget::runner,
     credentials::runner,
+    chart_token::runner,
+    rbac::runner,
     registration::runner,
     gitlab::runner,
     namespaces::runner,
@@ -85,6 +91,7 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
     for check in FOR_THE_FLEET {
         check(fleet, report);
     }
+    chart_values::unread(fleet, sources, report);
     keys::toml_versions(fleet, input, sources, report);
 }
 

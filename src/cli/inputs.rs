@@ -36,6 +36,9 @@ pub struct Inputs {
     /// The version of gitlab-runner to check against [default: that of the image's tag]
     #[arg(long, value_name = "X.Y", value_parser = |text: &str| Version::parse(text).ok_or("write a version such as 18.9"))]
     pub runner_version: Option<Version>,
+    /// The chart's version, for values whose document does not name it [default: the newest known]
+    #[arg(long, value_name = "X.Y", value_parser = |text: &str| Version::parse(text).ok_or("write a version such as 0.92"))]
+    pub chart_version: Option<Version>,
     #[command(flatten)]
     pub jsonnet: jsonnet::Flags,
     /// If set, no file may lie outside it.
@@ -78,6 +81,7 @@ impl Inputs {
         let options = Options {
             environment,
             runner_version: self.runner_version,
+            chart_version: self.chart_version,
             keeps_faulty_claims: self.keeps_faulty_claims,
         };
         pipeline::load(&self.request(manifests), &options, self.outside(), context)

@@ -8,20 +8,13 @@ use crate::base::secrets;
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::{chart_values, keys};
 
-/// The values that become part of a runner, of `global` or of `manager`.
-const CARRIED: [&str; 16] = [
+/// The values that become part of a runner or of `manager`, beside those that become part of `global`.
+const CARRIED: [&str; 9] = [
     "gitlabUrl",
     "runnerToken",
     "runnerRegistrationToken",
     "runners",
     "certsSecretName",
-    "concurrent",
-    "checkInterval",
-    "shutdown_timeout",
-    "logLevel",
-    "logFormat",
-    "sentryDsn",
-    "connectionMaxAge",
     "unregisterRunners",
     "replicas",
     "hpa",
@@ -68,7 +61,10 @@ fn of_the_release(old: &Old) -> Node {
         }
     }
     values.map_mut().retain(|name, value| {
-        chart_values::is_known(name) && !CARRIED.contains(&&**name) && !value.is_empty()
+        chart_values::is_known(name)
+            && !chart_values::is_global(name)
+            && !CARRIED.contains(&&**name)
+            && !value.is_empty()
     });
     values
 }

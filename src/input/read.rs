@@ -154,13 +154,16 @@ pub fn read(
         }
     }
     for values in values {
-        let release =
-            Release { title: Some(values.name.into()), ..chart::values::release(&values.node, context) };
+        let release = Release {
+            title: Some(values.name.into()),
+            is_subchart: !values.node.key.is_none(),
+            ..chart::values::release(&values.node, context)
+        };
         managers.push(manager_of_values(release, &values.node, &mut origin, context));
     }
     let mut found = Vec::new();
-    for Found { values, deployed, is_named } in survey.releases {
-        let mut release = chart::values::release(&values, context);
+    for Found { values, deployed, is_subchart, is_named } in survey.releases {
+        let mut release = Release { is_subchart, ..chart::values::release(&values, context) };
         chart::values::deploy(&mut release, deployed);
         let input = manager_of_values(release, &values, &mut origin, context);
         if is_named { managers.push(input) } else { found.push(input) }
@@ -192,14 +195,16 @@ fn read_stream(
 }
 
 fn manager_of_values(
-    release: Release,
+    mut release: Release,
     values: &Node,
     origin: &mut Origin<'_, '_>,
     context: &mut Context,
 ) -> Input {
+    release.version =
+        release.version.or_else(|| chart::version::beside(values, origin.loader, &context.sources));
     let mut input = manager(release.clone(), origin, context);
     let sections = input.sections.runners.iter_mut().chain(input.sets.iter_mut().map(|set| &mut set.spec));
-    for section in sections.filter(|_| release.deployed.is_some()) {
+    for section in sections {
         forms::fill_in(section, &|expression| chart::values::evaluate(expression, &release));
     }
     for object in values.items_at("extraObjects") {

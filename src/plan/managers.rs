@@ -6,27 +6,16 @@ use super::settings::{self, Setting, Settings};
 use super::{Action, Change, Manager, Member, Plan, Side, Verdict, reach};
 use crate::base::diagnostic::quoted_list;
 use crate::base::node::Node;
+use crate::catalog::chart_values;
 use crate::catalog::release::CHECKSUM_ANNOTATION;
 use crate::input::manifest;
 use crate::model::Fleet;
 use crate::render::{self, Preview};
 
-/// The chart's values that are not about the pod, or that the fleet already stands for.
-const NOT_OF_THE_POD: [&str; 13] = [
-    "concurrent",
-    "checkInterval",
-    "shutdown_timeout",
-    "logLevel",
-    "logFormat",
-    "sentryDsn",
-    "connectionMaxAge",
-    "runners",
-    "replicas",
-    "hpa",
-    "extraObjects",
-    "service",
-    "podDisruptionBudget",
-];
+/// The chart's values that are not about the pod, or that the fleet already stands for, as it does
+/// for those that become top-level keys.
+const NOT_OF_THE_POD: [&str; 6] =
+    ["runners", "replicas", "hpa", "extraObjects", "service", "podDisruptionBudget"];
 
 /// Whether a runner that goes from one fleet to the other gets another manager.
 pub fn is_another(old: &Fleet, new: &Fleet) -> bool {
@@ -156,7 +145,8 @@ fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart
         let names: BTreeSet<&str> = old.entries().chain(new.entries()).map(|(name, _)| &**name).collect();
         let changed: Vec<&str> = names
             .into_iter()
-            .filter(|name| !NOT_OF_THE_POD.contains(name) && old.get(name) != new.get(name))
+            .filter(|name| !NOT_OF_THE_POD.contains(name) && !chart_values::is_global(name))
+            .filter(|name| old.get(name) != new.get(name))
             .collect();
         if !changed.is_empty() {
             reasons.push(format!("the chart's values change in {}", quoted_list(&changed)));

@@ -8,15 +8,13 @@ use serde_json::json;
 use super::deployment::literal_variable_key;
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Map, Node, table};
-use crate::base::units::Version;
 use crate::catalog::flags;
+use crate::catalog::release::FIRST_WITHOUT_CONFIG_MAPS;
 use crate::input::manifest;
 use crate::model::annotations::{MANAGER_LABEL, MANAGER_NAMESPACE_LABEL};
 use crate::model::{Fleet, Runner};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
-/// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
-const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
 
 const LONGEST_LABEL_VALUE: usize = 63;
 

@@ -112,7 +112,12 @@ impl Inherited {
             };
             let rule = if winner.is_map() { Rule::Key(key) } else { Rule::Data };
             merge::merge_watched(loser, winner, rule, &mut |old, new| {
-                if old != new && !(old.as_str().is_some() && new.items() == std::slice::from_ref(old)) {
+                // Only Helm knows whether its expression comes to the same.
+                let is_expression = old.as_str().is_some_and(|text| text.contains("{{"));
+                if old != new
+                    && !is_expression
+                    && !(old.as_str().is_some() && new.items() == std::slice::from_ref(old))
+                {
                     let message = format!("{} beats `{}`", winner.field_name(key.variable), key.short_path());
                     let beaten = Diagnostic::new(
                         Id::PodVariableWins,

@@ -67,6 +67,8 @@ pub use targets::assign;
 pub struct Options {
     pub environment: Option<String>,
     pub runner_version: Option<Version>,
+    /// For a release that does not name its own.
+    pub chart_version: Option<Version>,
     /// Whether a fault in a tenant's claim stays an error. If not, the claim is left out.
     pub keeps_faulty_claims: bool,
 }
@@ -125,7 +127,8 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         namespace: release.and_then(|release| release.namespace.clone()).or(spec.target.namespace.clone()),
         environment: options.environment.clone(),
         runner_version: options.runner_version.or_else(|| Version::of_image(image?)),
-        release: input.release.clone(),
+        release: release
+            .map(|release| Release { version: release.version.or(options.chart_version), ..release.clone() }),
         spec,
         global,
         container,

@@ -180,7 +180,10 @@ fn values_files_overlay_as_in_helm_and_may_hold_a_runner_set() {
     let own = indent(&set("runners: [{name: a}]\nenvironments: {prod: {runners: [{name: second}]}}"), 2)
         .replacen(' ', "-", 1);
     sandbox
-        .write("values.yaml", format!("gitlabUrl: https://gitlab.example.com/\nextraObjects:\n{own}"))
+        .write(
+            "values.yaml",
+            format!("gitlabUrl: https://gitlab.example.com/\nrbac: {{create: true}}\nextraObjects:\n{own}"),
+        )
         .write("prod.yaml", "concurrent: 1\n");
     let output = sandbox
         .runnermux(&["check", "--format=json", "--env=prod", "-f", "values.yaml", "-f", "prod.yaml"], "");

@@ -192,8 +192,8 @@ fn not_secret_does_not_reach_what_is_certainly_a_credential() {
 
 #[test]
 fn not_secret_opens_no_way_to_a_claim() {
-    let claim = std::fs::read_to_string(repo("tests/checks/claim-gains-access/passes.yaml")).unwrap();
-    let claim = claim.split("---").find(|document| document.contains("GitLabRunnerClaim")).unwrap();
+    let claim = "apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1\nkind: GitLabRunnerClaim\n\
+        metadata: {name: deploy}\nspec: {gitlab: {groupId: 7}}\n";
     let name = objects(claim)[0]["metadata"]["name"].clone();
     let entry = json!({"name": name, "config": {"environment": [format!("DEPLOY_TOKEN={SECRET}")]}});
     let spec = json!({"notSecret": ["DEPLOY_TOKEN"], "environments": {"prod": {"runners": [entry]}}});

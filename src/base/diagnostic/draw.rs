@@ -72,7 +72,10 @@ impl Finding<'_> {
         let diagnostic = self.diagnostic;
         let caution = Caution {
             is_doubtful: diagnostic.masked,
-            has_unknown_field: matches!(diagnostic.id, Id::UnknownField | Id::UnknownKey | Id::MisplacedKey),
+            has_unknown_field: matches!(
+                diagnostic.id,
+                Id::UnknownField | Id::UnreadChartValue | Id::UnknownKey | Id::MisplacedKey
+            ),
             is_place_parsed: !matches!(diagnostic.id, Id::Syntax | Id::Jsonnet | Id::RegisterFlag),
             is_program: diagnostic.id == Id::Jsonnet,
             is_known_word,

@@ -73,6 +73,7 @@ ids! {
     Error ConfigOverride "config-override" "the chart then registers nothing, so there is no script to replace",
     Error ConfigPath "config-path" "that template exists only in the pod, where runnermux cannot read it",
     Error RegisterFlag "register-flag" "runnermux replaces that script, so the setting would be lost",
+    Warning UnreadChartValue "unread-chart-value" "Helm accepts any value, and one that no template reads has no effect",
     Error Target "target" "runners could end up in the wrong manager, or in none",
     Error NoRunners "no-runners" "the manager would take no job",
     Error ConfigMapTooLarge "configmap-too-large" "the API server would refuse it",
@@ -133,6 +134,7 @@ ids! {
     Note Replicas "replicas" "each manager pod has a budget of its own",
     // Across runners
     Error DuplicateToken "duplicate-token" "GitLab sees one runner, so its jobs would get either one's settings",
+    Error WrongTokenKind "wrong-token-kind" "GitLab refuses it as a runner's own token, so the runner takes no jobs",
     Warning LiteralSecret "literal-secret" "whoever can read this file or the Helm release can use it",
     Warning UnmovableSecret "unmovable-secret" "whoever can read the ConfigMap or the pod can use it",
     Warning ChartTokenUnused "chart-token-unused" "if the Secret holds that token, its runner stops taking jobs",
@@ -143,6 +145,7 @@ ids! {
     Error NamespaceNotAllowed "namespace-not-allowed" "jobs could run outside `allowedNamespaces`",
     Warning DynamicNamespace "dynamic-namespace" "no Role can be written for a namespace that only a job knows, so such jobs are forbidden",
     Warning RbacGap "rbac-gap" "the API server would forbid the manager's calls",
+    Warning NoRbac "no-rbac" "unless something else grants the manager its rights, every job fails",
     Warning EnforcedOverride "enforced-override" "the enforced value is used",
     Error EnforcedBypass "enforced-bypass" "a job could run without the enforced setting",
     Error ClaimForbidden "claim-forbidden" "the team would get something else than it asked for, or get round `enforced`",

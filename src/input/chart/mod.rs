@@ -4,5 +4,6 @@ mod rbac;
 mod recognise;
 pub mod script;
 pub mod values;
+pub mod version;
 
 pub use recognise::releases;

@@ -17,7 +17,7 @@ pub fn read(
     let written = pod.str_at("serviceAccountName").filter(|name| !name.is_empty()).unwrap_or("default");
     let account = stream.find("ServiceAccount", written, namespace.as_deref(), context)?;
     let account: Text = account.as_ref().map_or(written, |(_, account)| manifest::name(account)).into();
-    let mut grants: Vec<Grant> = Vec::new();
+    let mut bindings: Vec<Grant> = Vec::new();
     for kind in ["RoleBinding", "ClusterRoleBinding"] {
         for (_, binding) in stream.select(kind, written, context)? {
             // Kustomize moves a binding before it calls us, and its subjects afterwards.
@@ -39,13 +39,10 @@ pub fn read(
             let (role_kind, role_name) =
                 (binding.str_at("roleRef.kind").unwrap_or(""), binding.str_at("roleRef.name").unwrap_or(""));
             let role = stream.find(role_kind, role_name, place, context)?.map(|(_, role)| role);
-            if role.as_ref().is_none_or(|role| may_create(role, "", "pods")) {
-                grants.push(Grant {
-                    namespace: if kind == "RoleBinding" { Some(place.unwrap_or("").into()) } else { None },
-                    role,
-                });
-            }
+            let namespace = if kind == "RoleBinding" { Some(place.unwrap_or("").into()) } else { None };
+            bindings.push(Grant { namespace, role });
         }
     }
-    Ok(Rbac { account, grants })
+    let makes_pods = |binding: &&Grant| binding.role.as_ref().is_none_or(|role| may_create(role, "", "pods"));
+    Ok(Rbac { account, grants: bindings.iter().filter(makes_pods).cloned().collect(), bindings })
 }

@@ -1,12 +1,14 @@
 //! Finds releases in a stream by their structure. Names, labels and images can all be overridden.
 
+use base64::prelude::{BASE64_STANDARD, Engine};
+
 use super::{rbac, script};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::Node;
 use crate::base::source::ObjectId;
 use crate::base::units::Version;
-use crate::catalog::release::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY};
+use crate::catalog::release::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY, TokenKind};
 use crate::input::manifest::{self, Stream};
 use crate::syntax::toml;
 
@@ -127,6 +129,11 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
             secret.get("data").and_then(|data| data.get(key)).is_some_and(|value| !value.is_empty())
         };
         release.own_token_key = [TOKEN_KEY, REGISTRATION_TOKEN_KEY].into_iter().find(has);
+        release.own_token = release.own_token_key.and_then(|key| {
+            let encoded = secret.get("data")?.get(key)?;
+            let token = String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()?;
+            Some((TokenKind::of(key, &token), encoded.key_place()))
+        });
     }
 
     let owner = if several { format!(" of {}", release.describe()) } else { String::new() };

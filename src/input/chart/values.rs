@@ -4,37 +4,38 @@ use super::recognise;
 use crate::base::context::Context;
 use crate::base::node::{Node, Text, table};
 use crate::base::source::SourceId;
-use crate::catalog::chart_values;
-use crate::catalog::release::{Deployed, RegisterCall, Release, StopHook};
+use crate::catalog::chart_values::{self, GLOBALS};
+use crate::catalog::release::{
+    Deployed, REGISTRATION_TOKEN_KEY, RegisterCall, Release, StopHook, TOKEN_KEY, TokenKind,
+};
 use crate::catalog::server_settings::ServerSetting;
 
-/// Chart values that become top-level keys of `config.toml`.
-const GLOBALS: [(&str, &str); 7] = [
-    ("concurrent", "concurrent"),
-    ("checkInterval", "check_interval"),
-    ("shutdown_timeout", "shutdown_timeout"),
-    ("logLevel", "log_level"),
-    ("logFormat", "log_format"),
-    ("sentryDsn", "sentry_dsn"),
-    ("connectionMaxAge", "connection_max_age"),
-];
 const DEFAULT_CONCURRENT: i64 = 10;
 /// How far down an umbrella chart's values we look for the runner's.
 const DEEPEST_ALIAS: usize = 3;
 
-fn is_runner_values(node: &Node) -> bool {
+fn has_runner_values(node: &Node) -> bool {
     let runners = ["config", "configOverride", "secret", "name", "executor", "tags", "cache"];
     runners.iter().any(|key| node.get("runners").is_some_and(|runners| runners.entry(key).is_some()))
-        || ["gitlabUrl", "runnerToken", "runnerRegistrationToken"].iter().any(|key| node.entry(key).is_some())
+        || ["runnerToken", "runnerRegistrationToken"].iter().any(|key| node.entry(key).is_some())
 }
 
 /// The runner chart's values in a document: the document itself, or the tables under its aliases.
 pub fn find(document: &Node) -> Vec<(&str, &Node)> {
     fn search<'a>(alias: &'a str, node: &'a Node, depth: usize, found: &mut Vec<(&'a str, &'a Node)>) {
-        if is_runner_values(node) {
-            found.push((alias, node));
-        } else if depth < DEEPEST_ALIAS {
+        if has_runner_values(node) {
+            return found.push((alias, node));
+        }
+        let before = found.len();
+        if depth < DEEPEST_ALIAS {
             node.entries().for_each(|(key, child)| search(key, child, depth + 1, found));
+        }
+        // Other charts of GitLab's have a `gitlabUrl` too.
+        let is_ours = depth == 0
+            || alias.to_ascii_lowercase().contains("runner")
+            || ["runners", "concurrent", "checkInterval"].iter().any(|key| node.entry(key).is_some());
+        if found.len() == before && is_ours && node.entry("gitlabUrl").is_some() {
+            found.push((alias, node));
         }
     }
     let mut found: Vec<(&str, &Node)> = Vec::new();
@@ -72,24 +73,29 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
         Some(context.sources.add_embedded(node.span, node.as_str()?))
     };
     let mut global = table! { "concurrent" => DEFAULT_CONCURRENT };
-    for (value, key) in GLOBALS {
-        if let Some(node) = values.get(value).filter(|node| !node.is_empty()) {
-            global.set(key, node.clone());
+    for each in &GLOBALS {
+        if let Some(node) = values.get(each.value).filter(|node| !node.is_empty()) {
+            global.set(each.key, if each.is_quoted { quoted(node) } else { unquoted(node) });
         }
     }
-    if values.is_true("sessionServer.enabled") && values.int_at("replicas").unwrap_or(1) == 1 {
+    let replicas = values.get("replicas").map(unquoted);
+    if values.at("sessionServer.enabled").is_some_and(chart_values::is_on)
+        && replicas.as_ref().and_then(Node::as_int).unwrap_or(1) == 1
+    {
         global.set("session_server.listen_address", "0.0.0.0:8093");
     }
-    let inline_token =
-        values.get("runnerToken").or(values.get("runnerRegistrationToken")).filter(|token| !token.is_empty());
+    let inline = [("runnerToken", TOKEN_KEY), ("runnerRegistrationToken", REGISTRATION_TOKEN_KEY)]
+        .into_iter()
+        .find_map(|(name, key)| Some((key, values.get(name).filter(|token| !token.is_empty())?)));
+    let inline_token = inline.map(|(_, token)| token);
     Release {
         name: values.str_at("fullnameOverride").map(Into::into),
         written_name: values.str_at("fullnameOverride").map(Into::into),
         namespace: values.str_at("namespace").filter(|name| !name.is_empty()).map(Into::into),
         span: values.key_place(),
         container: container(values),
-        grace_period: values.get("terminationGracePeriodSeconds").cloned(),
-        replicas: values.at("hpa.maxReplicas").or(values.get("replicas")).cloned(),
+        grace_period: values.get("terminationGracePeriodSeconds").map(unquoted),
+        replicas: values.at("hpa.maxReplicas").map(unquoted).or(replicas),
         global,
         template: text("runners.config"),
         config_override: text("runners.configOverride"),
@@ -100,6 +106,8 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
         },
         token_secret: (values.at("runners.secret").filter(|name| !name.is_empty()).cloned())
             .or_else(|| inline_token.map(|token| Node::from("(the chart's Secret)").placed(token.key))),
+        own_token: inline
+            .map(|(key, token)| (TokenKind::of(key, token.as_str().unwrap_or("")), token.key_place())),
         pre_entrypoint_script: values.get("preEntrypointScript").cloned(),
         stop_hook: match values.at("deploymentLifecycle.preStop") {
             None => StopHook::Chart,
@@ -108,6 +116,19 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
         values: Some(values.clone()),
         ..Release::default()
     }
+}
+
+/// A value that the chart writes out bare, as the next reader takes it: `"12"` becomes a number.
+fn unquoted(value: &Node) -> Node {
+    let number = value.scalar_text().and_then(|text| text.trim().trim_end_matches(".0").parse::<i64>().ok());
+    number.filter(|_| value.as_int().is_none()).map_or(value.clone(), |number| value.derive(number))
+}
+
+fn quoted(value: &Node) -> Node {
+    value
+        .scalar_text()
+        .filter(|_| value.as_str().is_none())
+        .map_or(value.clone(), |text| value.derive(&*text))
 }
 
 /// What the chart tells `register`. It passes `protected` and `runUntagged` on only if they are true.
@@ -147,7 +168,10 @@ pub fn deploy(release: &mut Release, deployed: Deployed) {
     release.version = deployed.version;
     release.span = deployed.span.or(release.span);
     release.title = Some(deployed.title.clone());
-    if let Some((_, secret, _)) = &deployed.token {
+    if let Some((value, secret, _)) = &deployed.token {
+        if *value == "runnerToken" {
+            release.own_token = Some((TokenKind::Authentication, deployed.span));
+        }
         release.token_secret = Some(Node::from(secret.clone()).placed(deployed.span));
     }
 
@@ -176,13 +200,13 @@ pub fn deploy(release: &mut Release, deployed: Deployed) {
 
 /// What one of Helm's simplest expressions comes to, such as `.Release.Namespace`.
 pub fn evaluate(expression: &str, release: &Release) -> Option<String> {
-    let (deployed, values) = (release.deployed.as_ref()?, release.values.as_ref()?);
+    let (deployed, values) = (release.deployed.as_ref(), release.values.as_ref()?);
     let value =
         |path: &str| Some(values.at(path)?.scalar_text()?.into_owned()).filter(|text| !text.is_empty());
-    let namespace = deployed.namespace.as_deref().map(str::to_owned);
+    let namespace = deployed.and_then(|deployed| deployed.namespace.as_deref()).map(str::to_owned);
     match expression.split_whitespace().collect::<Vec<&str>>().as_slice() {
         [".Release.Namespace"] => namespace,
-        [".Release.Name"] => deployed.name.as_deref().map(str::to_owned),
+        [".Release.Name"] => deployed?.name.as_deref().map(str::to_owned),
         ["default", ".Release.Namespace", other] => value(other.strip_prefix(".Values.")?).or(namespace),
         [only] => value(only.strip_prefix(".Values.")?),
         _ => None,

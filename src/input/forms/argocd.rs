@@ -59,6 +59,7 @@ fn application(application: &Node, markers: &'static [&'static str]) -> Vec<Draf
         span: source.get("chart").or(source.get("path")).unwrap_or(source).span,
         layers: layers(source),
         markers,
+        is_stand_in: false,
     };
     sources.filter(is_helm).map(draft).collect()
 }

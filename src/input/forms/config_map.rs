@@ -18,6 +18,7 @@ pub fn read(document: &Node) -> Option<Draft> {
         span: name.span,
         layers: vec![Layer::Table(values)],
         markers: &["${"],
+        is_stand_in: true,
         ..Draft::default()
     })
 }

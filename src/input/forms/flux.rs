@@ -73,5 +73,6 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
         span: document.at("metadata.name")?.span,
         layers,
         markers: &["${"],
+        is_stand_in: false,
     })
 }

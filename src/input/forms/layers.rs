@@ -11,7 +11,7 @@ use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
 use crate::base::node::{Node, Text};
 use crate::base::source::Span;
-use crate::base::units::{self, Version};
+use crate::base::units;
 use crate::catalog::release::{Deployed, Unknown};
 use crate::input::chart;
 use crate::syntax::patch;
@@ -66,14 +66,15 @@ pub fn releases(draft: &Draft, file: &Path, index: &mut Index<'_, '_>, context: 
             title: if tables.len() > 1 { (*alias).into() } else { title },
             name: known(&draft.name),
             chart: if alias.is_empty() { CHART.into() } else { (*alias).into() },
-            version: draft.version.as_deref().filter(|_| alias.is_empty()).and_then(Version::parse),
+            version: draft.version.as_deref().filter(|_| alias.is_empty()).and_then(chart::version::pinned),
             namespace: known(&draft.namespace),
             cluster: draft.cluster.clone(),
             span: draft.span,
             token: token.clone(),
             unknown,
+            is_stand_in: draft.is_stand_in,
         };
-        found.push(Found { values, deployed, is_named: false });
+        found.push(Found { values, deployed, is_subchart: !alias.is_empty(), is_named: false });
     }
     found
 }

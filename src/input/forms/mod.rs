@@ -35,6 +35,8 @@ const CHART: &str = "gitlab-runner";
 pub struct Found {
     pub values: Node,
     pub deployed: Deployed,
+    /// Whether it is part of an umbrella chart.
+    pub is_subchart: bool,
     /// Whether its file was named outright, and not just found in a directory.
     pub is_named: bool,
 }
@@ -56,6 +58,8 @@ struct Draft {
     layers: Vec<Layer>,
     /// What begins an expression that the tool fills in before Helm runs.
     markers: &'static [&'static str],
+    /// Whether the reader made the values up, for a document that does not use the chart.
+    is_stand_in: bool,
 }
 
 #[derive(Clone)]

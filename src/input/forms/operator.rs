@@ -111,6 +111,7 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
         span: name.span,
         layers,
         markers: &["${"],
+        is_stand_in: true,
         ..Draft::default()
     })
 }

@@ -8,3 +8,4 @@ runners:
       runnermux.token.key = "old"
     [[runners]]
       name = "new"
+rbac: {create: true}

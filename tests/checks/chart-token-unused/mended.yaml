@@ -8,3 +8,4 @@ runners:
       runnermux.token.key = "runner-token"
     [[runners]]
       name = "new"
+rbac: {create: true}

@@ -4,3 +4,4 @@ runners:
   config: |
     [[runners]]
       limit = {{ .Values.limit }}
+rbac: {create: true}

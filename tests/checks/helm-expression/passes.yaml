@@ -4,3 +4,4 @@ runners:
   config: |
     [[runners]]
       clone_url = "{{ default "x" .Values.clone }}"
+rbac: {create: true}

@@ -4,3 +4,4 @@ deploymentLifecycle:
   preStop:
     exec:
       command: [sh, -c, "sleep 5; gitlab-runner unregister --all-runners"]
+rbac: {create: true}

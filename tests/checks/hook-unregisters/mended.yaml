@@ -1,2 +1,3 @@
 gitlabUrl: https://gitlab.example.com/
 concurrent: 1
+rbac: {create: true}

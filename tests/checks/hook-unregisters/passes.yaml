@@ -4,3 +4,4 @@ deploymentLifecycle:
   preStop:
     exec:
       command: [sh, -c, "sleep 5"]
+rbac: {create: true}

@@ -8,3 +8,4 @@ runners:
     [[runners]]
       name = "signing"
       runnermux = {registrationToken = {}}
+rbac: {create: true}

@@ -5,3 +5,4 @@ runners:
     [[runners]]
       [runners.kubernetes]
         image = "alpine:3.22"
+rbac: {create: true}

@@ -7,3 +7,4 @@ runners:
     [[runners]]
       [runners.kubernetes]
         image = "alpine:3.22"
+rbac: {create: true}

@@ -1,3 +1,4 @@
 gitlabUrl: https://gitlab.example.com/
 concurrent: 1
 hpa: {minReplicas: 1, maxReplicas: 3}
+rbac: {create: true}

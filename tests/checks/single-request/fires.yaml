@@ -4,3 +4,4 @@ runners:
   config: |
     [[runners]]
       output_limit = 4
+rbac: {create: true}

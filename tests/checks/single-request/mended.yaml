@@ -4,3 +4,4 @@ runners:
   config: |
     [[runners]]
       request_concurrency = 4
+rbac: {create: true}

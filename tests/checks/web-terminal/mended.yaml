@@ -1,6 +1,7 @@
 gitlabUrl: https://gitlab.example.com/
 concurrent: 1
 sessionServer: {enabled: true}
+rbac: {create: true}
 ---
 apiVersion: runnermux/v1
 kind: RunnerSet

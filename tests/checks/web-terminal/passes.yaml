@@ -1,5 +1,6 @@
 gitlabUrl: https://gitlab.example.com/
 concurrent: 1
+rbac: {create: true}
 ---
 apiVersion: runnermux/v1
 kind: RunnerSet

@@ -1,0 +1,65 @@
+//! Tokens of the wrong kind, and the chart's values that only a registration token acts on.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::Node;
+use crate::base::source::Span;
+use crate::catalog::release::{Release, TokenKind};
+use crate::catalog::server_settings::ServerSetting;
+use crate::model::{Fleet, Runner, TokenSource};
+
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    let Some(release) = fleet.release() else { return };
+    let uses_chart_token = |runner: &Runner| matches!(*runner.token, TokenSource::Chart);
+    if let Some((TokenKind::RegistrationAsAuthentication, place)) = release.own_token
+        && fleet.runners.iter().any(uses_chart_token)
+    {
+        return report.push(wrong_kind(place, "`runnerToken`", "runnerRegistrationToken"));
+    }
+    let authenticates = matches!(release.own_token, Some((TokenKind::Authentication, _)));
+    let registers =
+        |runner: &Runner| runner.token.may_register() && !(authenticates && uses_chart_token(runner));
+    // Of rendered tags that no runner could take, the check of GitLab's settings speaks.
+    let is_said =
+        release.objects.is_some() && !fleet.runners.iter().any(|runner| runner.token.may_register());
+    if fleet.runners.is_empty() || fleet.runners.iter().any(registers) || is_said {
+        return;
+    }
+    for (setting, value) in settings_for_gitlab(release) {
+        let message = format!(
+            "the chart's `runners.{}` has no effect with an authentication token",
+            setting.names().field
+        );
+        let help = "set it on the runner in GitLab, and remove the value";
+        report.add(Id::IgnoredGitlabSettings, value.key_place(), message, help);
+    }
+}
+
+/// Those that the user gave. An umbrella chart sets `locked` itself, so it counts only among values.
+fn settings_for_gitlab(release: &Release) -> Vec<(ServerSetting, &Node)> {
+    let is_given = |(setting, value): &(ServerSetting, &Node)| {
+        !value.is_empty() && (*setting != ServerSetting::Locked || value.as_str() == Some("false"))
+    };
+    let of_script = release.register.server.iter().map(|(setting, value)| (*setting, value));
+    let tags =
+        release.variable(ServerSetting::Tags.names().variable).and_then(|variable| variable.get("value"));
+    let all = of_script.chain(tags.map(|tags| (ServerSetting::Tags, tags)));
+    all.filter(is_given).filter(|(_, value)| value.span != release.span).collect()
+}
+
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
+    if let TokenSource::Secret(stored) = &*runner.token
+        && stored.literal.as_ref().is_some_and(|token| TokenKind::is_registration(token.expose()))
+    {
+        let place = runner.token.span;
+        match fleet.is_standalone {
+            true => report.push(wrong_kind(place, "`token`", "gitlab-runner register --registration-token")),
+            false => report.push(wrong_kind(place, "`token`", "registrationToken")),
+        }
+    }
+}
+
+fn wrong_kind(place: Span, field: &str, proper: &str) -> Diagnostic {
+    let message = format!("{field} holds a registration token");
+    let help = format!("create a runner in GitLab and use its own token, or give this one to `{proper}`");
+    Diagnostic::new(Id::WrongTokenKind, place, message, help).masked()
+}

@@ -1,0 +1,2 @@
+gitlabUrl: https://gitlab.example.com/
+rbac: {create: false}

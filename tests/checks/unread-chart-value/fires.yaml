@@ -1,0 +1,5 @@
+gitlabUrl: https://gitlab.example.com/
+rbac: {create: true}
+runners:
+  builds:
+    memoryLimit: 6Gi

@@ -1,0 +1,3 @@
+gitlabUrl: https://gitlab.example.com/
+rbac: {create: true}
+runnerRegistrationToken: GR1348941EXAMPLE
