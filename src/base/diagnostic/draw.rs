@@ -1,10 +1,12 @@
 //! A diagnostic as text, in the manner of the Rust compiler.
 
+use std::collections::HashSet;
+
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Padding, Renderer, Snippet};
 
-use super::{Finding, Id, Severity};
+use super::{Diagnostic, Finding, Id, Severity};
 use crate::base::secrets::{Caution, Excerpt};
-use crate::base::source::{Location, Span};
+use crate::base::source::{Location, Sources, Span};
 
 /// Wide enough for any excerpt, so that the renderer cuts no line a second time.
 const WIDTH: usize = 1000;
@@ -21,6 +23,35 @@ struct Mark {
     kind: AnnotationKind,
     bytes: std::ops::Range<usize>,
     words: String,
+}
+
+/// The lines that some diagnostic distrusts, by their starts. Another that quotes one must not show it either.
+#[derive(Default)]
+pub(super) struct Doubts {
+    masked: HashSet<Span>,
+    with_unknown_field: HashSet<Span>,
+}
+
+impl Doubts {
+    pub(super) fn of(diagnostics: &[Diagnostic], sources: &Sources) -> Self {
+        let mut doubts = Self::default();
+        for diagnostic in diagnostics {
+            let lines = diagnostic.places().filter_map(|span| start_of_line(span, sources));
+            if diagnostic.masked {
+                doubts.masked.extend(lines);
+            } else if matches!(
+                diagnostic.id,
+                Id::UnknownField | Id::UnreadChartValue | Id::UnknownKey | Id::MisplacedKey
+            ) {
+                doubts.with_unknown_field.extend(lines);
+            }
+        }
+        doubts
+    }
+}
+
+fn start_of_line(span: Span, sources: &Sources) -> Option<Span> {
+    sources.line(span).map(|line| Span::new(span.source, line.start..line.start))
 }
 
 impl Finding<'_> {
@@ -70,12 +101,12 @@ impl Finding<'_> {
     /// that have no line.
     fn quote_lines(&self, is_known_word: fn(&str) -> bool) -> (Vec<QuotedLine>, Vec<String>) {
         let diagnostic = self.diagnostic;
-        let caution = Caution {
-            is_doubtful: diagnostic.masked,
-            has_unknown_field: matches!(
-                diagnostic.id,
-                Id::UnknownField | Id::UnreadChartValue | Id::UnknownKey | Id::MisplacedKey
-            ),
+        let is_among = |lines: &HashSet<Span>, span: Span| {
+            start_of_line(span, self.sources).is_some_and(|line| lines.contains(&line))
+        };
+        let caution = |span: Span| Caution {
+            is_doubtful: is_among(&self.doubts.masked, span),
+            has_unknown_field: is_among(&self.doubts.with_unknown_field, span),
             is_place_parsed: !matches!(diagnostic.id, Id::Syntax | Id::Jsonnet | Id::RegisterFlag),
             is_program: diagnostic.id == Id::Jsonnet,
             is_known_word,
@@ -99,7 +130,7 @@ impl Finding<'_> {
                 }
                 continue;
             };
-            let Excerpt { text, marked } = self.secrets.excerpt(&line, span, caution);
+            let Excerpt { text, marked } = self.secrets.excerpt(&line, span, caution(span));
             let kind = if is_main { AnnotationKind::Primary } else { AnnotationKind::Context };
             let mark = Mark { kind, bytes: marked, words };
             match lines.last_mut() {

@@ -4,6 +4,7 @@ mod draw;
 mod ids;
 
 use std::collections::HashMap;
+use std::rc::Rc;
 
 use crate::base::limits;
 use crate::base::node::Text;
@@ -241,6 +242,7 @@ impl Report {
         secrets: &'a Secrets,
     ) -> Vec<Finding<'a>> {
         let mut findings: Vec<Finding<'_>> = Vec::new();
+        let doubts = Rc::new(draw::Doubts::of(&self.diagnostics, sources));
         let mut listed: HashMap<(Id, Span, &str), usize> = HashMap::new();
         for diagnostic in self.diagnostics.iter().filter(|diagnostic| is_wanted(diagnostic)) {
             let place = diagnostic.span();
@@ -252,6 +254,7 @@ impl Report {
                     findings.push(Finding {
                         sources,
                         secrets,
+                        doubts: doubts.clone(),
                         runners,
                         diagnostic,
                         location: sources.locate(place),
@@ -269,6 +272,7 @@ impl Report {
 pub struct Finding<'a> {
     sources: &'a Sources,
     secrets: &'a Secrets,
+    doubts: Rc<draw::Doubts>,
     runners: Vec<&'a Text>,
     pub diagnostic: &'a Diagnostic,
     pub location: Option<Location>,
