@@ -30,7 +30,8 @@ pub fn draw(findings: &[Finding]) -> String {
         let who = match runners.len() {
             0 => String::new(),
             1 => format!("runner {}: ", quoted_list(&runners)),
-            _ => format!("runners {}: ", quoted_list(&runners)),
+            // A cause speaks of one runner: "its token".
+            _ => format!("each of the runners {}: ", quoted_list(&runners)),
         };
         text += &line(&format!("{severity}[{}]: {who}{cause}", id.name()));
         text += &line(&format!("  remedy: {remedy}"));
