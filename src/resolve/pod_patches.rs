@@ -96,18 +96,28 @@ impl PatchReader {
                     _ => problem,
                 });
             }
-            body.map(|body| with_paths_as_applied(body, &mut context.report))
+            body.map(|body| as_applied(body, &mut context.report))
         };
         self.parsed.entry((written.span, text.into(), will_run)).or_insert_with(parse).clone()
     }
 }
 
-/// gitlab-runner skips what stands before the first `/` in a JSON patch's path, so `spec/hostname` is `/hostname`.
-fn with_paths_as_applied(mut body: Node, report: &mut Report) -> Node {
+/// A JSON patch as gitlab-runner's lenient library takes it, which is what the guards must see.
+/// A missing `value` is null, and `spec/hostname` is `/hostname`.
+fn as_applied(mut body: Node, report: &mut Report) -> Node {
     if !body.is_list() {
         return body;
     }
     for operation in body.list_mut() {
+        if matches!(operation.str_at("op"), Some("add" | "replace")) && operation.entry("value").is_none() {
+            report.add(
+                Id::IgnoredValue,
+                operation.span,
+                "this operation has no `value`, so it clears the field",
+                "give it a `value`",
+            );
+            operation.set("value", Node::default());
+        }
         for field in ["path", "from"] {
             let Some(path) = operation.at_mut(field) else { continue };
             let Some((skipped, rest)) = path.as_str().and_then(|text| text.split_once('/')) else { continue };

@@ -90,8 +90,11 @@ pub fn operations(patch: &Node) -> Result<Vec<PatchOperation>, Failure> {
     let malformed = |written: &Node| {
         let is_path =
             |path: &Node| path.as_str().is_some_and(|text| text.is_empty() || text.starts_with('/'));
+        let bad_path = written.get("path").filter(|path| !is_path(path));
+        let stray =
+            written.entries().find(|(field, _)| !["op", "path", "value", "from"].contains(&&***field));
         (
-            written.get("path").filter(|path| !is_path(path)).unwrap_or(written).span,
+            bad_path.or(stray.map(|(_, value)| value)).unwrap_or(written).span,
             "an operation needs a known `op`, a `path` that starts with `/`, and its `value` or `from`"
                 .to_owned(),
         )

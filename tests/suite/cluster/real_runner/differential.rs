@@ -21,12 +21,11 @@ const COUNT: usize = 600;
 const AT_ONCE: usize = 8;
 
 /// Words of a failure that another cluster, node or image would not have.
-const ELSEWHERE: [(&str, Outcome); 9] = [
+const ELSEWHERE: [(&str, Outcome); 8] = [
     ("Unschedulable", Outcome::NoNodeFits),
     ("no PriorityClass with name", Outcome::ObjectMissing),
     ("error looking up service account", Outcome::ObjectMissing),
     ("pod rejected: RuntimeClass", Outcome::ObjectMissing),
-    ("MountVolume.SetUp failed for volume \"files\"", Outcome::ObjectMissing),
     ("\" not found\x1b", Outcome::ObjectMissing),
     ("image will run as root", Outcome::ImageDecides),
     ("exit code 127", Outcome::ImageDecides),
