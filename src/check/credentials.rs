@@ -193,23 +193,34 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
         }
         moved(stored.span, &format!("`{destination}`"), remedy);
     }
+    if let Some(gitlab) = runner.gitlab.as_table() {
+        unmovable(gitlab, fleet, report);
+    }
+}
 
+/// The credentials that stay in the runner's template.
+pub fn settings(runner: &Runner, fleet: &Fleet, report: &mut Report) {
+    if fleet.is_standalone {
+        return;
+    }
     for body in runner.patches.iter().filter_map(|patch| patch.body.as_ref()) {
         for (name, value) in secrets::credentials_in(body, fleet.not_secret()) {
             report.push(unmovable_secret(name, value, FROM_A_SECRET_IN_A_POD));
         }
     }
-    for tree in std::iter::once(&runner.template).chain(runner.gitlab.as_table()) {
-        for (name, value) in secrets::credentials_in(tree, fleet.not_secret()) {
-            let remedy = match name {
-                // Its parts have been searched.
-                "patch" => continue,
-                _ if name.ends_with("_script") => "read it from a variable that the runner's `secrets` give",
-                _ if runner_key_can_be_secret(name) => "give the key through the runner's `secrets`",
-                _ => "remove it, or give jobs a variable through the runner's `secrets`",
-            };
-            report.push(unmovable_secret(name, value, remedy));
-        }
+    unmovable(&runner.template, fleet, report);
+}
+
+fn unmovable(tree: &Node, fleet: &Fleet, report: &mut Report) {
+    for (name, value) in secrets::credentials_in(tree, fleet.not_secret()) {
+        let remedy = match name {
+            // Its parts have been searched.
+            "patch" => continue,
+            _ if name.ends_with("_script") => "read it from a variable that the runner's `secrets` give",
+            _ if runner_key_can_be_secret(name) => "give the key through the runner's `secrets`",
+            _ => "remove it, or give jobs a variable through the runner's `secrets`",
+        };
+        report.push(unmovable_secret(name, value, remedy));
     }
 }
 

@@ -42,13 +42,19 @@ const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 8] = [
     chart_token::fleet,
 ];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 16] = [
+/// These look at nothing of a runner but its keys.
+const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 7] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
     platform::runner,
-    cache::runner,
     dind::runner,
+    credentials::settings,
+    pods::patches,
+];
+
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
+    cache::runner,
     access::runner,
     enforced::runner,
     budget::runner,
@@ -62,25 +68,17 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 16] = [
 ];
 
 pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
-    let mut good_pod: Option<&Runner> = None;
+    let mut last_faultless: Option<&Runner> = None;
     for runner in &fleet.runners {
         report.runner = Some(runner.name.value.clone());
-        let errors = report.errors();
+        // The claims of a tenant mostly differ only in their names and tags.
+        let is_known = last_faultless
+            .is_some_and(|last| last.config == runner.config && last.template == runner.template);
+        if !is_known && check_config(runner, fleet, report) {
+            last_faultless = Some(runner);
+        }
         for check in FOR_EACH_RUNNER {
             check(runner, fleet, report);
-        }
-        // Building a pod is the costliest check, and the claims of a tenant mostly have the same one.
-        if good_pod.is_some_and(|good| pods::are_alike(good, runner)) {
-            continue;
-        }
-        let findings = report.met();
-        pods::patches(runner, report);
-        // A wrong key would be reported again for what it does to the pod.
-        if report.errors() == errors {
-            pods::finished(runner, report);
-            if report.met() == findings {
-                good_pod = Some(runner);
-            }
         }
     }
     report.runner = None;
@@ -93,6 +91,19 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
     }
     chart_values::unread(fleet, sources, report);
     keys::toml_versions(fleet, input, sources, report);
+}
+
+/// Returns whether there was nothing to say.
+fn check_config(runner: &Runner, fleet: &Fleet, report: &mut Report) -> bool {
+    let (errors, findings) = (report.errors(), report.met());
+    for check in FOR_EACH_CONFIG {
+        check(runner, fleet, report);
+    }
+    // A wrong key would be reported again for what it does to the pod.
+    if report.errors() == errors {
+        pods::finished(runner, report);
+    }
+    report.met() == findings
 }
 
 /// What shows only when all the managers of a run are seen together.

@@ -11,7 +11,7 @@ use crate::catalog::flags::{DISABLE_UMASK, LEGACY_EXECUTION, POD_SPEC};
 use crate::catalog::kubernetes::{PatchKind, Type};
 use crate::input::Input;
 use crate::model::job_pod::{self, OWN_CONTAINERS, OWN_INIT_CONTAINERS};
-use crate::model::{PatchOrigin, PodPatch, Runner, flag_setting};
+use crate::model::{Fleet, PatchOrigin, PodPatch, Runner, flag_setting};
 use crate::syntax::patch::{self, pod};
 
 const METADATA: [&str; 3] = ["labels", "annotations", "namespace"];
@@ -46,14 +46,8 @@ pub fn as_written(input: &Input, report: &mut Report) {
     }
 }
 
-/// Whether two runners agree in all that the checks of a pod look at.
-pub fn are_alike(one: &Runner, other: &Runner) -> bool {
-    let keys = ["executor", "builds_dir", "feature_flags", "environment", "kubernetes"];
-    keys.iter().all(|key| one.config.get(key) == other.config.get(key))
-}
-
 /// Each patch by itself.
-pub fn patches(runner: &Runner, report: &mut Report) {
+pub fn patches(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(first) = runner.patches.first() else { return };
     let Some(kubernetes) = runner.kubernetes() else {
         if first.origin != PatchOrigin::PodSpec {
@@ -66,7 +60,7 @@ pub fn patches(runner: &Runner, report: &mut Report) {
         }
         return;
     };
-    let unpatched = job_pod::complete(kubernetes, 0);
+    let unpatched = job_pod::from_keys(kubernetes);
     let check = |report: &mut Report| {
         for patch in &runner.patches {
             entry(patch, report);

@@ -8,7 +8,13 @@ use crate::catalog::server_settings::ServerSetting;
 const TO_THE_TOP: &str = "it is a top-level key: in a config.toml move it above the first table, and elsewhere set it in `spec.global` or with the chart's own value";
 
 /// A table, a key that people write in it, and the key that means that there.
-const OTHER_NAMES: [(&str, &str, &str); 4] = [
+const OTHER_NAMES: [(&str, &str, &str); 10] = [
+    ("kubernetes", "cpus", "cpu_limit"),
+    ("kubernetes", "memory", "memory_limit"),
+    ("kubernetes", "helper_cpus", "helper_cpu_limit"),
+    ("kubernetes", "helper_memory", "helper_memory_limit"),
+    ("kubernetes", "service_cpus", "service_cpu_limit"),
+    ("kubernetes", "service_memory", "service_memory_limit"),
     ("services", "image", "name"),
     ("host_path", "path", "host_path"),
     ("pvc", "claim_name", "name"),
@@ -59,7 +65,8 @@ fn tables_above(key: &Key) -> impl Iterator<Item = &'static Key> {
 fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id, String) {
     let did_you_mean = |key: &str| (Id::UnknownKey, format!("did you mean `{key}`?"));
     let plain = |word: &str| word.replace(['_', '-'], "").to_lowercase();
-    let near = nearest(name, parent.children.iter().map(|key| key.name));
+    let near =
+        nearest(name, parent.children.iter().filter(|key| has_the_form_of(key, value)).map(|key| key.name));
 
     if let Some(near) = near.filter(|near| plain(near) == plain(name)) {
         return did_you_mean(near);
@@ -136,6 +143,9 @@ fn homes(name: &str, value: &Node, parent: &'static Key, executor: &str) -> Vec<
 }
 
 fn has_the_form_of(key: &Key, value: &Node) -> bool {
+    if value.is_empty() {
+        return true;
+    }
     let holds_tables = value.is_map() || value.items().iter().any(Node::is_map);
     holds_tables == (key.is_table() || matches!(key.kind, Kind::Map(_)))
 }

@@ -31,5 +31,9 @@ pub fn finish(loaded: Loaded<'_>, strict: bool, mut context: Context) -> Outcome
 }
 
 fn manifests(mut loaded: Loaded<'_>, context: &mut Context) -> Option<String> {
-    loaded.render(context).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()))
+    let output =
+        loaded.render(context).map(|stream| kustomize::answer(stream).unwrap_or_else(|| stream.write()));
+    // The process is about to end, which frees all of it at once.
+    std::mem::forget(loaded);
+    output
 }

@@ -207,6 +207,8 @@ fn a_remedy_names_only_a_place_where_the_key_would_work() {
         ("privileged = true", "move it to `[runners.kubernetes]`"),
         ("executor = 'docker'\nprivileged = true", "move it to `[runners.docker]`"),
         ("kubernetes.tls_verify = false", "remove it"),
+        ("kubernetes.service_cpus = '1'", "did you mean `service_cpu_limit`?"),
+        ("kubernetes.servics = 'redis'", "remove it, unless it is newer than this runnermux"),
         ("kubernetes.shm_size = 0", "remove it"),
         ("kubernetes.fs_group = 1", "move it to `[runners.kubernetes.pod_security_context]`"),
         ("kubernetes.dns.config.nameservers = ['192.0.2.1']", "write `dns_config` in place of `dns.config`"),
@@ -254,6 +256,26 @@ fn a_path_that_gitlab_runner_reads_leniently_does_not_get_round_enforced() {
         "enforced: {{config: {{kubernetes: {{privileged: false}}}}}}, runners: [{{name: a, {patch}}}]"
     );
     assert!(of_spec(&spec).iter().any(|finding| finding["id"] == "enforced-bypass"));
+}
+
+#[test]
+fn the_remedy_for_the_pause_pods_priority_class_clears_its_finding() {
+    let help_for = |autoscaler: &str| {
+        let findings = of_keys(&format!("autoscaler: {{max_pause_pods: 1, {autoscaler}}}"));
+        findings
+            .into_iter()
+            .find(|finding| finding["message"].to_string().contains("priorityclasses"))
+            .map(|finding| finding["help"].to_string())
+    };
+    assert!(help_for("").unwrap().contains("`autoscaler.pause_pod_priority_class_name`"));
+    assert_eq!(help_for("pause_pod_priority_class_name: pause"), None);
+}
+
+#[test]
+fn the_charts_config_map_by_itself_is_refused_with_the_way_to_get_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.write("dump.yaml", "kind: ConfigMap\nmetadata: {name: runner}\ndata: {check-live: 'true', register-the-runner: 'true'}\n");
+    assert!(check(&sandbox, &["--file=dump.yaml"])[0]["help"].to_string().contains("helm get manifest"));
 }
 
 #[test]

@@ -48,10 +48,15 @@ pub fn is_secret_name(name: &str) -> bool {
     if REFERENCE_FIELDS.contains(&name) || name.contains('/') {
         return false;
     }
-    let name = letters(name);
+    let ends_in = |ending: &&str| {
+        let mut backwards = name.bytes().rev().filter(u8::is_ascii_alphanumeric);
+        ending
+            .bytes()
+            .rev()
+            .all(|letter| backwards.next().is_some_and(|own| own.eq_ignore_ascii_case(&letter)))
+    };
     let names_an_object = |kind: &str| KINDS_OF_OBJECT.split(' ').any(|listed| kind.ends_with(listed));
-    SECRET_ENDINGS.iter().any(|ending| name.ends_with(ending))
-        && !name.strip_suffix("secret").is_some_and(names_an_object)
+    SECRET_ENDINGS.iter().any(ends_in) && !letters(name).strip_suffix("secret").is_some_and(names_an_object)
 }
 
 /// Whether a name is one of those for a credential, misspelt.

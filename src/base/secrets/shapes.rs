@@ -55,7 +55,7 @@ pub(super) fn runs(text: &str, belongs: fn(char) -> bool) -> impl Iterator<Item 
 
 /// GitLab's tokens and private keys. Nobody can declare these harmless.
 pub(super) fn sure(text: &str) -> Vec<Range<usize>> {
-    let mut found = private_keys(text);
+    let mut found = if text.contains(PRIVATE_KEY) { private_keys(text) } else { Vec::new() };
     if !text.contains("gl") && !text.contains("GR1") {
         return found;
     }

@@ -168,6 +168,16 @@ pub fn nearest_kind(kind: &str) -> Option<&'static str> {
 
 fn not_configuration(document: &Node) -> Diagnostic {
     let kind = in_any_case(document, "kind");
+    if document.get("data").is_some_and(|data| data.get("register-the-runner").is_some()) {
+        let help = "give the whole release: `helm get manifest NAME | runnermux check --manifests -`";
+        let place = kind.map_or(document.span, Node::place);
+        return Diagnostic::new(
+            Id::UnknownDocument,
+            place,
+            "this is the chart's ConfigMap, without its Deployment",
+            help,
+        );
+    }
     let near = kind.and_then(Node::as_str).and_then(nearest_kind);
     let help = match near {
         Some(near) => format!("did you mean `kind: {near}`?"),
