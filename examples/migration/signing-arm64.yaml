@@ -48,6 +48,7 @@ spec:
             Type = "s3"
             Shared = true
             [runners.cache.s3]
+              ServerAddress = "s3.amazonaws.com"
               BucketName = "example-ci-protected"
               BucketLocation = "eu-west-1"
           [runners.kubernetes]

@@ -175,7 +175,13 @@ impl Node {
 
     /// The value under one key, even if it is null.
     pub fn entry(&self, key: &str) -> Option<&Self> {
-        self.as_map()?.get(key)
+        const FEW: usize = 8;
+        let map = self.as_map()?;
+        // Most tables are so small that hashing the key would take longer than looking at each.
+        if map.len() <= FEW {
+            return map.iter().find(|(own, _)| &***own == key).map(|(_, value)| value);
+        }
+        map.get(key)
     }
 
     /// The value under one key, unless it is null.

@@ -92,9 +92,17 @@ fn own_files(release: &Release) -> Node {
             .unwrap_or_default();
     };
     let mut files = objects.config_map.1.get("data").cloned().unwrap_or_default();
-    for of_the_chart in
-        ["config.toml", "config.template.toml", "pre-entrypoint-script", "register-the-runner"]
-    {
+    const OF_THE_CHART: [&str; 8] = [
+        "check-live",
+        "config.template.toml",
+        "config.toml",
+        "entrypoint",
+        "pre-entrypoint-script",
+        "register-the-runner",
+        "set-session-server-address",
+        "set-session-server-port",
+    ];
+    for of_the_chart in OF_THE_CHART {
         files.take(of_the_chart);
     }
     files

@@ -46,7 +46,7 @@ fn sizes(object: &Node) -> (usize, usize) {
     let values = || object.entries_at("data").filter_map(|(key, value)| Some((key, value.as_str()?)));
     let stored: usize = values().map(|(_, text)| text.len()).sum();
     let stored = if object.str_at("kind") == Some("Secret") { stored / 4 * 3 } else { stored };
-    let escapes = |text: &str| text.matches(['"', '\\', '\n']).count();
+    let escapes = |text: &str| text.bytes().filter(|byte| matches!(byte, b'"' | b'\\' | b'\n')).count();
     (stored, values().map(|(key, text)| key.len() + text.len() + escapes(text) + 6).sum())
 }
 

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::base::context::Context;
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
 use crate::base::units;
 use crate::input::manifest::Stream;
 use crate::model::{Fleet, Runner, Stored, TokenSource, annotations};
@@ -28,12 +28,34 @@ pub fn of(fleet: &Fleet) -> String {
 
     let mut digest = Sha256::new();
     digest.update(json!([spec.canonical().to_json(), patches.canonical().to_json()]).to_string());
+    let mut text = String::new();
     for runner in &fleet.runners {
+        text.clear();
+        spell_out(&runner.config, &mut text);
+        digest.update(&text);
         digest.update(describe(runner).to_string());
     }
     units::hex(&digest.finalize()[..8])
 }
 
+/// Writes a value with its keys in order, and a zero byte after each part.
+fn spell_out(node: &Node, text: &mut String) {
+    let mut entries: Vec<(&Text, &Node)> = node.entries().collect();
+    entries.sort_unstable_by_key(|(key, _)| *key);
+    for (key, value) in entries {
+        text.extend([key, "\0"]);
+        spell_out(value, text);
+    }
+    node.items().iter().for_each(|item| spell_out(item, text));
+    match node.as_str() {
+        Some(string) => text.extend(["\"", string]),
+        None if node.is_map() || node.is_list() => {}
+        None => text.push_str(&node.to_json().to_string()),
+    }
+    text.push('\0');
+}
+
+/// All of a runner but its keys.
 fn describe(runner: &Runner) -> Value {
     let token = match &*runner.token {
         TokenSource::Chart => json!("chart"),
@@ -47,16 +69,9 @@ fn describe(runner: &Runner) -> Value {
         .register_settings
         .iter()
         .map(|setting| json!([setting.setting.names().variable, setting.value]));
-    json!({
-        "name": &*runner.name.value,
-        "config": runner.config.canonical().to_json(),
-        // This has the keys that the files remove from the chart's settings.
-        "unset": runner.unset,
-        "token": token,
-        "secrets": Vec::from_iter(secrets),
-        "ca": runner.ca.as_ref().map(place),
-        "registered": Vec::from_iter(registered),
-    })
+    let (secrets, registered) = (Vec::from_iter(secrets), Vec::from_iter(registered));
+    // `unset` has the keys that the files remove from the chart's settings.
+    json!([&*runner.name.value, runner.unset, token, secrets, runner.ca.as_ref().map(place), registered])
 }
 
 fn place(stored: &Stored) -> Value {

@@ -119,7 +119,7 @@ fn entry(out: &mut String, key: &str, child: &Node, indent: usize, style: Style)
 }
 
 fn pad(out: &mut String, indent: usize) {
-    out.push_str(&" ".repeat(indent));
+    out.extend(std::iter::repeat_n(' ', indent));
 }
 
 fn inline(out: &mut String, node: &Node) {

@@ -158,7 +158,14 @@ fn the_split_export_gives_the_same_pod_and_a_patch_that_lasts() {
     for other in others {
         assert_ne!(other, chart);
         post_render(&host, &release, &other).ok();
-        assert_eq!(split(&host, &other), (patch.clone(), release.clone(), ours.clone()));
+        let (same_patch, same_release, mut objects) = split(&host, &other);
+        // `sentryDsn` is a credential in the chart's own ConfigMap, and ours carries the warning.
+        for object in &mut objects {
+            if let Some(annotations) = object.pointer_mut("/metadata/annotations") {
+                annotations.as_object_mut().unwrap().shift_remove("runnermux/warnings");
+            }
+        }
+        assert_eq!((&same_patch, &same_release, &objects), (&patch, &release, &ours));
     }
     host.sh("echo '    - {name: more, config: {kubernetes: {namespace: more}}}' >> examples/flux-split/runnermux.yaml");
     let (again, _, changed) = split(&host, &chart);

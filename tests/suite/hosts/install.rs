@@ -58,7 +58,10 @@ fn cargo_installs_from_a_git_url_and_from_the_package() {
 fn the_release_has_a_static_binary_and_an_archive_that_helm_4_installs() {
     let host = Host::new("helm4");
     // What is tested here does not depend on optimisation, which would take most of CI's time.
-    build(r#"CARGO_PROFILE_RELEASE_OPT_LEVEL=0 .ci/release "$OUT/dist""#, &host);
+    build(
+        r#"CARGO_PROFILE_RELEASE_OPT_LEVEL=0 CARGO_PROFILE_RELEASE_LTO=off .ci/release "$OUT/dist""#,
+        &host,
+    );
     host.sh("rm -r .home && cd dist && sha256sum --check SHA256SUMS");
     // `ldd` says the first of a position-independent static program, and the second of any other.
     let libraries = host.sh("ldd dist/runnermux-*-linux-*[0-9] 2>&1 || true");
