@@ -119,6 +119,9 @@ impl Walk<'_> {
             help += &format!("; for a chart before {removed}, pass `--chart-version`");
         }
         let message = match removed {
+            Some(removed) if parent == "securityContext" => {
+                format!("since {removed} the chart gives `{path}` to the container, which has no such field")
+            }
             Some(removed) => format!("the chart has ignored `{path}` since {removed}"),
             None => format!("chart {} does not read `{path}`", self.version),
         };

@@ -25,6 +25,8 @@ mod rbac;
 mod registration;
 mod tenants;
 mod unknown_keys;
+mod volumes;
+mod whole_pod;
 
 use crate::base::diagnostic::Report;
 use crate::base::source::Sources;
@@ -43,10 +45,11 @@ const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 8] = [
 ];
 
 /// These look at nothing of a runner but its keys.
-const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 7] = [
+const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 8] = [
     keys::runner,
     flags::runner,
     kubernetes::runner,
+    volumes::runner,
     platform::runner,
     dind::runner,
     credentials::settings,
@@ -101,7 +104,7 @@ fn check_config(runner: &Runner, fleet: &Fleet, report: &mut Report) -> bool {
     }
     // A wrong key would be reported again for what it does to the pod.
     if report.errors() == errors {
-        pods::finished(runner, report);
+        whole_pod::runner(runner, report);
     }
     report.met() == findings
 }
