@@ -157,3 +157,26 @@ fn prepare_cluster(sandbox: &Sandbox) {
     let all: String = namespaces.iter().chain([&server]).map(|object| object.to_string()).collect();
     sandbox.kubectl(&["apply", "--server-side", "-f", "-"], &all).ok();
 }
+
+/// A command inside a sentence has placeholders and no files, so it cannot be run. Its words can be checked.
+#[test]
+fn each_command_inside_a_sentence_has_only_flags_that_exist() {
+    let (sandbox, mut checked) = (Sandbox::new(), 0);
+    for page in Page::all() {
+        let prose: String = page.text.split("```").step_by(2).collect();
+        for command in prose.split('`').skip(1).step_by(2).filter_map(|code| code.strip_prefix("runnermux "))
+        {
+            let words: Vec<&str> = command.split_whitespace().take_while(|word| *word != "|").collect();
+            let name = if words[0].starts_with(['-', '[']) { "render" } else { words[0] };
+            let host = words.get(1).copied().filter(|word| name == "setup" && !word.starts_with('-'));
+            let help = sandbox.runnermux(&[&["help", name], host.as_slice()].concat(), "");
+            assert_eq!(help.code, 0, "{}: {command}", page.path.display());
+            for flag in words.iter().filter(|word| word.starts_with("--")) {
+                let flag = flag.split('=').next().unwrap();
+                assert!(help.stdout.contains(flag), "{}: {command}", page.path.display());
+            }
+            checked += 1;
+        }
+    }
+    assert!(checked > 20, "{checked}");
+}
