@@ -12,7 +12,10 @@ spec:
       request_concurrency: 4
       environment: ["GIT_DEPTH=20", "TRANSFER_METER_FREQUENCY=5s"]
       pre_build_script: {file: scripts/pre-build.sh}
-      cache: {Type: s3, Shared: true, s3: {BucketLocation: eu-west-1}}
+      cache:
+        Type: s3
+        Shared: true
+        s3: {ServerAddress: s3.amazonaws.com, BucketLocation: eu-west-1}
       kubernetes:
         image: debian:13
         poll_timeout: 600
