@@ -129,10 +129,20 @@ impl Loaded<'_> {
 
     /// Renders into the stream, if there is one and nothing is wrong so far.
     pub fn render(&mut self, context: &mut Context) -> Option<&Stream> {
-        if context.report.errors() > 0 || self.stream.is_none() {
+        self.render_without_digests(context)?;
+        for (index, fleet) in self.fleets.iter().enumerate() {
+            if let Some(digest) = self.files_digest(index, context) {
+                render::files_digest::annotate(fleet, &digest, self.stream.as_mut()?, context);
+            }
+        }
+        self.stream.as_ref()
+    }
+
+    /// This is enough to find every fault, and spares resolving each fleet a second time.
+    pub fn render_without_digests(&mut self, context: &mut Context) -> Option<&Stream> {
+        if context.report.errors() > 0 {
             return None;
         }
-        let digests: Vec<_> = (0..self.fleets.len()).map(|index| self.files_digest(index, context)).collect();
         let Self { stream, fleets, outside, reach, .. } = self;
         let stream = stream.as_mut()?;
         let mut evaluate = |file: &Sourced<Text>, objects: serde_json::Value, context: &mut Context| {
@@ -143,11 +153,6 @@ impl Loaded<'_> {
             outside.jsonnet.run(path, reach, Some(objects), context)
         };
         render::render(fleets, stream, &mut evaluate, context);
-        for (fleet, digest) in fleets.iter().zip(digests) {
-            if let Some(digest) = digest {
-                render::files_digest::annotate(fleet, &digest, stream, context);
-            }
-        }
         Some(stream)
     }
 

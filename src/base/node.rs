@@ -7,6 +7,7 @@ use std::borrow::Cow;
 use std::rc::Rc;
 
 use indexmap::IndexMap;
+use indexmap::map::RawEntryApiV1;
 use serde_json::Value as Json;
 
 use crate::base::source::Span;
@@ -239,9 +240,8 @@ impl Node {
 
     /// The value under one key, made null if it is missing.
     pub fn child(&mut self, key: &str) -> &mut Self {
-        let map = self.map_mut();
-        let index = map.get_index_of(key).unwrap_or_else(|| map.insert_full(key.into(), Self::default()).0);
-        &mut map[index]
+        let entry = self.map_mut().raw_entry_mut_v1().from_key(key);
+        entry.or_insert_with(|| (key.into(), Self::default())).1
     }
 
     /// The value at a dotted path, with any missing maps made on the way.

@@ -1,6 +1,9 @@
 //! Every key of gitlab-runner's `config.toml`, as a tree.
 
+use std::collections::HashMap;
 use std::sync::LazyLock;
+
+use foldhash::fast::FixedState;
 
 use crate::base::units::Version;
 
@@ -41,12 +44,17 @@ pub struct Key {
     pub since: Option<Version>,
     pub removed: Option<Version>,
     pub children: Vec<Key>,
+    /// Where each name is among `children`. Merging looks up every key of every runner.
+    positions: HashMap<&'static str, usize, FixedState>,
 }
 
 impl Key {
     /// The key of this name below this one. Case does not matter to gitlab-runner.
     pub fn child(&self, name: &str) -> Option<&Self> {
-        self.children.iter().find(|child| child.name.eq_ignore_ascii_case(name))
+        match self.positions.get(name) {
+            Some(position) => self.children.get(*position),
+            None => self.children.iter().find(|child| child.name.eq_ignore_ascii_case(name)),
+        }
     }
 
     pub fn at(&self, path: &str) -> Option<&Self> {
@@ -197,6 +205,7 @@ const BLANK: Key = Key {
     since: None,
     removed: None,
     children: Vec::new(),
+    positions: HashMap::with_hasher(FixedState::with_seed(0)),
 };
 
 /// Stands for a table that gitlab-runner does not know.
@@ -219,6 +228,7 @@ pub fn root() -> &'static Key {
             }
             let name = path.rsplit('.').next().unwrap_or(path);
             let (since, removed) = (since(first), Version::parse(removed));
+            parent.positions.insert(name, parent.children.len());
             parent.children.push(Key {
                 name,
                 path,

@@ -34,7 +34,7 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let mut loaded =
         Inputs { keeps_faulty_claims: true, ..arguments.inputs.clone() }.searching().load(&mut context);
     // Patches and sizes show their faults only in a render.
-    loaded.render(&mut context);
+    loaded.render_without_digests(&mut context);
     loaded.estimate_sizes(&mut context.report);
     if loaded.fleets.is_empty() && context.report.errors() == 0 {
         context.report.push(Diagnostic::general(

@@ -5,6 +5,8 @@
 
 use std::collections::BTreeSet;
 
+use foldhash::HashSet;
+
 use crate::base::node::{Map, Node, Text};
 use crate::base::secrets;
 use crate::catalog::keys::{self, Key};
@@ -19,7 +21,7 @@ type Variables = BTreeSet<&'static str>;
 pub struct Section {
     config: Node,
     /// The variables of the keys that some layer gave. Any other such key comes from the pod.
-    written: Variables,
+    written: HashSet<&'static str>,
     unset: Variables,
 }
 
@@ -32,7 +34,11 @@ pub struct Finished {
 impl Section {
     pub fn new(inherited: &Inherited) -> Self {
         let flags = &inherited.from_flags;
-        Self { config: inherited.config.clone(), written: flags.clone(), unset: flags.clone() }
+        Self {
+            config: inherited.config.clone(),
+            written: flags.iter().copied().collect(),
+            unset: flags.clone(),
+        }
     }
 
     pub fn config(&self) -> &Node {
@@ -41,13 +47,16 @@ impl Section {
 
     /// Puts keys on top of all that is there, the pod's variables included.
     pub fn put(&mut self, config: &Node, replaced: &mut Replaced<'_>) {
-        add_variables(config, keys::runner(), &mut self.unset);
-        self.put_under_pod_variables(config, replaced);
+        each_variable(config, keys::runner(), &mut |variable| {
+            self.written.insert(variable);
+            self.unset.insert(variable);
+        });
+        merge::merge_watched(&mut self.config, config, Rule::config(), replaced);
     }
 
     /// Puts keys on top of the other layers, and lets the pod's variables reach `register` all the same.
     pub fn put_under_pod_variables(&mut self, config: &Node, replaced: &mut Replaced<'_>) {
-        add_variables(config, keys::runner(), &mut self.written);
+        each_variable(config, keys::runner(), &mut |variable| _ = self.written.insert(variable));
         merge::merge_watched(&mut self.config, config, Rule::config(), replaced);
     }
 
@@ -129,11 +138,11 @@ impl Section {
     }
 }
 
-/// Adds the variables that would beat what `config`, a value for `key`, sets or removes.
-fn add_variables(config: &Node, key: &'static Key, variables: &mut Variables) {
+/// Visits the variables that would beat what `config`, a value for `key`, sets or removes.
+fn each_variable(config: &Node, key: &'static Key, visit: &mut impl FnMut(&'static str)) {
     let mut add = |key: &'static Key| {
         if !key.variable.is_empty() {
-            variables.insert(key.variable);
+            visit(key.variable);
         }
     };
     if config.is_null() {
@@ -142,7 +151,7 @@ fn add_variables(config: &Node, key: &'static Key, variables: &mut Variables) {
     add(key);
     for (name, value) in config.entries() {
         if let Some(child) = key.child(name) {
-            add_variables(value, child, variables);
+            each_variable(value, child, visit);
         }
     }
 }

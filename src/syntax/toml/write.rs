@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use toml_writer::{ToTomlKey, ToTomlValue, TomlKeyBuilder, TomlStringBuilder};
+use toml_writer::{TomlKeyBuilder, TomlStringBuilder, TomlWrite};
 
 use crate::base::node::{Node, Text, Value, key_order};
 use crate::base::secrets;
@@ -32,7 +32,7 @@ fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
     push_script_comments(out, node, depth);
     for (name, child) in entries.iter().filter(|(_, child)| is_plain_value(child)) {
         line(out, child, depth, |out| {
-            out.push_str(&key(name));
+            push_key(out, name);
             out.push_str(" = ");
             block(out, child, depth);
         });
@@ -42,7 +42,7 @@ fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
         if outer > 0 {
             path.push('.');
         }
-        path.push_str(&key(name));
+        push_key(path, name);
         let (tables, open, close) = if child.is_map() {
             (std::slice::from_ref(child), "[", "]")
         } else {
@@ -138,7 +138,7 @@ fn push_inline(out: &mut String, node: &Node) {
         Value::Int(number) => _ = write!(out, "{number}"),
         Value::Float(number) => out.push_str(&format!("{number:?}").to_lowercase()),
         Value::Datetime(text) => out.push_str(text),
-        Value::Str(text) => out.push_str(&TomlStringBuilder::new(text).as_basic().to_toml_value()),
+        Value::Str(text) => _ = out.value(TomlStringBuilder::new(text).as_basic()),
         Value::List(items) => {
             out.push('[');
             for (index, item) in items.iter().filter(|item| !item.is_null()).enumerate() {
@@ -151,7 +151,7 @@ fn push_inline(out: &mut String, node: &Node) {
             out.push('{');
             for (index, (name, child)) in map.iter().filter(|(_, child)| !child.is_null()).enumerate() {
                 out.push_str(if index == 0 { "" } else { ", " });
-                out.push_str(&key(name));
+                push_key(out, name);
                 out.push_str(" = ");
                 push_inline(out, child);
             }
@@ -162,6 +162,12 @@ fn push_inline(out: &mut String, node: &Node) {
 
 /// One step of a dotted key, quoted if it must be.
 pub fn key(name: &str) -> String {
+    let mut out = String::new();
+    push_key(&mut out, name);
+    out
+}
+
+fn push_key(out: &mut String, name: &str) {
     let builder = TomlKeyBuilder::new(name);
-    builder.as_unquoted().unwrap_or_else(|| builder.as_basic()).to_toml_key()
+    _ = out.key(builder.as_unquoted().unwrap_or_else(|| builder.as_basic()));
 }

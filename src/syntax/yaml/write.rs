@@ -147,13 +147,15 @@ fn fits_block(text: &str) -> bool {
     text.contains('\n')
         && !body.is_empty()
         && body.trim().len() == body.len()
-        && !body.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t'))
+        && has_only_block_characters(body)
 }
 
 fn fits_indented_block(text: &str) -> bool {
-    text.trim().contains('\n')
-        && !text.ends_with("\n\n")
-        && !text.chars().any(|letter| needs_escape(letter) && !matches!(letter, '\n' | '\t'))
+    text.trim().contains('\n') && !text.ends_with("\n\n") && has_only_block_characters(text)
+}
+
+fn has_only_block_characters(text: &str) -> bool {
+    text.chars().all(|letter| matches!(letter, ' '..='~' | '\n' | '\t') || !needs_escape(letter))
 }
 
 fn is_plain(text: &str) -> bool {
