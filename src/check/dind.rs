@@ -3,7 +3,7 @@
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::Node;
 use crate::base::units;
-use crate::model::{Fleet, Runner, job_pod};
+use crate::model::{self, Fleet, Runner, job_pod};
 
 /// A patch with one of these fields may do what the keys leave undone.
 const GRANTS_PRIVILEGE: [&str; 4] = ["privileged", "runtimeClassName", "hostUsers", "hostAliases"];
@@ -68,7 +68,7 @@ fn certificates(runner: &Runner, kubernetes: &Node, report: &mut Report) {
         units::is_opaque(mount) || format!("{path}/").starts_with(&format!("{}/", units::clean_path(mount)))
     };
     let mounts = job_pod::volumes(kubernetes).filter_map(|(_, volume)| volume.str_at("mount_path"));
-    if !mounts.chain([runner.builds_dir()]).any(holds_them) {
+    if !mounts.chain([model::builds_dir(&runner.config)]).any(holds_them) {
         let message = format!("no volume shares `{path}` between the Docker service and the job");
         report.add(
             Id::BrokenDind,

@@ -8,7 +8,7 @@ use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::field_checks::quantity;
 use crate::catalog::flags;
-use crate::model::{Fleet, Runner, job_pod};
+use crate::model::{self, Fleet, Runner, job_pod};
 
 pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
     let Some(kubernetes) = runner.kubernetes() else { return };
@@ -89,7 +89,7 @@ fn volumes(kubernetes: &Node, report: &mut Report) {
 
 /// gitlab-runner has volumes of its own.
 fn taken_names(runner: &Runner, kubernetes: &Node, report: &mut Report) {
-    let builds_dir = runner.builds_dir();
+    let builds_dir = model::builds_dir(&runner.config);
     let may_be_builds_dir =
         |path: &str| path == builds_dir || units::is_opaque(path) || units::is_opaque(builds_dir);
     for name in job_pod::volumes(kubernetes).filter_map(|(_, volume)| volume.get("name")) {

@@ -51,7 +51,7 @@ fn needs_the_whole_pod(key: &str) -> bool {
 
 fn of_one_job(runner: &Runner, kubernetes: &Node, services_of_the_job: usize, report: &mut Report) {
     let mut pod = job_pod::complete(kubernetes, services_of_the_job);
-    job_pod::apply_runner_settings(&mut pod, runner);
+    job_pod::apply_runner_settings(&mut pod, &runner.config);
     if runner.flag(POD_SPEC) {
         if runner.patch_bodies().any(|(kind, _)| kind == PatchKind::Json) {
             add_what_every_job_gets(&mut pod);

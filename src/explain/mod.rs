@@ -260,7 +260,7 @@ fn pod(runner: &Runner, fleet: &Fleet) -> Result<String> {
         )
     };
     let mut body = job_pod::complete(&with_stand_ins(&kubernetes, ""), 0);
-    job_pod::apply_runner_settings(&mut body, runner);
+    job_pod::apply_runner_settings(&mut body, &runner.config);
     if !patches.is_empty() {
         body = pod::apply_in_turn(body, runner.patch_bodies()).map_err(failed)?;
     }

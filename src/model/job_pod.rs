@@ -69,8 +69,8 @@ fn convert(node: &Node, key: &Key) -> Node {
 }
 
 fn copy(kubernetes: &Node, key: &str, target: &mut Node, field: &str) {
-    if let Some((value, known)) =
-        kubernetes.get(key).filter(|value| !value.is_empty()).zip(keys::kubernetes().child(key))
+    if let Some(value) = kubernetes.get(key).filter(|value| !value.is_empty())
+        && let Some(known) = keys::kubernetes().child(key)
     {
         let value = if key == "pull_policy" { value.items().first().unwrap_or(value) } else { value };
         target.set(field, convert(value, known));
@@ -78,14 +78,12 @@ fn copy(kubernetes: &Node, key: &str, target: &mut Node, field: &str) {
 }
 
 fn copy_resources(kubernetes: &Node, prefix: &str, target: &mut Node) {
-    for (resource, key) in RESOURCES {
+    for (resource, name) in RESOURCES {
         for bound in ["limit", "request"] {
-            copy(
-                kubernetes,
-                &format!("{prefix}{key}_{bound}"),
-                target,
-                &format!("resources.{bound}s.{resource}"),
-            );
+            let key = [prefix, name, "_", bound].concat();
+            if kubernetes.get(&key).is_some() {
+                copy(kubernetes, &key, target, &format!("resources.{bound}s.{resource}"));
+            }
         }
     }
 }
@@ -99,14 +97,14 @@ fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
     copy_resources(kubernetes, &prefix, &mut container);
     copy(kubernetes, &format!("{role}_container_security_context"), &mut container, "securityContext");
     let general = [
-        ("privileged", "privileged"),
-        ("allow_privilege_escalation", "allowPrivilegeEscalation"),
-        ("cap_add", "capabilities.add"),
-        ("cap_drop", "capabilities.drop"),
+        ("privileged", "securityContext.privileged"),
+        ("allow_privilege_escalation", "securityContext.allowPrivilegeEscalation"),
+        ("cap_add", "securityContext.capabilities.add"),
+        ("cap_drop", "securityContext.capabilities.drop"),
     ];
-    for (key, field) in general.map(|(key, field)| (key, format!("securityContext.{field}"))) {
-        if container.at(&field).is_none() {
-            copy(kubernetes, key, &mut container, &field);
+    for (key, field) in general {
+        if container.at(field).is_none() {
+            copy(kubernetes, key, &mut container, field);
         }
     }
     if role == "build" {

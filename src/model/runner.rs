@@ -97,11 +97,6 @@ impl Runner {
         self.namespace()?.as_str().filter(|name| is_local && !crate::base::units::is_opaque(name))
     }
 
-    /// Where a job's working copy is, which every container of its pod mounts.
-    pub fn builds_dir(&self) -> &str {
-        self.config.str_at("builds_dir").filter(|path| !path.is_empty()).unwrap_or("/builds")
-    }
-
     /// The runner's cap, if it has one.
     pub fn limit(&self) -> Option<i64> {
         self.config.int_at("limit").filter(|limit| *limit > 0)
@@ -160,4 +155,9 @@ pub fn flag_setting<'a>(config: &'a Node, name: &str) -> Option<(&'a Node, bool)
     in_table
         .and_then(|node| Some((node, node.as_bool()?)))
         .or_else(|| config.items_at("environment").iter().rev().find_map(in_environment))
+}
+
+/// Where a job's working copy is, which every container of its pod mounts.
+pub fn builds_dir(config: &Node) -> &str {
+    config.str_at("builds_dir").filter(|path| !path.is_empty()).unwrap_or("/builds")
 }

@@ -210,6 +210,7 @@ fn pod(config: &Node, kubernetes: &Node, context: &mut Context) -> Result<Value,
         }
     }
     let mut pod = job_pod::complete(&explain::with_stand_ins(kubernetes, ""), 0);
+    job_pod::apply_runner_settings(&mut pod, config);
     // gitlab-runner makes a label's value valid, and adds labels of its own.
     if let Some(labels) = pod.at_mut("metadata.labels") {
         labels.map_mut().retain(|_, value| value.as_str().is_some_and(units::is_label_value));

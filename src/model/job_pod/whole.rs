@@ -4,7 +4,7 @@ use super::{OWN_INIT_CONTAINERS, container, copy, copy_resources, is_windows, vo
 use crate::base::node::{Node, table};
 use crate::base::units;
 use crate::catalog::{flags, keys};
-use crate::model::Runner;
+use crate::model::{builds_dir, flag_setting};
 
 const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
@@ -99,11 +99,12 @@ fn without_ignored_values(kubernetes: &Node) -> Node {
 }
 
 /// Changes a pod from `complete` as the runner's `builds_dir` and feature flags do.
-pub fn apply_runner_settings(pod: &mut Node, runner: &Runner) {
-    let is_legacy = runner.flag(flags::LEGACY_EXECUTION);
-    let has_scripts = !is_legacy || runner.flag(flags::DUMB_INIT);
-    let builds_dir = runner.builds_dir();
-    let own_volumes = runner.kubernetes().into_iter().flat_map(volumes);
+pub fn apply_runner_settings(pod: &mut Node, config: &Node) {
+    let is_on = |flag: &str| flag_setting(config, flag).is_some_and(|(_, is_on)| is_on);
+    let is_legacy = is_on(flags::LEGACY_EXECUTION);
+    let has_scripts = !is_legacy || is_on(flags::DUMB_INIT);
+    let builds_dir = builds_dir(config);
+    let own_volumes = config.get("kubernetes").into_iter().flat_map(volumes);
     let has_own_repo =
         own_volumes.filter_map(|(_, volume)| volume.str_at("mount_path")).any(|path| path == builds_dir);
     // What gitlab-runner adds has no place in any file.
@@ -130,7 +131,7 @@ pub fn apply_runner_settings(pod: &mut Node, runner: &Runner) {
     if !has_scripts {
         pod.slot("spec.initContainers").list_mut().clear();
     }
-    if runner.flag(flags::DISABLE_UMASK) {
+    if is_on(flags::DISABLE_UMASK) {
         let mut collector = pod.items_at("spec.containers")[0].clone();
         collector.map_mut().retain(|field, _| !matches!(&**field, "env" | "stdin" | "lifecycle"));
         collector.set("name", OWN_INIT_CONTAINERS[1]);

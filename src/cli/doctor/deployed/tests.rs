@@ -65,6 +65,15 @@ fn a_job_pod_has_the_charts_values_the_pods_variables_and_the_patches() {
 }
 
 #[test]
+fn a_job_pod_follows_the_runners_builds_dir_and_flags() {
+    let config = json!({"builds_dir": "/work", "feature_flags": {"FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY": true}});
+    let deployed = deploy(json!({"runners": [{"name": "a", "config": config}]}), json!([]));
+    let spec = &job(&deployed[0]).pod.as_ref().unwrap()["spec"];
+    assert_eq!(spec["containers"][0]["volumeMounts"], json!([{"name": "repo", "mountPath": "/work"}]));
+    assert_eq!(spec["initContainers"], Value::Null);
+}
+
+#[test]
 fn every_key_that_a_runner_needs_is_found() {
     let secrets = json!({"cache.s3.SecretKey": {"secret": "s3", "key": "key"}, "environment.NPM": {"secret": "npm", "key": "token"}});
     let spec = json!({"runners": [{"name": "a", "secrets": secrets, "ca": {"configMap": "authority", "key": "ca.crt"}}]});
