@@ -7,7 +7,7 @@ use std::path::{Component, Path, PathBuf};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result, Severity};
-use crate::base::files::Files;
+use crate::base::files::{Files, Listed};
 use crate::base::node::{Node, table};
 use crate::catalog::kubernetes::Type;
 use crate::input::config::template;
@@ -146,13 +146,13 @@ impl Files for Memory<'_> {
         self.0.keys().any(|file| file.starts_with(&path) && *file != path)
     }
 
-    fn list(&self, directory: &Path) -> Result<Vec<PathBuf>> {
+    fn list(&self, directory: &Path) -> Result<Vec<Listed>> {
         let absolute = in_repository(directory);
-        Ok(self
-            .0
-            .keys()
-            .filter_map(|file| Some(directory.join(file.strip_prefix(&absolute).ok()?)))
-            .collect())
+        let listed = |file: &PathBuf| {
+            let path = directory.join(file.strip_prefix(&absolute).ok()?);
+            Some(Listed { path, real: file.clone(), fault: None })
+        };
+        Ok(self.0.keys().filter_map(listed).collect())
     }
 
     fn real_path(&self, path: &Path) -> Option<PathBuf> {

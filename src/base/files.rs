@@ -18,10 +18,19 @@ pub trait Files {
 
     /// The files at any depth below a directory, in sorted order. Links are followed, and hidden
     /// directories are left out.
-    fn list(&self, directory: &Path) -> Result<Vec<PathBuf>>;
+    fn list(&self, directory: &Path) -> Result<Vec<Listed>>;
 
     /// The absolute path with every link resolved, if there is such a file.
     fn real_path(&self, path: &Path) -> Option<PathBuf>;
+}
+
+/// A file that was found below a directory.
+pub struct Listed {
+    pub path: PathBuf,
+    /// The absolute path with every link resolved, as far as they lead anywhere.
+    pub real: PathBuf,
+    /// What is wrong, for a broken link or a directory that cannot be listed. It need not stop the files beside it.
+    pub fault: Option<Diagnostic>,
 }
 
 pub fn is_stdin(path: &Path) -> bool {

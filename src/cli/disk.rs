@@ -7,13 +7,14 @@ use std::path::{Path, PathBuf};
 use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files::{self, Files, is_hidden};
+use crate::base::files::{self, Files, Listed, is_hidden};
 use crate::base::source::Span;
 use crate::base::{limits, text};
 use crate::input::loader::Format;
 
 /// A directory may hold this many entries of any kind.
 const MOST_ENTRIES: usize = limits::FILES * 5;
+const USUAL_FILE_BYTES: usize = 8 * 1024;
 
 pub struct Disk;
 
@@ -22,7 +23,7 @@ impl Files for Disk {
         let reader: Box<dyn Read> =
             if files::is_stdin(path) { Box::new(io::stdin()) } else { Box::new(File::open(path)?) };
         // A page that is never written costs nothing, and growing step by step would copy a long stream.
-        let mut bytes = Vec::with_capacity(if files::is_stdin(path) { most } else { 0 });
+        let mut bytes = Vec::with_capacity(if files::is_stdin(path) { most } else { USUAL_FILE_BYTES });
         reader.take(most as u64).read_to_end(&mut bytes)?;
         Ok(bytes)
     }
@@ -31,28 +32,38 @@ impl Files for Disk {
         path.is_dir()
     }
 
-    fn list(&self, directory: &Path) -> Result<Vec<PathBuf>> {
+    fn list(&self, directory: &Path) -> Result<Vec<Listed>> {
         let walk =
             WalkDir::new(directory).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
         let entries = walk.into_iter().filter_entry(|entry| {
             entry.depth() == 0 || !entry.file_type().is_dir() || !is_hidden(entry.path())
         });
-        let mut found = Vec::new();
+        let mut found: Vec<Listed> = Vec::new();
+        // The real paths of the directories above an entry. With them, only a link needs looking up.
+        let mut above: Vec<PathBuf> = Vec::new();
         for (count, entry) in entries.enumerate() {
             if count > MOST_ENTRIES {
                 let message =
                     format!("{} holds more than {} files", files::name_of(directory), limits::FILES);
                 return Err(text::too_large(message));
             }
-            match entry {
-                Ok(entry) if entry.file_type().is_file() => found.push(entry.into_path()),
-                Ok(_) => {}
-                Err(error) if is_harmless(&error) => {}
-                // Reading it fails in its turn, and that need not stop the files beside it.
-                Err(error) if is_dangling(&error) && error.path().and_then(Format::of_path).is_some() => {
-                    found.extend(error.path().map(Path::to_owned));
+            let entry = match entry {
+                Ok(entry) => entry,
+                Err(error) if is_harmless(&error) => continue,
+                Err(error) => {
+                    found.push(faulty_entry(directory, error)?);
+                    continue;
                 }
-                Err(error) => return Err(cannot_list(directory, error)),
+            };
+            above.truncate(entry.depth());
+            let real = match above.last() {
+                Some(parent) if !entry.path_is_symlink() => parent.join(entry.file_name()),
+                _ => self.real_path(entry.path()).unwrap_or_else(|| entry.path().to_owned()),
+            };
+            if entry.file_type().is_dir() {
+                above.push(real);
+            } else if entry.file_type().is_file() {
+                found.push(Listed { path: entry.into_path(), real, fault: None });
             }
         }
         Ok(found)
@@ -76,14 +87,22 @@ fn is_dangling(error: &walkdir::Error) -> bool {
     error.io_error().is_some_and(|error| error.kind() == io::ErrorKind::NotFound)
 }
 
-fn cannot_list(directory: &Path, error: walkdir::Error) -> Diagnostic {
+/// An error if the fault is with the whole directory.
+fn faulty_entry(directory: &Path, error: walkdir::Error) -> Result<Listed> {
     let path = error.path().unwrap_or(directory).to_owned();
-    match error.into_io_error() {
+    let fault = match error.into_io_error() {
         Some(error) => files::unreadable(&path, &error, Span::NONE),
         None => {
             let message = format!("the link {} leads back to its own directory", files::name_of(&path));
             Diagnostic::general(Id::Io, message, "remove the link")
         }
+    };
+    let real_parent = path.parent().and_then(|parent| parent.canonicalize().ok());
+    match (real_parent, path.file_name()) {
+        (Some(parent), Some(name)) if path != directory => {
+            Ok(Listed { real: parent.join(name), path, fault: Some(fault) })
+        }
+        _ => Err(fault),
     }
 }
 

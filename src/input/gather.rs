@@ -47,6 +47,17 @@ fn not_a_claim(span: Span) -> Diagnostic {
     .masked()
 }
 
+/// It has no place, so it is no tenant's fault and stops the run. Leaving the file out as a faulty
+/// claim could drop the platform's runners, or its `enforced`.
+fn linked_from_claims(path: &Path, link: &Path) -> Diagnostic {
+    let (path, link) = (files::name_of(path), files::name_of(link));
+    Diagnostic::general(
+        Id::UnknownDocument,
+        format!("`-f` reaches {path}, which must be a sound claim because {link} leads to it"),
+        "if the file is the platform's, remove the link",
+    )
+}
+
 /// Going on without it would deploy a manager that has lost its runners.
 fn nothing_in(path: &Path, span: Span) -> Diagnostic {
     Diagnostic::new(
@@ -71,6 +82,7 @@ pub fn gather(
         reach,
         copied_file: request.copied_file.as_deref(),
         takes_charts: request.manifests.is_none() && request.manifests_path.is_none(),
+        is_at_claims: false,
         found: Gathered::default(),
         fruitful: HashSet::new(),
         suspects: Suspects::default(),
@@ -80,6 +92,7 @@ pub fn gather(
             context.report.push(nothing_in(path, Span::NONE));
         }
     }
+    gatherer.is_at_claims = true;
     // A repository may have no claim yet.
     for path in &request.claims {
         if !gatherer.path(path, context) {
@@ -97,6 +110,8 @@ struct Gatherer<'a, 'files> {
     copied_file: Option<&'a Path>,
     /// Whether a file may stand for the chart, as its values or its manifests.
     takes_charts: bool,
+    /// Whether all the paths of `-f` have been read.
+    is_at_claims: bool,
     found: Gathered,
     /// The files that gave configuration or an error, with links resolved.
     fruitful: HashSet<PathBuf>,
@@ -124,9 +139,10 @@ impl<'files> Gatherer<'_, 'files> {
 
     fn directory(&mut self, directory: &Path, context: &mut Context) -> Result<bool> {
         self.loader.confine(directory, Span::NONE)?;
-        let all = self.loader.files.list(directory)?;
-        let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) =
-            all.iter().partition(|path| Format::of_path(path).is_some() && !files::is_hidden(path));
+        let all = self.loader.list(directory)?;
+        let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) = all.iter().partition(|path| {
+            (Format::of_path(path).is_some() && !files::is_hidden(path)) || self.loader.may_hide_files(path)
+        });
         if paths.len() > limits::FILES {
             return Err(text::too_large(format!(
                 "{} holds more than {} files",
@@ -162,11 +178,17 @@ impl<'files> Gatherer<'_, 'files> {
         let counts = |found: &Gathered, context: &Context| {
             (found.sets.len(), found.values.len(), context.report.errors())
         };
-        let before = counts(&self.found, context);
+        let (before, errors) = (counts(&self.found, context), context.report.errors());
         let read =
             self.read(File { path, is_named, only_claims: self.loader.is_among_claims(path) }, context);
         if read.is_err() || before != counts(&self.found, context) {
             self.fruitful.insert(self.loader.identity(path));
+        }
+        if (read.is_err() || context.report.errors() > errors)
+            && !self.is_at_claims
+            && let Some(link) = self.loader.link_from_claims(path)
+        {
+            context.report.push(linked_from_claims(path, link));
         }
         read
     }

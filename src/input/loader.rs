@@ -1,17 +1,20 @@
 //! Loads the configuration files of one run: each at most once, and all within the limits.
 
 use std::cell::RefCell;
-use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use foldhash::{HashMap, HashSet};
+
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files::{self, Files, Subtrees};
+use crate::base::files::{self, Files, Listed, Subtrees};
 use crate::base::node::Text;
 use crate::base::source::{SourceId, Span};
 use crate::base::{limits, text};
 use crate::syntax::yaml;
+
+use super::claim_files::ClaimFiles;
 
 /// In the order in which the files of a directory are read.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -45,23 +48,11 @@ impl Format {
     }
 }
 
-/// A directory's right to a file that links let several reach. The first field counts most.
-#[derive(PartialEq, PartialOrd)]
-struct Right {
-    /// Or a link could bring to life, in another team's name, a file that is not read there.
-    has_name_that_is_read: bool,
-    holds_it: bool,
-    is_no_link: bool,
-}
-
 pub struct Loader<'a> {
     pub files: &'a dyn Files,
     /// If set, no file may lie outside it.
     root: Option<PathBuf>,
-    /// What teams write: the paths of `--claims`, and whatever the links below them lead to.
-    claims: Subtrees,
-    /// For each of those files, with links resolved: the directory directly under `--claims` that it is in.
-    directories: HashMap<PathBuf, (Text, Right)>,
+    claims: ClaimFiles,
     directories_of_sources: HashMap<SourceId, Text>,
     /// The files that were read, or that a document has named, with links resolved.
     taken: HashSet<PathBuf>,
@@ -73,6 +64,9 @@ pub struct Loader<'a> {
     peeked_bytes: usize,
     /// Each file is asked for several times, and resolving links takes a system call for each directory.
     identities: RefCell<HashMap<PathBuf, PathBuf>>,
+    listings: HashMap<PathBuf, Vec<PathBuf>>,
+    /// What is wrong with the listed files that cannot be opened.
+    faults: HashMap<PathBuf, Diagnostic>,
     count: usize,
     bytes: usize,
 }
@@ -82,15 +76,16 @@ impl<'a> Loader<'a> {
         Self {
             files,
             root,
-            claims: Subtrees::default(),
-            directories: HashMap::new(),
-            directories_of_sources: HashMap::new(),
-            taken: HashSet::new(),
-            reserved: HashSet::new(),
-            templates: HashMap::new(),
-            peeked: HashMap::new(),
+            claims: ClaimFiles::default(),
+            directories_of_sources: HashMap::default(),
+            taken: HashSet::default(),
+            reserved: HashSet::default(),
+            templates: HashMap::default(),
+            peeked: HashMap::default(),
             peeked_bytes: 0,
             identities: RefCell::default(),
+            listings: HashMap::default(),
+            faults: HashMap::default(),
             count: 0,
             bytes: 0,
         }
@@ -116,31 +111,41 @@ impl<'a> Loader<'a> {
         ))
     }
 
-    /// Notes a path of `--claims`. This must come before anything is read.
-    pub fn mark_as_claims(&mut self, path: &Path) {
-        self.claims.insert(self.identity(path));
-        if self.files.is_directory(path) && self.confine(path, Span::NONE).is_ok() {
-            // A directory that cannot be listed is reported when its claims are read.
-            for file in self.files.list(path).unwrap_or_default() {
-                let identity = self.identity(&file);
-                self.note_directory(path, &file, &identity);
-                self.claims.insert(identity);
-            }
+    /// The files at any depth below a directory, in sorted order.
+    pub fn list(&mut self, directory: &Path) -> Result<Vec<PathBuf>> {
+        if let Some(known) = self.listings.get(directory) {
+            return Ok(known.clone());
         }
+        let mut paths: Vec<PathBuf> = Vec::new();
+        for Listed { path, real, fault } in self.files.list(directory)? {
+            self.faults.extend(fault.map(|fault| (path.clone(), fault)));
+            self.identities.get_mut().insert(path.clone(), real);
+            paths.push(path);
+        }
+        self.listings.insert(directory.to_owned(), paths.clone());
+        Ok(paths)
     }
 
-    /// A file is of the directory that really holds it, so a link cannot take over another team's claim.
-    fn note_directory(&mut self, root: &Path, file: &Path, identity: &Path) {
-        let mut steps = file.strip_prefix(root).into_iter().flatten();
-        let (Some(directory), Some(_)) = (steps.next(), steps.next()) else { return };
-        let real_directory = self.identity(&root.join(directory));
-        let right = Right {
-            has_name_that_is_read: Format::of_path(file).is_some() && !files::is_hidden(file),
-            holds_it: identity.starts_with(&real_directory),
-            is_no_link: real_directory.file_name() == Some(directory),
-        };
-        if self.directories.get(identity).is_none_or(|(_, other)| right > *other) {
-            self.directories.insert(identity.to_owned(), (directory.to_string_lossy().into(), right));
+    /// Whether a listed file cannot be opened, and may stand for a whole directory.
+    pub fn may_hide_files(&self, path: &Path) -> bool {
+        self.faults.contains_key(path) && Format::of_path(path).is_none()
+    }
+
+    /// Notes a path of `--claims`. This must come before anything is read.
+    pub fn mark_as_claims(&mut self, root: &Path) {
+        self.claims.subtrees.insert(self.identity(root));
+        if !self.files.is_directory(root) || self.confine(root, Span::NONE).is_err() {
+            return;
+        }
+        // A directory that cannot be listed is reported when its claims are read.
+        for path in self.list(root).unwrap_or_default() {
+            let real = self.identity(&path);
+            self.claims.add(&path, &real);
+            let mut steps = path.strip_prefix(root).into_iter().flatten();
+            if let (Some(directory), Some(_)) = (steps.next(), steps.next()) {
+                let real_directory = self.identity(&root.join(directory));
+                self.claims.note_directory(&path, &real, Path::new(directory), &real_directory);
+            }
         }
     }
 
@@ -151,19 +156,21 @@ impl<'a> Loader<'a> {
 
     /// The same for a file, even one that is not read.
     pub fn directory_of(&self, file: &Path) -> Option<&Text> {
-        if self.directories.is_empty() {
-            return None;
-        }
-        self.directories.get(&self.identity(file)).map(|(directory, _)| directory)
+        self.claims.directory_of(&self.identity(file))
+    }
+
+    /// The path under `--claims` that leads to a file elsewhere.
+    pub fn link_from_claims(&self, file: &Path) -> Option<&Path> {
+        self.claims.link_to(&self.identity(file))
     }
 
     pub fn claims(&self) -> &Subtrees {
-        &self.claims
+        &self.claims.subtrees
     }
 
     /// Whether a team could have written the file, so that it may only be read as a claim.
     pub fn is_among_claims(&self, path: &Path) -> bool {
-        !self.claims.is_empty() && self.claims.contains(&self.identity(path))
+        !self.claims().is_empty() && self.claims().contains(&self.identity(path))
     }
 
     /// Refuses a file that a document names, if it is outside the root or among the claims.
@@ -211,6 +218,9 @@ impl<'a> Loader<'a> {
             return known.clone();
         }
         self.confine(path, named_at)?;
+        if let Some(fault) = self.faults.get(path) {
+            return Err(fault.clone().or_at(named_at));
+        }
         let text = files::read_configuration(self.files, path, named_at);
         let text = text.map(|text| Rc::new(yaml::without_document_marks(&text)));
         self.peeked_bytes += text.as_ref().map_or(0, |text| text.len());

@@ -1,6 +1,7 @@
 //! Everything that is read: the manifest stream, the chart, and each kind of document.
 
 pub mod chart;
+mod claim_files;
 pub mod config;
 mod forms;
 mod gather;

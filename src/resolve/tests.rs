@@ -5,7 +5,7 @@ use serde_json::{Value as Json, json};
 
 use super::*;
 use crate::base::diagnostic::{Result, Severity};
-use crate::base::files::Files;
+use crate::base::files::{Files, Listed};
 use crate::input::config::{self, Origin};
 use crate::input::loader::Loader;
 use crate::model::{PatchOrigin, Scope};
@@ -22,7 +22,7 @@ impl Files for NoFiles {
         false
     }
 
-    fn list(&self, _: &Path) -> Result<Vec<PathBuf>> {
+    fn list(&self, _: &Path) -> Result<Vec<Listed>> {
         Ok(Vec::new())
     }
 

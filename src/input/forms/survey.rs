@@ -61,7 +61,7 @@ pub fn survey(paths: &[PathBuf], searches: bool, loader: &mut Loader<'_>, contex
     for path in paths {
         if !index.loader.files.is_directory(path) {
             candidates.extend(glance(path, None, &mut index));
-        } else if searches && let Ok(files) = index.loader.files.list(path) {
+        } else if searches && let Ok(files) = index.loader.list(path) {
             candidates.extend(files.iter().filter_map(|file| glance(file, Some(path), &mut index)));
             listings.push((path, files));
         }
@@ -270,6 +270,7 @@ fn unrelated(files: Vec<PathBuf>, index: &mut Index<'_, '_>, context: &mut Conte
     let (ours, mut others): (Vec<PathBuf>, Vec<PathBuf>) = files
         .into_iter()
         .partition(|file| index.loader.is_among_claims(file) || may_be_configuration(file, index, context));
+    others.retain(|file| !index.loader.may_hide_files(file));
     // Beside configuration, a file that is empty or has an odd name is still worth a warning.
     others.retain(|file| {
         let is_beside = ours.iter().any(|own| directory_of(own) == directory_of(file));

@@ -5,6 +5,7 @@ mod files;
 mod generated;
 mod generated_tenants;
 mod layers;
+mod tenant_links;
 mod tenants;
 
 use crate::support::fleet::{Rendered, chart, findings, set};
