@@ -183,6 +183,11 @@ fn each_mistake_is_reported_once_at_its_line() {
             "runners:\n- name: a\n  gitlab: {group: 1, tags: [\"%(name)s\"]}".to_owned(),
             "literal-placeholder:6",
         ),
+        (
+            "runners:\n- name: a\n  matrix: {cpu: [arm64]}\n  gitlab: {group: 1, tags: [\"%(cpu)-big\"]}"
+                .to_owned(),
+            "literal-placeholder:7",
+        ),
     ] {
         assert_eq!(check(&spec), [expected], "{spec}");
     }

@@ -180,7 +180,9 @@ fn table(
 fn unknown_field_help(written: &str, shape: &Shape) -> String {
     let has = |name: &str| shape.fields().any(|field| field.name == name);
     let in_layer = runner_set::LAYER.fields().any(|field| field.name == written);
-    if has("config") && keys::runner().child(written).is_some() {
+    if has("config") && written == "name" {
+        "remove it; only an entry of `runners` has a name".to_owned()
+    } else if has("config") && keys::runner().child(written).is_some() {
         "it is one of gitlab-runner's keys: move it under `config`".to_owned()
     } else if has("config") && keys::kubernetes().child(written).is_some() {
         "it is one of gitlab-runner's keys: move it under `config.kubernetes`".to_owned()
