@@ -30,7 +30,7 @@ fleet() {
   {
     set_head
     printf '  global: {concurrent: %d}\n' $(($2 * 2))
-    printf '  ignore: [chart-token-unused, configmap-large, unreachable-limit]\n'
+    printf '  ignore: [chart-token-unused, configmap-large, fleet-too-large, unreachable-limit]\n'
     printf '  defaults:\n    config:\n      kubernetes: {image: "alpine:3.22", memory_limit: 2Gi}\n'
   } >"$1/base.yaml"
   {
@@ -82,7 +82,7 @@ numbered() {
 one_runner() {
   {
     set_head
-    echo '  ignore: [chart-token-unused, configmap-large]'
+    echo '  ignore: [chart-token-unused, configmap-large, fleet-too-large]'
     echo '  runners: [{name: one}]'
     cat
   } >"$1/runnermux.yaml"

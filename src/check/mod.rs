@@ -113,4 +113,5 @@ fn check_config(runner: &Runner, fleet: &Fleet, report: &mut Report) -> bool {
 pub fn across_managers(fleets: &[Fleet], report: &mut Report) {
     profiles::unused(fleets, report);
     gitlab::shared_owners(fleets, report);
+    tenants::shared_namespaces(fleets, report);
 }

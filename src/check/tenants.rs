@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
 use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::base::units;
@@ -10,10 +10,34 @@ use crate::model::{Destination, Fleet, Runner, Tenant, TenantNamespace};
 
 use super::namespaces;
 
+/// What a quota can cap, beside huge pages and the names that have a `/`.
+const QUOTA_NAMES: [&str; 19] = [
+    "cpu",
+    "memory",
+    "ephemeral-storage",
+    "requests.cpu",
+    "requests.memory",
+    "requests.storage",
+    "requests.ephemeral-storage",
+    "limits.cpu",
+    "limits.memory",
+    "limits.ephemeral-storage",
+    "configmaps",
+    "persistentvolumeclaims",
+    "pods",
+    "replicationcontrollers",
+    "resourcequotas",
+    "secrets",
+    "services",
+    "services.loadbalancers",
+    "services.nodeports",
+];
+
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     let mut users: HashMap<&str, &Tenant> = HashMap::new();
     for tenant in &fleet.tenants {
         let namespace = &tenant.rules.namespace;
+        quota_names(namespace, report);
         let Some(name) = &namespace.name else { continue };
         let help = "give the tenant a namespace of its own, or remove `create`, `quota` and `isolate`";
         if namespace.is_governed() && fleet.namespace.as_ref() == Some(&name.value) {
@@ -32,6 +56,40 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
                 Diagnostic::new(Id::TenantBypass, name.span, message, help)
                     .also(other.name.span, "the other"),
             );
+        }
+    }
+}
+
+/// The API server refuses the whole deploy for one wrong name.
+fn quota_names(namespace: &TenantNamespace, report: &mut Report) {
+    let Some(quota) = namespace.quota() else { return };
+    for (name, amount) in quota.entries().filter(|(_, amount)| !amount.is_null()) {
+        let is_open_ended =
+            name.contains('/') || name.starts_with("hugepages-") || name.starts_with("requests.hugepages-");
+        let can_be_capped = QUOTA_NAMES.contains(&&**name) || (is_open_ended && units::is_label_key(name));
+        if !can_be_capped {
+            let otherwise = "write one such as `requests.cpu`, `count/pods` or `requests.nvidia.com/gpu`";
+            let message = format!("`{name}` is nothing that a quota can cap");
+            report.add(Id::InvalidField, amount.key_place(), message, suggest(name, QUOTA_NAMES, otherwise));
+        }
+    }
+}
+
+/// Only a warning, since the managers may be in different clusters.
+pub fn shared_namespaces(fleets: &[Fleet], report: &mut Report) {
+    let mut first_users: HashMap<&str, (usize, &Tenant)> = HashMap::new();
+    for (manager, fleet) in fleets.iter().enumerate() {
+        for tenant in &fleet.tenants {
+            let Some(name) = &tenant.rules.namespace.name else { continue };
+            let (first_manager, first) = *first_users.entry(&name.value).or_insert((manager, tenant));
+            if first_manager != manager
+                && [first, tenant].iter().any(|user| user.rules.namespace.is_governed())
+            {
+                let message = format!("a tenant of another manager has the namespace `{}` too", name.value);
+                let help = "give each a namespace of its own, unless the managers are in different clusters";
+                let shared = Diagnostic::new(Id::SharedNamespace, name.span, message, help);
+                report.push(shared.also(first.name.span, "the other"));
+            }
         }
     }
 }
@@ -100,7 +158,7 @@ fn amount(value: &Node) -> Option<f64> {
 fn quota(kubernetes: &Node, namespace: &TenantNamespace, report: &mut Report) {
     for resource in ["cpu", "memory"] {
         let setting = |container: &str, bound: &str| {
-            kubernetes.get(&format!("{container}{resource}_{bound}")).filter(|value| !value.is_empty())
+            kubernetes.get(&[container, resource, "_", bound].concat()).filter(|value| !value.is_empty())
         };
         if let Some(quota) = namespace.quota_on_limits(resource)
             && setting("pod_", "limit").is_none()

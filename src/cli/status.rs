@@ -8,6 +8,7 @@ use super::inputs::Inputs;
 use super::session::{self, Connection, Session};
 use super::surroundings::Surroundings;
 use super::terminal::Outcome;
+use crate::base::node::Text;
 use crate::base::table::columns;
 use crate::catalog::release::TOKEN_KEY;
 use crate::gitlab::status::{self, Aspect, Phase, Status, Supplied, Truth, Unmanaged};
@@ -75,7 +76,9 @@ fn add_tenants(runners: &mut Vec<Status>, plan: &model::Fleet) {
     }
     for tenant in &plan.tenants {
         for claim in &tenant.left_out {
-            let name = claim.runner.as_ref().unwrap_or(&claim.file);
+            // A claim may be left out for taking the name of a runner that has a row already.
+            let is_free = |name: &&Text| runners.iter().all(|runner| runner.name != ***name);
+            let name = claim.runner.as_ref().filter(is_free).unwrap_or(&claim.file);
             runners.push(status::of_left_out(name, &tenant.name, &claim.file));
         }
     }

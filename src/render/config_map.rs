@@ -58,7 +58,7 @@ pub fn estimate_size(fleet: &Fleet, report: &mut Report) {
     if stored > limits::CONFIG_MAP_BYTES {
         let message =
             format!("the ConfigMap{of} will hold at least {} KiB, and Kubernetes allows 1 MiB", stored >> 10);
-        report.push(Diagnostic::general(Id::ConfigMapLarge, message, SPLIT_THE_FLEET));
+        report.push(Diagnostic::general(Id::FleetTooLarge, message, SPLIT_THE_FLEET));
     } else if as_json > limits::CLIENT_SIDE_APPLY_WARNING_BYTES {
         let message = format!("the ConfigMap{of} will come to at least {} KiB", as_json >> 10);
         let help = format!("{SPLIT_THE_FLEET}; or apply server-side, and ignore `configmap-large`");

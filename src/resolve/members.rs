@@ -77,8 +77,12 @@ pub fn drop_entries_of_missing_claims(entries: &mut Vec<Written>, report: &mut R
 
 /// The runners, sorted by slug.
 pub fn by_name(mut entries: Vec<Written>, is_stock: bool, report: &mut Report) -> Vec<Member> {
+    let has_tenants = entries.iter().any(|entry| entry.fields.get("tenant").is_some());
     // The platform's own runners come before the claims, so that a clash is blamed on the claim.
     entries.sort_by_key(|entry| match entry.origin {
+        // Such an entry may not configure a tenant's claim. Once the claim was left out or withdrawn,
+        // the entry would go on as that runner, without the tenant's bounds.
+        LayerOrigin::Environment if has_tenants && !is_for_a_claim(entry) => 0,
         LayerOrigin::Environment => 3,
         _ if is_for_a_claim(entry) => 2,
         LayerOrigin::Claim => 1,

@@ -11,6 +11,15 @@ const NAMES: [&str; 10] = ["a", "b", "c", "d", "e", "f", "g", "shop-a", "own", "
 const TAGS: [&str; 9] = ["web", "web", "web-a", "web-b", "web-c", "web-d", "shop", "webs", "web-a,shop"];
 const PROFILES: [&str; 9] =
     ["", "", "", "large", "large", "capped", "large, capped", "private", "large,private"];
+/// Where a link in the tenant's directory leads, and whether that makes it broken.
+const LINKS: [(&str, bool); 6] = [
+    ("0.json", false),
+    ("1.json", false),
+    ("../web-shop", false),
+    ("../web-shop/a.yaml", false),
+    ("..", true),
+    ("nowhere", true),
+];
 
 /// All that is not `web`'s has `private` in its name.
 fn platform() -> Value {
@@ -110,6 +119,9 @@ fn no_claim_leaves_its_tenants_bounds_or_changes_another_runner() {
         for (index, text) in claims.iter().enumerate() {
             repository.0.write(&format!("claims/web/{index}.json"), text);
         }
+        let (target, is_broken) = random.choice(LINKS).unwrap();
+        std::os::unix::fs::symlink(target, repository.0.path("claims/web/link")).unwrap();
+        let case = format!("{case}\nwith a link to {target}");
         let output = repository.run(&[]);
         assert_eq!(output.code, 0, "{case}\n{}", output.stderr);
         let rendered = Rendered::of(output);
@@ -124,7 +136,11 @@ fn no_claim_leaves_its_tenants_bounds_or_changes_another_runner() {
             assert_is_within_the_rules(slug, &rendered, &repository.run(&["explain", slug]).ok(), &case);
         }
         // No claim is dropped in silence.
-        assert_eq!(rendered.stderr.contains("claim-left-out"), added.len() < claims.len(), "{case}");
+        assert_eq!(
+            rendered.stderr.contains("claim-left-out"),
+            is_broken || added.len() < claims.len(),
+            "{case}"
+        );
         accepted += added.len();
         refused += claims.len() - added.len();
     }

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::*;
 
-const PLATFORM: &str = "global: {concurrent: 30}
+pub(super) const PLATFORM: &str = "global: {concurrent: 30}
 storage: {size: 1Gi}
 defaults: {config: {cache: {Type: s3, Path: ci, s3: {BucketName: cache}}}}
 profiles:
@@ -28,10 +28,10 @@ fn choosing(name: &str, profiles: &str, spec: &str) -> String {
     claim(&format!("{name}, annotations: {{runnermux/use: '{profiles}'}}"), spec)
 }
 
-const OF_WEB: &str = "gitlab: {groupId: 11}";
+pub(super) const OF_WEB: &str = "gitlab: {groupId: 11}";
 
 /// With the sound claims `web-build` and `data-etl`.
-fn repository(platform: &str) -> Repository {
+pub(super) fn repository(platform: &str) -> Repository {
     let sandbox = Sandbox::new();
     let kept = ", pipelines: {sharedPersistentMountPoints: [/cache]}";
     sandbox
@@ -215,16 +215,51 @@ fn without_tenants_a_claim_chooses_no_profile() {
 }
 
 #[test]
-fn a_link_takes_no_claim_from_its_tenant_and_a_broken_one_stops_no_other() {
-    let repository = repository(&PLATFORM.replace("tenants:\n", "tenants:\n  aaa: {groups: [11]}\n"));
-    let link =
-        |target: &str, name: &str| std::os::unix::fs::symlink(target, repository.0.path(name)).unwrap();
-    link("web", "claims/aaa");
-    link("../web/build.yaml", "claims/data/a.yaml");
-    link("missing.yaml", "claims/data/b.yaml");
-    let rendered = repository.render();
-    assert_eq!(rendered.slugs(), ["data-etl", "web-build"]);
-    assert!(rendered.stderr.contains("claims/data/b.yaml"), "{}", rendered.stderr);
+fn an_environment_configures_a_tenants_claim_only_with_the_mark() {
+    let with_entry =
+        |entry: &str| repository(&format!("{PLATFORM}\nenvironments: {{prod: {{runners: [{entry}]}}}}"));
+    let unmarked = with_entry("{name: web-build, gitlab: {group: 11}}");
+    let checked = unmarked.run(&["check", "--env=prod"]);
+    assert_eq!(checked.code, 1);
+    for part in ["error[duplicate-runner]", "claims/web/build.yaml:3", "`claim: true`"] {
+        assert!(checked.stderr.contains(part), "{}", checked.stderr);
+    }
+
+    let marked = with_entry("{name: web-build, claim: true, gitlab: {group: 11}, config: {limit: 2}}");
+    let render = || Rendered::of(marked.run(&["--env=prod"]));
+    assert_eq!(render().runner("web-build")["limit"], 2);
+    marked.0.write("claims/web/build.yaml", "{");
+    assert_eq!(render().slugs(), ["data-etl"]);
+}
+
+#[test]
+fn a_quota_caps_only_what_kubernetes_knows() {
+    let with_quota = |name: &str| repository(&PLATFORM.replace("requests.cpu: 4", &format!("{name}: 4")));
+    for name in ["pods", "count/jobs.batch", "requests.nvidia.com/gpu", "requests.hugepages-2Mi"] {
+        with_quota(name).render();
+    }
+    for name in ["request.cpu", "limits.storage", "gpu", "count/"] {
+        assert!(with_quota(name).run(&[]).refused().contains("nothing that a quota can cap"), "{name}");
+    }
+    assert!(with_quota("request.cpu").run(&[]).refused().contains("did you mean `requests.cpu`?"));
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn the_api_server_takes_the_same_quota_names() {
+    let resources =
+        ["cpu", "memory", "storage", "ephemeral-storage", "hugepages-2Mi", "gpu", "nvidia.com/gpu"];
+    let bounded = ["", "requests.", "limits."].map(|bound| resources.map(|name| format!("{bound}{name}")));
+    let counted = "configmaps persistentvolumeclaims pods replicationcontrollers resourcequotas secrets \
+        services services.loadbalancers services.nodeports deployments count/jobs.batch count/";
+    for name in bounded.iter().flatten().map(String::as_str).chain(counted.split(' ')) {
+        let repository = repository(&PLATFORM.replace("requests.cpu: 4", &format!("{name}: 4")));
+        let we_take_it = !repository.run(&[]).stderr.contains("nothing that a quota can cap");
+        let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {name: 4}}});
+        let answer =
+            repository.0.kubectl(&["create", "--dry-run=server", "--filename=-"], &quota.to_string());
+        assert_eq!(we_take_it, answer.code == 0, "{name}: {answer:?}");
+    }
 }
 
 #[test]

@@ -50,6 +50,25 @@ fn prune_deletes_nothing_of_a_tenant_with_a_faulty_claim_and_serves_the_others()
 }
 
 #[test]
+fn a_link_that_a_tenant_breaks_loses_no_runner() {
+    let world = two_tenants();
+    std::fs::remove_file(world.path("claims/web/b.yaml")).unwrap();
+    std::os::unix::fs::symlink("nowhere", world.path("claims/web/more")).unwrap();
+    write(&world, "web-data/new.yaml", &claim("new", DATA));
+    failed(world.sync(&["--prune"]));
+    world.assert_serves(&["web-a", "web-b", "web-data-a", "web-data-b", "web-data-new"]);
+}
+
+#[test]
+fn status_gives_no_two_rows_one_name() {
+    let world = two_tenants();
+    write(&world, "web/again.yaml", &claim("a", WEB));
+    let table = world.status(&[]).ok();
+    assert_eq!(table.lines().filter(|row| row.starts_with("web-a ")).count(), 1, "{table}");
+    assert_has(&table, &["again.yaml"]);
+}
+
+#[test]
 fn status_names_each_tenant_and_the_claims_that_are_left_out() {
     let world = two_tenants();
     write(&world, "web/a.yaml", &claim("a", DATA));
