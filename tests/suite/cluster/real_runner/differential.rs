@@ -95,23 +95,31 @@ fn the_recorded_outcomes_are_those_of_the_real_runner() {
 
     let seed = std::env::var("RUNNERMUX_SEED").map_or(SEED, |seed| seed.parse().unwrap());
     let waiting = Mutex::new(mutations(seed, COUNT).into_iter().enumerate());
-    let logs =
-        Mutex::new(File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential.log")).unwrap());
-    let records = Mutex::new(Vec::new());
+    let results = Mutex::new(Vec::new());
     std::thread::scope(|scope| {
         for _ in 0..AT_ONCE {
             scope.spawn(|| {
                 while let Some((number, mutation)) = { waiting.lock().unwrap().next() } {
                     let result = run_job(&mutation, number);
-                    if let Err(log) = &result {
-                        writeln!(logs.lock().unwrap(), "{mutation:?}\n{log}").unwrap();
-                    }
-                    records.lock().unwrap().push(Record { job: outcome(&result), mutation });
+                    results.lock().unwrap().push((number, mutation, result));
                 }
             });
         }
     });
-    let mut records = records.into_inner().unwrap();
+
+    let mut logs = File::create(Path::new(env!("CARGO_TARGET_TMPDIR")).join("differential.log")).unwrap();
+    let mut records = Vec::new();
+    for (number, mutation, mut result) in results.into_inner().unwrap() {
+        // The jobs beside it may have taken the room, so it gets a second try on an empty node.
+        if result.as_ref().is_err_and(|log| log.contains("Insufficient")) {
+            release.kubectl(&["delete", "pods", "--all", "--now"]).ok();
+            result = run_job(&mutation, number);
+        }
+        if let Err(log) = &result {
+            writeln!(logs, "{mutation:?}\n{log}").unwrap();
+        }
+        records.push(Record { job: outcome(&result), mutation });
+    }
     records.sort_by_key(|record| record.mutation.clone());
     let lines: String = records.iter().map(|record| serde_json::to_string(record).unwrap() + "\n").collect();
     golden(&record::path(), &lines);
