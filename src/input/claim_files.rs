@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use foldhash::HashMap;
 
-use crate::base::files::{self, Subtrees};
+use crate::base::files::Subtrees;
 use crate::base::node::Text;
 
-use super::loader::Format;
+use super::loader::has_name_that_is_read;
 
 /// Files are known here by their real paths.
 #[derive(Default)]
@@ -41,7 +41,7 @@ impl ClaimFiles {
     /// A file is of the directory that really holds it, so a link cannot take over another team's claim.
     pub fn note_directory(&mut self, path: &Path, real: &Path, directory: &Path, real_directory: &Path) {
         let right = Right {
-            has_name_that_is_read: Format::of_path(path).is_some() && !files::is_hidden(path),
+            has_name_that_is_read: has_name_that_is_read(path),
             holds_it: real.starts_with(real_directory),
             is_no_link: real_directory.file_name() == Some(directory.as_os_str()),
         };

@@ -13,7 +13,7 @@ use crate::syntax::yaml::{self, Dialect};
 
 use super::config::{self, Class, Origin, Set, sections};
 use super::forms::{self, Survey};
-use super::loader::{Format, Loader};
+use super::loader::{Format, Loader, has_name_that_is_read};
 use super::manifest::split;
 use super::passed_over::{self, Reason, Suspects};
 use super::{Request, chart, resemblance};
@@ -140,9 +140,8 @@ impl<'files> Gatherer<'_, 'files> {
     fn directory(&mut self, directory: &Path, context: &mut Context) -> Result<bool> {
         self.loader.confine(directory, Span::NONE)?;
         let all = self.loader.list(directory)?;
-        let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) = all.iter().partition(|path| {
-            (Format::of_path(path).is_some() && !files::is_hidden(path)) || self.loader.may_hide_files(path)
-        });
+        let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) =
+            all.iter().partition(|path| has_name_that_is_read(path) || self.loader.may_hide_files(path));
         if paths.len() > limits::FILES {
             return Err(text::too_large(format!(
                 "{} holds more than {} files",

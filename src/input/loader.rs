@@ -48,6 +48,11 @@ impl Format {
     }
 }
 
+/// Whether a file of this name is read when it is found in a directory.
+pub fn has_name_that_is_read(path: &Path) -> bool {
+    Format::of_path(path).is_some() && !files::is_hidden(path)
+}
+
 pub struct Loader<'a> {
     pub files: &'a dyn Files,
     /// If set, no file may lie outside it.
