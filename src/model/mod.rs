@@ -21,7 +21,7 @@ mod tenant;
 pub use fleet::{Fleet, HiddenSetting, not_secret_in_all, silence};
 pub use from_chart::{chart_ca, chart_secrets, chart_token, distinct_names};
 pub use profile::{Part, Profile};
-pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, builds_dir, flag_setting};
+pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, builds_dir, flag_setting, is_flag_on};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
 pub use sourced::Sourced;
 pub use spec::{ManifestPatch, MinReady, Rollout, Spec};

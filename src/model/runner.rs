@@ -114,7 +114,7 @@ impl Runner {
 
     /// Whether the runner's settings turn a feature flag on.
     pub fn flag(&self, name: &str) -> bool {
-        flag_setting(&self.config, name).is_some_and(|(_, is_on)| is_on)
+        is_flag_on(&self.config, name)
     }
 
     /// The runner's table for a place where no variable adds to it.
@@ -155,6 +155,11 @@ pub fn flag_setting<'a>(config: &'a Node, name: &str) -> Option<(&'a Node, bool)
     in_table
         .and_then(|node| Some((node, node.as_bool()?)))
         .or_else(|| config.items_at("environment").iter().rev().find_map(in_environment))
+}
+
+/// Whether a runner's keys turn a feature flag on.
+pub fn is_flag_on(config: &Node, name: &str) -> bool {
+    flag_setting(config, name).is_some_and(|(_, is_on)| is_on)
 }
 
 /// Where a job's working copy is, which every container of its pod mounts.

@@ -9,7 +9,7 @@ use crate::base::url::GitLabUrl;
 use crate::catalog::flags::POD_SPEC;
 use crate::catalog::keys;
 use crate::input::config::claim;
-use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting, flag_setting};
+use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting, is_flag_on};
 
 use super::enforced::{self, Alone};
 use super::expanded::{self, Expanded};
@@ -287,9 +287,13 @@ impl<'a> Resolver<'a> {
         let config = section.config();
         let from_pod = pod.and_then(|pod| pod::patch_for(pod, config.get("kubernetes")));
         let enforced = Lists::of(&alone.enforced.config, &alone.fields);
-        let is_flag_on = flag_setting(config, POD_SPEC).is_some_and(|(_, is_on)| is_on);
-        let patches =
-            self.patches.collect(from_pod, Lists::of(config, fields), enforced, is_flag_on, context);
+        let patches = self.patches.collect(
+            from_pod,
+            Lists::of(config, fields),
+            enforced,
+            is_flag_on(config, POD_SPEC),
+            context,
+        );
         if !patches.is_empty() {
             section.replace_pod_spec(patches.iter().map(|patch| patch.entry.clone()).collect());
         }

@@ -18,7 +18,7 @@ use crate::cluster::manager::Manager;
 use crate::cluster::questions::Right;
 use crate::cluster::settings::{Key, RunnerSettings};
 use crate::model::in_gitlab::{JobFilter, split_tags};
-use crate::model::{flag_setting, job_pod};
+use crate::model::{is_flag_on, job_pod};
 use crate::resolve::merge::{self, Rule};
 use crate::syntax::{patch, toml};
 use crate::{explain, resolve};
@@ -202,7 +202,7 @@ impl<'a> Reader<'a> {
 
 fn pod(config: &Node, kubernetes: &Node, context: &mut Context) -> Result<Value, String> {
     let mut patches = Vec::new();
-    if flag_setting(config, flags::POD_SPEC).is_some_and(|(_, is_on)| is_on) {
+    if is_flag_on(config, flags::POD_SPEC) {
         for entry in kubernetes.items_at("pod_spec") {
             let text = entry.get("patch").filter(|text| !text.is_empty());
             let body = patch::parse(text.ok_or("it is in a file of the manager's pod")?, context);
@@ -229,7 +229,7 @@ fn rights(config: &Node) -> Vec<Right> {
         ("", "pods/exec", &["create"]),
         ("", "secrets", &["create", "delete", "update"]),
     ];
-    if !flag_setting(config, flags::LEGACY_EXECUTION).is_some_and(|(_, is_on)| is_on) {
+    if !is_flag_on(config, flags::LEGACY_EXECUTION) {
         needs.push(("", "pods/attach", &["create"]));
     }
     if config.is_true("kubernetes.pod_disruption_budget") {

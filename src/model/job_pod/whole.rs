@@ -4,7 +4,7 @@ use super::{OWN_INIT_CONTAINERS, container, copy, copy_resources, is_windows, vo
 use crate::base::node::{Node, table};
 use crate::base::units;
 use crate::catalog::{flags, keys};
-use crate::model::{builds_dir, flag_setting};
+use crate::model::{builds_dir, is_flag_on};
 
 const DROPPED_BY_DEFAULT: &str = "NET_RAW";
 
@@ -100,9 +100,8 @@ fn without_ignored_values(kubernetes: &Node) -> Node {
 
 /// Changes a pod from `complete` as the runner's `builds_dir` and feature flags do.
 pub fn apply_runner_settings(pod: &mut Node, config: &Node) {
-    let is_on = |flag: &str| flag_setting(config, flag).is_some_and(|(_, is_on)| is_on);
-    let is_legacy = is_on(flags::LEGACY_EXECUTION);
-    let has_scripts = !is_legacy || is_on(flags::DUMB_INIT);
+    let is_legacy = is_flag_on(config, flags::LEGACY_EXECUTION);
+    let has_scripts = !is_legacy || is_flag_on(config, flags::DUMB_INIT);
     let builds_dir = builds_dir(config);
     let own_volumes = config.get("kubernetes").into_iter().flat_map(volumes);
     let has_own_repo =
@@ -131,7 +130,7 @@ pub fn apply_runner_settings(pod: &mut Node, config: &Node) {
     if !has_scripts {
         pod.slot("spec.initContainers").list_mut().clear();
     }
-    if is_on(flags::DISABLE_UMASK) {
+    if is_flag_on(config, flags::DISABLE_UMASK) {
         let mut collector = pod.items_at("spec.containers")[0].clone();
         collector.map_mut().retain(|field, _| !matches!(&**field, "env" | "stdin" | "lifecycle"));
         collector.set("name", OWN_INIT_CONTAINERS[1]);
