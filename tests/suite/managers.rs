@@ -93,7 +93,9 @@ fn without_manifests_check_warns_of_the_size_and_says_what_it_could_not_check() 
             .write("set.yaml", set(&format!("global: {{concurrent: 200}}\n{runners}")))
             .runnermux(&["check", "-f", "set.yaml"], "")
     };
-    assert!(with_runners(110).stderr.contains("warning[fleet-too-large]"));
+    let too_large = with_runners(110).stderr;
+    assert!(too_large.contains("warning[fleet-too-large]"), "{too_large}");
+    assert!(too_large.contains("and Kubernetes allows 1 MiB"), "{too_large}");
     assert!(with_runners(20).stderr.contains("warning[configmap-large]"));
     let small = with_runners(5);
     assert!(!small.stderr.contains("warning"), "{}", small.stderr);

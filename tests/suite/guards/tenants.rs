@@ -232,9 +232,12 @@ fn an_environment_configures_a_tenants_claim_only_with_the_mark() {
     assert_eq!(render().slugs(), ["data-etl"]);
 }
 
+fn with_quota(name: &str) -> Repository {
+    repository(&PLATFORM.replace("requests.cpu: 4", &format!("{name}: 4")))
+}
+
 #[test]
 fn a_quota_caps_only_what_kubernetes_knows() {
-    let with_quota = |name: &str| repository(&PLATFORM.replace("requests.cpu: 4", &format!("{name}: 4")));
     for name in ["pods", "count/jobs.batch", "requests.nvidia.com/gpu", "requests.hugepages-2Mi"] {
         with_quota(name).render();
     }
@@ -253,7 +256,7 @@ fn the_api_server_takes_the_same_quota_names() {
     let counted = "configmaps persistentvolumeclaims pods replicationcontrollers resourcequotas secrets \
         services services.loadbalancers services.nodeports deployments count/jobs.batch count/";
     for name in bounded.iter().flatten().map(String::as_str).chain(counted.split(' ')) {
-        let repository = repository(&PLATFORM.replace("requests.cpu: 4", &format!("{name}: 4")));
+        let repository = with_quota(name);
         let we_take_it = !repository.run(&[]).stderr.contains("nothing that a quota can cap");
         let quota = json!({"apiVersion": "v1", "kind": "ResourceQuota", "metadata": {"name": "q"}, "spec": {"hard": {name: 4}}});
         let answer =
