@@ -73,7 +73,7 @@ fn start(count: usize, case: Case) -> (Pod, GitLab, Duration) {
         gitlab.add_runner(&token(number));
     }
     gitlab.set_latency(Duration::from_millis(200));
-    gitlab.state().long_poll = Duration::from_secs(50);
+    gitlab.hold_requests(Duration::from_secs(50));
     let mut pod = pod(count, case, &gitlab);
     pod.prepare();
 
@@ -120,7 +120,7 @@ fn main() {
 
     let (pod, gitlab, _) = start(count, Case::Filled);
     // The worst case for the loop: each runner's counters move between any two readings.
-    gitlab.state().long_poll = Duration::from_secs(10);
+    gitlab.hold_requests(Duration::from_secs(10));
     pod.wait_for_states(&[&format!("{count} of {count} ")]);
     std::thread::sleep(Duration::from_secs(20));
     let cpu = || -> u64 { pod.process("runnermux-loop").unwrap().cpu };

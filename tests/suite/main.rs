@@ -39,3 +39,4 @@ mod support;
 mod sync;
 mod text;
 mod wait;
+mod workhorse;

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::support::gitlab::GitLab;
+use crate::support::gitlab::{GitLab, HOLD_ON_GITLAB_COM};
 use crate::support::host::Host;
 use crate::support::{Output, kubeconfig, repo, run};
 
@@ -75,7 +75,7 @@ impl Release {
 
     fn with_turn(helm: &str, namespace: &str, turn: Turn) -> Self {
         let gitlab = GitLab::start_at(node_address());
-        gitlab.state().long_poll = Duration::from_secs(50);
+        gitlab.hold_requests(HOLD_ON_GITLAB_COM);
         let config = "[[runners]]\n  limit = 4\n  [runners.kubernetes]\n    namespace = \"{{ .Release.Namespace }}\"\n    \
                       image = \"localhost/job:1\"\n    helper_image = \"localhost/helper:1\"\n    poll_interval = 1\n    \
                       cleanup_grace_period_seconds = 1\n";

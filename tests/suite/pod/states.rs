@@ -87,7 +87,7 @@ fn a_gitlab_that_goes_silent_shows() {
 #[ignore = "needs bubblewrap"]
 fn a_long_poll_is_no_silence() {
     let gitlab = gitlab_with(&[A, B, C]);
-    gitlab.state().long_poll = Duration::from_secs(25);
+    gitlab.hold_requests(Duration::from_secs(25));
     let mut pod = three(&gitlab, json!({"timeout": 8}));
     pod.start().wait_until("the end of a long poll", |_| calls(&gitlab, "POST", "/jobs/request") >= 9);
     pod.wait_for_states(&["3 of 3"]);

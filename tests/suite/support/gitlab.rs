@@ -8,6 +8,7 @@ mod server;
 mod state;
 mod tls;
 mod user_api;
+mod workhorse;
 
 use std::net::{IpAddr, Ipv4Addr};
 use std::sync::{Arc, MutexGuard};
@@ -19,6 +20,8 @@ pub use faults::{Fault, Rule};
 pub use http::Request;
 pub use jobs::Job;
 pub use state::{Runner, Scope, State};
+#[allow(unused_imports, reason = "the tests in `src` hold no request")]
+pub use workhorse::{HOLD_BY_DEFAULT, HOLD_ON_GITLAB_COM};
 
 /// The access token that the user API accepts.
 pub const ACCESS_TOKEN: &str = "glpat-mockAccess0123456789";
@@ -76,7 +79,8 @@ impl GitLab {
         self.state().paths.insert(Scope::Project(id), path.to_owned());
     }
 
-    /// Makes a runner's token or a registration token invalid. The runner itself stays.
+    /// Makes a runner's token or a registration token invalid. The runner itself stays, and Workhorse
+    /// goes on holding the old token's requests.
     pub fn revoke(&self, token: &str) {
         let mut state = self.state();
         state.registration_tokens.retain(|known| known != token);
@@ -92,6 +96,12 @@ impl GitLab {
     /// The runner that this token works for.
     pub fn runner(&self, token: &str) -> Option<Runner> {
         self.state().runner_by_token(token).cloned()
+    }
+
+    /// How long Workhorse holds a request for a job while the runner's queue stays as it is.
+    /// With zero, as at the start, every request reaches Rails.
+    pub fn hold_requests(&self, duration: Duration) {
+        self.state().long_poll = duration;
     }
 
     /// Delays every reply.
@@ -131,7 +141,7 @@ impl GitLab {
         std::mem::take(&mut self.state().log)
     }
 
-    /// When this token asked for a job and was accepted.
+    /// When this token asked for a job and Rails accepted it. A held request does not count.
     pub fn polls(&self, token: &str) -> Vec<Instant> {
         let state = self.state();
         let polls = state.polls.iter().filter(|(polled, _)| polled == token);
@@ -155,6 +165,7 @@ impl GitLab {
         let runner = state.runner_by_token(token).expect("no runner has this token").id;
         let id = state.jobs.len() as u64 + 1;
         state.jobs.push(Job::pending(id, runner, definition));
+        state.tick(runner);
         id
     }
 

@@ -63,30 +63,23 @@ impl Job {
     }
 }
 
-/// What GitLab sends as `X-GitLab-Last-Update`. It changes when a job for the runner arrives.
-fn queue_version(state: &State, runner: u64) -> String {
-    state.jobs.iter().filter(|job| job.runner == runner).count().to_string()
-}
-
-/// Whether this is a long poll: a request for a job by a runner that has seen its queue as it is.
-pub(super) fn is_held(state: &mut State, request: &Request) -> bool {
-    if state.long_poll.is_zero() || !request.is("POST", "/jobs/request") {
-        return false;
-    }
-    let runner = request.token().and_then(|token| state.runner_by_token(token)).map(|runner| runner.id);
-    runner.is_some_and(|runner| request.body["last_update"] == queue_version(state, runner))
-}
-
+/// What Rails does with a request for a job that Workhorse has passed on.
 pub(super) fn request(state: &mut State, request: &Request) -> Option<Response> {
+    // The types of the parameters are checked before the token is.
+    if !request.body["session"].is_null() && !request.body["session"].is_object() {
+        return Some(Response::json(400, json!({"error": "session is invalid"})));
+    }
     let token = request.token()?;
     let manager = request.body["system_id"].as_str().unwrap_or("<legacy>").to_owned();
     let runner = state.contact(token, &manager)?;
     let (id, paused) = (runner.id, runner.paused);
     state.polls.push((token.to_owned(), Instant::now()));
 
-    let waiting = state.jobs.iter_mut().find(|job| !paused && job.runner == id && job.status == "pending");
+    let value = state.ensure_queue_value(id);
+    let searches = !paused && request.body["last_update"] != value;
+    let waiting = state.jobs.iter_mut().find(|job| searches && job.runner == id && job.status == "pending");
     let Some(job) = waiting else {
-        return Some(Response::empty(204).header("X-GitLab-Last-Update", queue_version(state, id)));
+        return Some(Response::empty(204).header("X-GitLab-Last-Update", value));
     };
     job.status = "running".to_owned();
     job.manager = Some(manager);

@@ -5,14 +5,15 @@ use std::net::{IpAddr, SocketAddr, TcpListener, TcpStream};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::thread::{self, JoinHandle};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use serde_json::json;
 
 use super::faults::Fault;
 use super::http::{Request, Response};
 use super::state::State;
-use super::{jobs, runner_api, user_api};
+use super::workhorse::{self, Interception};
+use super::{runner_api, user_api};
 
 #[derive(Default)]
 pub struct Shared {
@@ -96,10 +97,26 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
     let mut state = shared.state();
     state.log.push(request.clone());
     let fault = state.rules.iter_mut().find_map(|rule| rule.apply(request));
-    if fault.is_none() && jobs::is_held(&mut state, request) {
-        drop(state);
-        return Some(hold(request, shared));
-    }
+    let polls = workhorse::handles(&state, request);
+    let response = match workhorse::intercept(&state, request).filter(|_| fault.is_none()) {
+        Some(Interception::Refuse(response)) => response,
+        Some(Interception::Hold(hold)) => {
+            // A thousand runners may be waiting here.
+            let pause = Duration::from_millis(50 + state.runners.len() as u64);
+            drop(state);
+            hold.wait(pause, || shared.closing.load(Ordering::SeqCst) || hold.was_woken(&shared.state()))
+        }
+        None => answer_behind_workhorse(request, fault, state, shared)?,
+    };
+    Some(if polls { response.header("Gitlab-Ci-Builds-Polling", "yes") } else { response })
+}
+
+fn answer_behind_workhorse(
+    request: &Request,
+    fault: Option<Fault>,
+    mut state: MutexGuard<'_, State>,
+    shared: &Shared,
+) -> Option<Response> {
     let (mut delay, healings) = (state.latency, state.healings);
     // The work is done on arrival, so a request that a test sees in the log has had its effect.
     let response = match &fault {
@@ -135,23 +152,6 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
         thread::sleep(Duration::from_millis(20));
     }
     response
-}
-
-/// A long poll never ends with a job. When the queue changes, the runner is told to ask again.
-fn hold(request: &Request, shared: &Shared) -> Response {
-    let end = Instant::now() + shared.state().long_poll;
-    let mut known_jobs = None;
-    while Instant::now() < end && !shared.closing.load(Ordering::SeqCst) {
-        let mut state = shared.state();
-        // Only a new job ends it early, and a thousand runners may be waiting here.
-        if known_jobs.replace(state.jobs.len()) != known_jobs && !jobs::is_held(&mut state, request) {
-            break;
-        }
-        let pause = 50 + state.runners.len() as u64;
-        drop(state);
-        thread::sleep(Duration::from_millis(pause));
-    }
-    Response::empty(204)
 }
 
 fn route(state: &mut State, request: &Request) -> Response {

@@ -50,9 +50,7 @@ pub struct State {
     /// How long the tokens made from now on last.
     pub token_lifetime: Option<Duration>,
     pub jobs: Vec<Job>,
-    /// How long a request for a job is held while nothing changes. GitLab's own default is 50 s.
-    pub long_poll: Duration,
-    /// Accepted requests for a job: the token, and when.
+    /// The requests for a job that Rails accepted: the token, and when.
     pub polls: Vec<(String, Instant)>,
     /// Each manager's last call, by runner and system ID, in seconds since 1970.
     pub manager_contacts: BTreeMap<(u64, String), u64>,
@@ -60,9 +58,23 @@ pub struct State {
     pub(super) rules: Vec<Rule>,
     pub(super) latency: Duration,
     pub(super) healings: u64,
+    pub(super) long_poll: Duration,
+    /// By token.
+    queue_keys: BTreeMap<String, QueueKey>,
+    ticks: u64,
     last_id: u64,
     tokens_made: u64,
 }
+
+/// The key in Redis whose value changes when a runner should ask for a job again.
+struct QueueKey {
+    value: String,
+    set_at: Instant,
+    /// The runner whose deletion removes the key. The key of a token that was reset has none.
+    runner: Option<u64>,
+}
+
+const QUEUE_KEY_LIFETIME: Duration = Duration::from_secs(3600);
 
 impl State {
     pub fn add_runner(&mut self, scope: Scope) -> &mut Runner {
@@ -91,6 +103,9 @@ impl State {
     pub fn reset_token(&mut self, id: u64) -> &mut Runner {
         self.tokens_made += 1;
         let runner = self.runners.get_mut(&id).unwrap();
+        if let Some(key) = self.queue_keys.get_mut(&runner.token) {
+            key.runner = None;
+        }
         // gitlab-runner tells runners apart by the first characters after the prefix.
         let prefix = if runner.token.starts_with("glrtr-") { "glrtr" } else { "glrt" };
         runner.token = format!("{prefix}-{:06}mockRunnerToken", self.tokens_made);
@@ -111,6 +126,27 @@ impl State {
         runner.managers.insert(system_id.to_owned());
         runner.contacted_at = Some(now());
         Some(runner)
+    }
+
+    /// Gives a runner's queue a new value, as a new job does, or a change of the runner's settings.
+    pub fn tick(&mut self, id: u64) -> String {
+        self.ticks += 1;
+        let value = format!("{:032x}", self.ticks);
+        let key = QueueKey { value: value.clone(), set_at: Instant::now(), runner: Some(id) };
+        self.queue_keys.insert(self.runners[&id].token.clone(), key);
+        value
+    }
+
+    /// The value under this token, whether or not the token still works.
+    pub(super) fn queue_value(&self, token: &str) -> Option<&str> {
+        let key = self.queue_keys.get(token)?;
+        let was_deleted = key.runner.is_some_and(|id| !self.runners.contains_key(&id));
+        (!was_deleted && key.set_at.elapsed() < QUEUE_KEY_LIFETIME).then_some(&key.value)
+    }
+
+    pub(super) fn ensure_queue_value(&mut self, id: u64) -> String {
+        let value = self.queue_value(&self.runners[&id].token).map(str::to_owned);
+        value.unwrap_or_else(|| self.tick(id))
     }
 
     pub fn job(&mut self, id: u64) -> Option<&mut Job> {

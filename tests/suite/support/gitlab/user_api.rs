@@ -104,7 +104,10 @@ fn one_runner(state: &mut State, id: u64, request: &Request, rest: &[&str]) -> R
             Response::json(400, json!({"error": "at least one parameter must be provided"}))
         }
         ("PUT", []) => match runner.update(&request.body) {
-            Ok(()) => Response::json(200, details(state, id)),
+            Ok(()) => {
+                state.tick(id);
+                Response::json(200, details(state, id))
+            }
             Err((setting, problem)) => Response::json(400, json!({"message": {setting: [problem]}})),
         },
         ("DELETE", []) => {
