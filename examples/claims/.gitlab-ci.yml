@@ -2,7 +2,7 @@
 #   TOOLS_IMAGE    an image with runnermux, Helm 4 and kubectl
 #   CHART          the GitLab Runner chart, as `helm upgrade` takes it
 #   CHART_VERSION  its version
-#   GITLAB_TOKEN   an access token with the `api` scope; masked and protected
+#   GITLAB_TOKEN   an access token with the scopes read_api, create_runner and manage_runner; masked and protected
 #   KUBECONFIG     a file variable; protected
 # Being protected keeps the last two from merge requests.
 #

@@ -42,7 +42,7 @@ fn inherited(fleet: &Fleet, report: &mut Report) {
     report.runner = None;
 }
 
-/// `sync --prune` deletes each runner with its owner's mark that its own files do not declare.
+/// `sync` tells the fleets of one owner apart by their Secrets.
 pub fn shared_owners(fleets: &[Fleet], report: &mut Report) {
     let mut owners = HashSet::new();
     for fleet in fleets {
@@ -50,10 +50,15 @@ pub fn shared_owners(fleets: &[Fleet], report: &mut Report) {
             fleet.runners.iter().any(|runner| matches!(*runner.token, TokenSource::Managed(..)));
         if let Some(owner) = fleet.spec.managed.as_table().and_then(|managed| managed.get("owner"))
             && is_managing
-            && !owners.insert(fleet.owner())
+            && !owners.insert((fleet.owner(), &fleet.namespace, fleet.managed_secret()))
         {
-            let help = "give each manager a `managed.owner` and a `managed.secret` of its own";
-            report.add(Id::SharedOwner, owner.place(), "several managers have this owner", help);
+            let help = "give each manager a `managed.secret` of its own";
+            report.add(
+                Id::SharedOwner,
+                owner.place(),
+                "several managers have this owner and one Secret",
+                help,
+            );
         }
     }
 }

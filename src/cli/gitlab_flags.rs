@@ -1,10 +1,11 @@
 //! The flags that say how to reach GitLab, for `sync`, `status` and `doctor`.
 
+use std::env;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::disk::Disk;
-use super::surroundings::{Surroundings, TOKEN_VARIABLE};
+use super::surroundings::TOKEN_VARIABLE;
 use crate::base::files;
 use crate::base::secrets::Redacted;
 use crate::base::source::Span;
@@ -40,18 +41,17 @@ impl GitLabFlags {
     }
 
     /// Whether an access token was given, be it a bad one.
-    pub fn has_token(&self, surroundings: &Surroundings) -> bool {
-        self.token_file.is_some()
-            || surroundings.text_variable(TOKEN_VARIABLE).is_some_and(|text| !text.trim().is_empty())
+    pub fn has_token(&self) -> bool {
+        self.token_file.is_some() || env::var(TOKEN_VARIABLE).is_ok_and(|text| !text.trim().is_empty())
     }
 
-    pub fn access_token(&self, surroundings: &Surroundings) -> Result<Redacted, String> {
+    fn access_token(&self) -> Result<Redacted, String> {
         let (source, text) = match &self.token_file {
             // The path is not shown, since it is the likeliest place for a token pasted by mistake.
             Some(path) => files::read_text(&Disk, path, TOKEN_FILE_BYTES, Span::NONE)
                 .map(|text| ("the file of --token-file", text))
                 .map_err(|_| "cannot read the file of --token-file; it takes a path, not the token")?,
-            None => (TOKEN_VARIABLE, surroundings.text_variable(TOKEN_VARIABLE).unwrap_or_default()),
+            None => (TOKEN_VARIABLE, env::var(TOKEN_VARIABLE).unwrap_or_default()),
         };
         match Redacted::token(&text) {
             Some(token) if token.fits_a_header() => Ok(token),
@@ -62,17 +62,13 @@ impl GitLabFlags {
         }
     }
 
-    pub fn client(
-        &self,
-        gitlab: &GitLabUrl,
-        access_token: Redacted,
-        surroundings: &Surroundings,
-    ) -> Result<Client, String> {
+    pub fn client(&self, gitlab: &GitLabUrl) -> Result<Client, String> {
+        let access_token = self.access_token()?;
         // A GitLab job can have this variable set, and empty.
-        let of_job = (surroundings.variable)("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
+        let of_job = env::var_os("CI_SERVER_TLS_CA_FILE").filter(|path| !path.is_empty());
         let ca_file = self.ca_file.as_deref().or(of_job.as_ref().map(Path::new));
         let timeout = Duration::from_secs(self.request_timeout.into());
-        let agent = transport::agent(gitlab, ca_file, timeout, |name| surroundings.text_variable(name))?;
+        let agent = transport::agent(gitlab, ca_file, timeout, |name| env::var(name).ok())?;
         Ok(Client::new(agent, gitlab.clone(), access_token))
     }
 }

@@ -1,47 +1,17 @@
-//! All that the commands that call GitLab touch besides files and GitLab, so that a test can supply its own.
+//! kubectl and the progress bar, for the commands that call the cluster or GitLab.
 
-use std::ffi::OsString;
-use std::io;
 use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
-use super::terminal;
-use crate::base::secret_store::SecretStore;
 use crate::base::secrets::Redacted;
+use crate::base::workers::Workers;
 use crate::cluster::kubectl::Kubectl;
 
 pub const TOKEN_VARIABLE: &str = "GITLAB_TOKEN";
 
-pub struct Surroundings<'a> {
-    pub secrets: &'a dyn SecretStore,
-    pub variable: &'a dyn Fn(&str) -> Option<OsString>,
-    /// Writes to standard output at once.
-    pub print: &'a dyn Fn(&str) -> io::Result<()>,
-    pub warn: &'a dyn Fn(&str),
-    /// Makes the bar for a stage with this label and this many items.
-    pub progress: fn(&'static str, u64) -> ProgressBar,
-}
-
-impl<'a> Surroundings<'a> {
-    /// This process's own variables and terminal.
-    pub fn real(kubectl: &'a Kubectl) -> Self {
-        Self {
-            secrets: kubectl,
-            variable: &variable,
-            print: &terminal::print,
-            warn: &terminal::warn,
-            progress,
-        }
-    }
-
-    pub fn text_variable(&self, name: &str) -> Option<String> {
-        (self.variable)(name)?.into_string().ok()
-    }
-}
-
-fn variable(name: &str) -> Option<OsString> {
-    std::env::var_os(name)
+pub fn workers(count: usize) -> Workers {
+    Workers { count, progress }
 }
 
 pub fn kubectl(context: Option<&str>) -> Kubectl {

@@ -2,30 +2,34 @@
 
 use std::collections::BTreeSet;
 
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::Deserialize;
 use serde_json::{Value, json};
 use ureq::http::Method;
 
-use super::fleet::{Place, Scope, Settings};
 use super::http::{Call, Client, Error, Kind};
+use super::settings::Settings;
 use crate::base::secrets::Redacted;
+use crate::model::Scope;
+use crate::model::in_gitlab::JobFilter;
 
 /// GitLab records a manager for whoever verifies a token. With one fixed ID that is one entry per
 /// runner, however often and from wherever we ask.
 const SYSTEM_ID: &str = "s_runnermuxCLI";
+/// GitLab's own meaning of "online".
+pub(super) const ONLINE_WITHIN: SignedDuration = SignedDuration::from_hours(2);
 const PATH_SEGMENT: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_');
 
 /// A runner as GitLab has it.
-#[derive(Clone, Debug)]
-pub(super) struct Runner {
+#[derive(Clone)]
+pub(super) struct Existing {
     pub id: u64,
-    /// A project runner can be assigned to further projects.
+    /// By their ids. A project runner can be assigned to further projects.
     pub scopes: Vec<Scope>,
     pub settings: Settings,
     /// Said by newer GitLabs only.
-    pub busy: bool,
+    pub is_busy: bool,
 }
 
 /// A row of a list, which has no note and so no mark.
@@ -55,7 +59,7 @@ struct Id {
 }
 
 #[derive(Deserialize)]
-struct Manager {
+struct Contact {
     system_id: Option<String>,
     contacted_at: Option<String>,
 }
@@ -106,24 +110,28 @@ struct Details {
     projects: Vec<Id>,
 }
 
-impl From<Details> for Runner {
+impl From<Details> for Existing {
     fn from(details: Details) -> Self {
         Self {
             id: details.id,
             scopes: match details.runner_type.as_str() {
                 "instance_type" => vec![Scope::Instance],
-                "group_type" => details.groups.iter().map(|group| Scope::Group(group.id)).collect(),
-                _ => details.projects.iter().map(|project| Scope::Project(project.id)).collect(),
+                "group_type" => {
+                    details.groups.iter().map(|group| Scope::Group(group.id.to_string())).collect()
+                }
+                _ => details.projects.iter().map(|project| Scope::Project(project.id.to_string())).collect(),
             },
-            busy: details.job_execution_status.is_some_and(|status| status != "idle"),
+            is_busy: details.job_execution_status.is_some_and(|status| status != "idle"),
             settings: Settings {
                 description: details.description.unwrap_or_default(),
-                maintenance_note: details.maintenance_note.unwrap_or_default(),
-                paused: details.paused,
+                note: details.maintenance_note.unwrap_or_default(),
+                filter: JobFilter {
+                    tags: details.tag_list,
+                    run_untagged: details.run_untagged,
+                    protected: details.access_level == "ref_protected",
+                    paused: details.paused,
+                },
                 locked: details.locked,
-                run_untagged: details.run_untagged,
-                tag_list: details.tag_list,
-                access_level: details.access_level,
                 maximum_timeout: details.maximum_timeout,
             },
         }
@@ -139,22 +147,24 @@ fn unless<T>(status: u16, result: Result<T, Error>) -> Result<Option<T>, Error> 
 }
 
 impl Client {
-    pub(super) fn resolve(&self, place: &Place) -> Result<Scope, Error> {
+    /// The same scope by its id.
+    pub(super) fn resolve(&self, scope: &Scope) -> Result<Scope, Error> {
         let id = |kind: &str, name: &str, query: &str| {
-            name.parse().or_else(|_| {
+            let id = name.parse().or_else(|_| {
                 let path = format!("/{kind}/{}{query}", utf8_percent_encode(name, PATH_SEGMENT));
                 Ok(self.send(&Call::new(Method::GET, path))?.json::<Id>()?.id)
-            })
+            });
+            id.map(|id: u64| id.to_string())
         };
-        match place {
-            Place::Instance => Ok(Scope::Instance),
-            Place::Group(name) => id("groups", name, "?with_projects=false").map(Scope::Group),
-            Place::Project(name) => id("projects", name, "").map(Scope::Project),
+        match scope {
+            Scope::Instance => Ok(Scope::Instance),
+            Scope::Group(name) => id("groups", name, "?with_projects=false").map(Scope::Group),
+            Scope::Project(name) => id("projects", name, "").map(Scope::Project),
         }
     }
 
-    /// The runners of a scope, among others of their type that it inherits.
-    pub(super) fn list(&self, scope: Scope) -> Result<Vec<Listed>, Error> {
+    /// The runners of a resolved scope, among others of their type that it inherits.
+    pub(super) fn list(&self, scope: &Scope) -> Result<Vec<Listed>, Error> {
         self.pages(&match scope {
             Scope::Instance => "/runners/all?type=instance_type&".to_owned(),
             Scope::Group(id) => format!("/groups/{id}/runners?type=group_type&"),
@@ -185,15 +195,15 @@ impl Client {
         Ok(rows)
     }
 
-    pub(super) fn runner(&self, id: u64) -> Result<Option<Runner>, Error> {
+    pub(super) fn runner(&self, id: u64) -> Result<Option<Existing>, Error> {
         let reply = unless(404, self.send(&Call::new(Method::GET, format!("/runners/{id}"))))?;
-        reply.map(|reply| reply.json::<Details>().map(Runner::from)).transpose()
+        reply.map(|reply| reply.json::<Details>().map(Existing::from)).transpose()
     }
 
     /// When a manager of this runner last called. The runner's own `contacted_at` would not do, because
     /// our `verify` sets it too.
     pub(super) fn last_contact(&self, id: u64) -> Result<Option<Timestamp>, Error> {
-        let managers: Vec<Manager> =
+        let managers: Vec<Contact> =
             self.send(&Call::new(Method::GET, format!("/runners/{id}/managers")))?.json()?;
         let others = managers.iter().filter(|manager| manager.system_id.as_deref() != Some(SYSTEM_ID));
         Ok(others.filter_map(|manager| manager.contacted_at.as_ref()?.parse().ok()).max())
@@ -210,21 +220,29 @@ impl Client {
     }
 
     /// Repeated only when GitLab certainly did nothing. See `Error::may_have_had_effect`.
-    pub(super) fn create(&self, scope: Scope, settings: &Settings) -> Result<Issued, Error> {
-        let mut body = json!(settings);
-        match scope {
-            Scope::Instance => body["runner_type"] = json!("instance_type"),
-            Scope::Group(id) => (body["runner_type"], body["group_id"]) = (json!("group_type"), json!(id)),
-            Scope::Project(id) => {
-                (body["runner_type"], body["project_id"]) = (json!("project_type"), json!(id))
-            }
+    pub(super) fn create(&self, scope: &Scope, settings: &Settings) -> Result<Issued, Error> {
+        let mut body = Value::Object(settings.changes_from(None).1);
+        let (kind, id) = match scope {
+            Scope::Instance => ("instance", None),
+            Scope::Group(id) => ("group", id.parse::<u64>().ok()),
+            Scope::Project(id) => ("project", id.parse().ok()),
+        };
+        body["runner_type"] = json!(format!("{kind}_type"));
+        if let Some(id) = id {
+            body[format!("{kind}_id")] = json!(id);
         }
         let call = Call { repeatable: false, ..Call::new(Method::POST, "/user/runners".into()).with(body) };
         self.send(&call)?.json::<Credentials>()?.issued(None)
     }
 
-    pub(super) fn update(&self, id: u64, settings: Value) -> Result<(), Error> {
-        self.send(&Call::new(Method::PUT, format!("/runners/{id}")).with(settings))?.json::<Id>().map(drop)
+    /// Sends the settings that differ, if any do.
+    pub(super) fn update(&self, runner: &Existing, settings: &Settings) -> Result<(), Error> {
+        let (_, body) = settings.changes_from(Some(&runner.settings));
+        if body.is_empty() {
+            return Ok(());
+        }
+        let call = Call::new(Method::PUT, format!("/runners/{}", runner.id)).with(Value::Object(body));
+        self.send(&call)?.json::<Id>().map(drop)
     }
 
     pub(super) fn reset_token(&self, id: u64) -> Result<Issued, Error> {

@@ -1,20 +1,18 @@
 //! Creating and updating runners, and storing their tokens.
 //!
-//! A run can end at any point. A runner is born with its mark and a token can always be reset, so
-//! the next run finds whatever this one did not get to store.
+//! A run can end at any point. A runner is born with a proof in its mark that is already in the Secret,
+//! and a token can always be reset, so the next run finds whatever this one did not get to store.
 
 use std::sync::OnceLock;
 
 use jiff::Timestamp;
-use serde_json::json;
 
 use super::api::Issued;
 use super::changes::{Failure, Step};
-use super::fleet::Fleet;
 use super::http::{Client, Error, Kind};
 use super::secret::{Edits, Record};
+use super::session::Session;
 use super::store::Store;
-use crate::base::workers::Workers;
 
 const CREATE_ATTEMPTS: u32 = 3;
 
@@ -25,26 +23,21 @@ struct Outcome {
     problems: Vec<String>,
 }
 
-pub(crate) fn apply(
-    client: &Client,
-    workers: &Workers,
-    store: &mut Store,
-    fleet: &Fleet,
-    steps: &[Step],
-) -> Vec<Failure> {
-    let steps: Vec<_> = steps.iter().filter(|step| !step.is_idle()).collect();
+pub(super) fn apply(session: &Session, store: &mut Store, steps: &[Step]) -> Vec<Failure> {
+    let Session { client, workers, .. } = session;
     // Once set, no token is made: a renewal that cannot be stored stops a working runner.
     let unwritable = OnceLock::new();
-    if let Err(error) = reserve(store, fleet, &steps) {
+    if let Err(error) = reserve(session, store, steps) {
         unwritable.get_or_init(|| error);
     }
 
+    let steps: Vec<_> = steps.iter().filter(|step| !step.is_idle()).collect();
     let (mut failures, mut stored) = (Vec::new(), Vec::new());
-    let work = |step: &&Step| perform(client, fleet, step, unwritable.get());
+    let work = |step: &&Step| perform(client, step, unwritable.get());
     workers.stream("Syncing runners", &steps, work, |batch| {
         let (mut edits, mut fresh) = (Edits::default(), Vec::new());
         for (index, outcome) in batch {
-            let slug = &steps[index].wanted.slug;
+            let slug = &steps[index].slug;
             failures.extend(outcome.problems.iter().map(|problem| Failure::new(slug, problem)));
             if let Some(issued) = outcome.issued {
                 edits.set_token(slug, &issued.token);
@@ -72,13 +65,19 @@ pub(crate) fn apply(
     failures
 }
 
-/// Claims new keys before GitLab changes, which also proves that tokens can be stored.
-fn reserve(store: &mut Store, fleet: &Fleet, steps: &[&Step]) -> Result<(), String> {
+/// Stores the records before GitLab changes, which also shows that tokens can be stored.
+fn reserve(session: &Session, store: &mut Store, steps: &[Step]) -> Result<(), String> {
     let mut edits = Edits::default();
-    for step in steps.iter().filter(|step| step.record_is_stale) {
-        // An existing record stays with its token until both are replaced.
-        if !step.needs_token() || store.contents().record(fleet, &step.wanted.slug)?.is_none() {
-            edits.set_record(&step.wanted.slug, &step.record);
+    for step in steps {
+        let stored = store.contents().record(&session.identity, &step.slug)?;
+        let mut record = step.record.clone();
+        // The ids stay with the old token until both are replaced.
+        if step.needs_token() {
+            let stored = stored.clone().unwrap_or_default();
+            (record.id, record.former) = (stored.id, stored.former);
+        }
+        if stored.as_ref() != Some(&record) {
+            edits.set_record(&step.slug, &record);
         }
     }
     if edits.0.is_empty() && !steps.iter().any(|step| step.needs_token()) {
@@ -95,18 +94,21 @@ fn record_of(step: &Step, issued: &Issued) -> Record {
     record
 }
 
-fn perform(client: &Client, fleet: &Fleet, step: &Step, unwritable: Option<&String>) -> Outcome {
+fn perform(client: &Client, step: &Step, unwritable: Option<&String>) -> Outcome {
     let mut outcome = Outcome::default();
-    if let Some(id) = step.id.filter(|_| !step.differences.is_empty())
-        && let Err(error) = client.update(id, json!(step.settings))
-    {
-        outcome.problems.push(format!("cannot update runner #{id}: {error}"));
-    }
+    // The mark must not get ahead of the record either.
     if let Some(error) = unwritable.filter(|_| step.needs_token() || step.record_is_stale) {
         outcome.problems.push(error.clone());
-    } else if step.needs_token() {
-        let issued = match step.id {
-            None => create(client, fleet, step),
+        return outcome;
+    }
+    if let Some(runner) = &step.existing
+        && let Err(error) = client.update(runner, &step.settings)
+    {
+        outcome.problems.push(format!("cannot update runner #{}: {error}", runner.id));
+    }
+    if step.needs_token() {
+        let issued = match step.record.id {
+            None => create(client, step),
             Some(id) => client.reset_token(id).map_err(|error| format!("cannot renew the token: {error}")),
         };
         match issued {
@@ -117,16 +119,16 @@ fn perform(client: &Client, fleet: &Fleet, step: &Step, unwritable: Option<&Stri
     outcome
 }
 
-fn create(client: &Client, fleet: &Fleet, step: &Step) -> Result<Issued, String> {
-    let place = &step.wanted.place;
+fn create(client: &Client, step: &Step) -> Result<Issued, String> {
+    let scope = &step.written_scope;
     let mut attempt = 1;
     loop {
-        let error = match client.create(step.scope, &step.settings) {
+        let error = match client.create(&step.scope, &step.settings) {
             Ok(issued) => return Ok(issued),
             Err(error) if error.may_have_had_effect() => error,
-            Err(error) => return Err(format!("cannot create it in {place}: {error}")),
+            Err(error) => return Err(format!("cannot create it in {scope}: {error}")),
         };
-        match find(client, fleet, step) {
+        match find(client, step) {
             Ok(Some(id)) => {
                 return client
                     .reset_token(id)
@@ -138,7 +140,7 @@ fn create(client: &Client, fleet: &Fleet, step: &Step) -> Result<Issued, String>
             }
             _ => {
                 return Err(format!(
-                    "cannot create it in {place}: {error}; the next sync finds it if it exists"
+                    "cannot create it in {scope}: {error}; the next sync finds it if it exists"
                 ));
             }
         }
@@ -146,8 +148,8 @@ fn create(client: &Client, fleet: &Fleet, step: &Step) -> Result<Issued, String>
 }
 
 /// Looks for a runner that was created although no reply said so.
-fn find(client: &Client, fleet: &Fleet, step: &Step) -> Result<Option<u64>, Error> {
-    let rows = client.list(step.scope)?;
+fn find(client: &Client, step: &Step) -> Result<Option<u64>, Error> {
+    let rows = client.list(&step.scope)?;
     // Each mark costs a request, and the runner has the description that we sent moments ago.
     for row in
         rows.iter().filter(|row| row.description.as_deref().unwrap_or_default() == step.settings.description)
@@ -157,7 +159,7 @@ fn find(client: &Client, fleet: &Fleet, step: &Step) -> Result<Option<u64>, Erro
             other => other?,
         };
         if let Some(runner) = runner.filter(|runner| runner.scopes.contains(&step.scope))
-            && fleet.slug_in(&runner.settings.maintenance_note).as_ref() == Some(&step.wanted.slug)
+            && runner.settings.mark() == step.settings.mark()
         {
             return Ok(Some(runner.id));
         }

@@ -75,6 +75,12 @@ impl fmt::Display for Error {
     }
 }
 
+impl From<Error> for String {
+    fn from(error: Error) -> Self {
+        error.message
+    }
+}
+
 pub(super) struct Call<'a> {
     pub method: Method,
     /// Below `/api/v4`, with the query.
@@ -93,6 +99,15 @@ impl Call<'_> {
 
     pub fn with(self, body: Value) -> Self {
         Self { body: Some(body), ..self }
+    }
+
+    /// The least scope that lets an access token make this call.
+    fn token_scope(&self) -> &'static str {
+        match self.path.as_str() {
+            _ if self.method == Method::GET => "read_api",
+            "/user/runners" => "create_runner",
+            _ => "manage_runner",
+        }
     }
 
     fn concerns_one_runner(&self) -> bool {
@@ -249,7 +264,7 @@ impl Client {
         if head.status.is_success() {
             return Ok(reply);
         }
-        let mut error = refusal(head.status.as_u16(), &reply, &tokens);
+        let mut error = refusal(call, head.status.as_u16(), &reply, &tokens);
         error.pause = reply.retry_after(Timestamp::now()).filter(|_| error.is_transient());
         match error.pause {
             Some(pause) if pause > LONGEST_PAUSE => {
@@ -290,7 +305,7 @@ impl Client {
 }
 
 /// Of a body, only GitLab's message is shown. A proxy's page could quote anything in any encoding.
-fn refusal(status: u16, reply: &Reply, tokens: &[&Redacted]) -> Error {
+fn refusal(call: &Call, status: u16, reply: &Reply, tokens: &[&Redacted]) -> Error {
     if (300..400).contains(&status) {
         let message = format!(
             "GitLab answered with a redirect ({status}), which no token follows; use the final URL or the new path"
@@ -304,9 +319,12 @@ fn refusal(status: u16, reply: &Reply, tokens: &[&Redacted]) -> Error {
     let said = quote(&said.as_str().map_or_else(|| said.to_string(), str::to_owned), tokens);
     let said = said.strip_prefix(&format!("{status} ")).unwrap_or(&said);
     let remedy = match status {
-        401 => "; the access token is wrong, revoked or expired",
-        403 => "; the access token needs the `api` scope, and its user the right to manage runners there",
-        _ => "",
+        401 => "; the access token is wrong, revoked or expired".to_owned(),
+        403 if body["error"] == "insufficient_scope" => {
+            format!("; the access token needs the scope `{}`", call.token_scope())
+        }
+        403 => "; the access token's user needs the right to manage runners there".to_owned(),
+        _ => String::new(),
     };
     Error::new(Kind::Refused(status), format!("GitLab answered {status} ({said}){remedy}"))
 }

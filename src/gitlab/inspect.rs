@@ -2,7 +2,7 @@
 
 use super::http::Client;
 use crate::base::secrets::Redacted;
-use crate::model::in_gitlab::{InGitLab, JobFilter};
+use crate::model::in_gitlab::InGitLab;
 
 impl Client {
     pub(crate) fn inspect(&self, token: &Redacted) -> InGitLab {
@@ -12,12 +12,7 @@ impl Client {
             Err(error) => return InGitLab::Unknown(error.to_string()),
         };
         let filter = match self.runner(verified.id) {
-            Ok(Some(runner)) => Ok(JobFilter {
-                protected: runner.settings.access_level == "ref_protected",
-                run_untagged: runner.settings.run_untagged,
-                paused: runner.settings.paused,
-                tags: runner.settings.tag_list,
-            }),
+            Ok(Some(runner)) => Ok(runner.settings.filter),
             Ok(None) => Err("the access token's user may not see this runner".to_owned()),
             Err(error) => Err(error.to_string()),
         };

@@ -1,23 +1,27 @@
-//! Runners that are managed in GitLab, for `sync` and `status`. `inspect` serves `doctor`.
+//! Runners that are managed in GitLab: the commands `sync` and `status`. `inspect` serves `doctor`.
 //!
 //! ```text
-//! store ---------> secret ---+-> observe -> changes -+-> apply, prune
+//! store ---------> secret ---+-> observe -> changes -+-> sync -> apply, prune
 //! api -> http -> transport --+                       `-> status
 //! ```
 //!
 //! `changes` is pure. The mark (`mark`) and the Secret's keys (`secret`) outlive a
 //! release, so every later one must read them; `docs/managed-runners.md` specifies both.
 
-pub(crate) mod api;
-pub(crate) mod apply;
-pub(crate) mod changes;
-pub(crate) mod fleet;
+mod api;
+mod apply;
+mod changes;
+mod describe;
 pub(crate) mod http;
+pub(crate) mod identity;
 mod inspect;
 mod mark;
-pub(crate) mod observe;
-pub(crate) mod prune;
-pub(crate) mod secret;
+mod observe;
+mod prune;
+mod secret;
+pub(crate) mod session;
+mod settings;
 pub(crate) mod status;
-pub(crate) mod store;
+mod store;
+pub(crate) mod sync;
 pub(crate) mod transport;

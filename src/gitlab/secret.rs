@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::fleet::Fleet;
+use super::identity::Identity;
+use super::mark::Mark;
 use crate::base::secret_store::KeyChanges;
 use crate::base::secrets::Redacted;
 
@@ -13,12 +14,21 @@ const SUFFIX: &str = ".runnermux";
 const VERSION: u64 = 1;
 
 /// Whose a token is. A later release may add fields under this version, but not change one.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub(super) struct Record {
     version: u64,
     pub gitlab: String,
-    pub owner: String,
+    owner: String,
     pub environment: String,
+    /// The fleet's `spec.target.name`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    manager: Option<String>,
+    /// Stored before a runner is made or renewed with it in its mark, so it outlives a killed run.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub proof: Option<String>,
+    /// Whether a claim asked for the runner.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub claim: bool,
     /// Missing from when the key is reserved until the token is stored.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<u64>,
@@ -31,16 +41,30 @@ pub(super) struct Record {
 }
 
 impl Record {
-    pub fn new(fleet: &Fleet) -> Self {
+    pub fn new(identity: &Identity) -> Self {
         Self {
             version: VERSION,
-            gitlab: fleet.gitlab.to_string(),
-            owner: fleet.owner.clone(),
-            environment: fleet.environment.clone(),
-            id: None,
-            lifetime: None,
-            former: Vec::new(),
+            gitlab: identity.gitlab.to_string(),
+            owner: identity.owner.clone(),
+            environment: identity.environment.clone(),
+            manager: identity.manager.clone(),
+            ..Self::default()
         }
+    }
+
+    /// The mark of the runner that this record is for.
+    pub fn mark(&self, slug: &str) -> Mark {
+        Mark {
+            owner: self.owner.clone(),
+            environment: self.environment.clone(),
+            slug: slug.to_owned(),
+            proof: self.proof.clone(),
+            ..Mark::default()
+        }
+    }
+
+    pub fn names(&self, id: u64) -> bool {
+        self.ids().any(|known| known == id)
     }
 
     pub fn ids(&self) -> impl Iterator<Item = u64> + '_ {
@@ -50,15 +74,15 @@ impl Record {
 
 /// A Secret's data. It has no `Debug`, on purpose.
 #[derive(Clone, Default)]
-pub(crate) struct Contents(pub(super) BTreeMap<String, Vec<u8>>);
+pub(super) struct Contents(pub BTreeMap<String, Vec<u8>>);
 
 impl Contents {
-    pub(crate) fn token(&self, key: &str) -> Option<Redacted> {
+    pub fn token(&self, key: &str) -> Option<Redacted> {
         Redacted::token(&String::from_utf8_lossy(self.0.get(key)?))
     }
 
     /// The fleet's record of a slug, or why that slug's keys are not the fleet's to touch.
-    pub(super) fn record(&self, fleet: &Fleet, slug: &str) -> Result<Option<Record>, String> {
+    pub fn record(&self, identity: &Identity, slug: &str) -> Result<Option<Record>, String> {
         let Some(bytes) = self.0.get(&format!("{slug}{SUFFIX}")) else { return Ok(None) };
         let record = serde_json::from_slice::<Record>(bytes).ok().filter(|record| record.version == VERSION);
         let Some(record) = record else {
@@ -66,14 +90,26 @@ impl Contents {
                 "key `{slug}{SUFFIX}` of the Secret is damaged or from a later runnermux; upgrade, or remove that key"
             ));
         };
-        if (&record.owner, &record.environment) != (&fleet.owner, &fleet.environment) {
+        if !identity.is_called(&record.owner, &record.environment) {
+            let remedy = if record.owner == identity.owner && record.environment.is_empty() {
+                "if that is this fleet, sync it once with an empty environment of this name"
+            } else {
+                "give each fleet its own `spec.managed.secret`, or rename the runner"
+            };
             return Err(format!(
-                "key `{slug}` of the Secret belongs to owner {:?}, environment {:?}; \
-                 give each fleet its own `spec.managed.secret`, or rename the runner",
+                "key `{slug}` of the Secret belongs to owner {:?}, environment {:?}; {remedy}",
                 record.owner, record.environment
             ));
         }
-        if !fleet.is_gitlab(&record.gitlab) {
+        if let Some(manager) =
+            record.manager.as_ref().filter(|_| record.manager != identity.manager && !identity.adopts)
+        {
+            return Err(format!(
+                "key `{slug}` of the Secret belongs to the fleet whose `spec.target.name` is {manager:?}; \
+                 if that is this one, run `sync --adopt`; if not, rename the runner"
+            ));
+        }
+        if !identity.is_gitlab(&record.gitlab) {
             return Err(format!(
                 "key `{slug}` of the Secret holds a token of {:?}; if that is the same GitLab, \
                  say so with --gitlab-alias",
@@ -84,9 +120,9 @@ impl Contents {
     }
 
     /// Every record of the fleet, by slug.
-    pub(super) fn records(&self, fleet: &Fleet) -> BTreeMap<String, Record> {
+    pub fn records(&self, identity: &Identity) -> BTreeMap<String, Record> {
         let slugs = self.0.keys().filter_map(|key| key.strip_suffix(SUFFIX));
-        slugs.filter_map(|slug| Some((slug.to_owned(), self.record(fleet, slug).ok()??))).collect()
+        slugs.filter_map(|slug| Some((slug.to_owned(), self.record(identity, slug).ok()??))).collect()
     }
 }
 

@@ -1,16 +1,22 @@
-//! Each runner's phase and conditions, in the shape of a Kubernetes status.
+//! `status`: each runner's phase and conditions, in the shape of a Kubernetes status.
 
-use jiff::{SignedDuration, Timestamp};
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
 use serde::Serialize;
 
-use super::api::{Runner, Verified};
+use super::api::{Existing, ONLINE_WITHIN, Verified};
 use super::changes::{Renewal, Situation, Step};
+use super::describe;
 use super::http::Client;
+use super::observe::{Actual, observe};
+use super::session::{self, Session};
 use crate::base::secrets::Redacted;
-use crate::base::workers::Workers;
+use crate::catalog::release::TOKEN_KEY;
+use crate::model::{Fleet, Runner, TokenSource};
 
-/// GitLab's own meaning of "online".
-const ONLINE_WITHIN: SignedDuration = SignedDuration::from_hours(2);
+/// The reason of a runner that is in sync, and has restrictions that the files do not name.
+const KEPT: &str = "KeptFromGitLab";
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
@@ -58,11 +64,37 @@ pub(crate) enum Truth {
     Unknown,
 }
 
-/// A claim that is not deployed because of a fault. GitLab is not asked about it.
-pub(crate) fn of_left_out(name: &str, tenant: &str, file: &str) -> Status {
-    let message = format!("the claim in {file} is left out; `runnermux check` says why");
-    let conditions = vec![condition(Aspect::Synced, Truth::False, "LeftOut", message)];
-    Status { tenant: Some(tenant.to_owned()), ..Status::new(name, true, conditions) }
+/// Every runner and every claim that is left out, sorted by name.
+pub(crate) fn of_fleet(session: &Session) -> Result<Vec<Status>, String> {
+    let fleet = session.fleet;
+    let mut all = of_managed(session)?;
+    all.extend(of_unmanaged(session));
+    let tenants: BTreeMap<&str, &str> = fleet
+        .runners
+        .iter()
+        .filter_map(|runner| Some((&*runner.name.value, runner.tenant.as_deref()?)))
+        .collect();
+    for status in &mut all {
+        status.tenant = tenants.get(status.name.as_str()).map(ToString::to_string);
+    }
+    for tenant in &fleet.tenants {
+        for claim in &tenant.left_out {
+            // A claim may be left out for taking the name of a runner that has a row already.
+            let name = claim.runner.as_deref().filter(|name| all.iter().all(|status| status.name != *name));
+            let message = format!("the claim in {} is left out; `runnermux check` says why", claim.file);
+            let conditions = vec![condition(Aspect::Synced, Truth::False, "LeftOut", message)];
+            let status = Status::new(name.unwrap_or(&claim.file), true, conditions);
+            all.push(Status { tenant: Some(tenant.name.to_string()), ..status });
+        }
+    }
+    all.sort_by(|a, b| a.name.cmp(&b.name));
+    Ok(all)
+}
+
+impl Condition {
+    pub(crate) fn is_remarkable(&self) -> bool {
+        self.status != Truth::True || self.reason == KEPT
+    }
 }
 
 fn condition(kind: Aspect, status: Truth, reason: &'static str, message: impl ToString) -> Condition {
@@ -95,49 +127,55 @@ impl Status {
     }
 }
 
-/// The managed runners. What `sync` would do is exactly what is not yet true of them.
-pub(crate) fn of_managed(client: &Client, workers: &Workers, situation: &Situation) -> Vec<Status> {
-    let changes = situation.changes();
-    let mut all = workers.map("Reading managers", &changes.steps, |step| of_step(client, situation, step));
+/// What `sync` would do is exactly what is not yet true of them.
+fn of_managed(session: &Session) -> Result<Vec<Status>, String> {
+    let Session { fleet, identity, client, workers, renew_before, .. } = session;
+    let store = session.open(fleet.managed_secret())?;
+    let (wanted, secret) = (Vec::from_iter(session::managed(fleet)), store.contents());
+    let actual = &observe(session, &wanted, secret, false);
+    let (now, renew_before) = (Timestamp::now(), *renew_before);
+    let situation = Situation { identity, secret, actual, now, renew_before, new_proof: "" };
+    let changes = situation.changes(&wanted, |_| true);
+    let mut all = workers.map("Reading managers", &changes.steps, |step| of_step(client, actual, step));
     for failure in &changes.failures {
-        let wanted = situation.fleet.runners.iter().find(|runner| runner.slug == failure.slug);
+        let runner = wanted.iter().find(|runner| runner.slug == failure.slug);
         let unknown = condition(Aspect::Registered, Truth::Unknown, "CannotSync", &failure.message);
-        all.push(Status::new(wanted.map_or(&failure.slug, |runner| &runner.name), true, vec![unknown]));
+        all.push(Status::new(runner.map_or(&failure.slug, |runner| &runner.name.value), true, vec![unknown]));
     }
-    all
+    Ok(all)
 }
 
-fn of_step(client: &Client, situation: &Situation, step: &Step) -> Status {
-    let (name, place) = (&step.wanted.name, &step.wanted.place);
-    let Some(runner) = step.id.and_then(|id| situation.actual.runners.get(&id)) else {
+fn of_step(client: &Client, actual: &Actual, step: &Step) -> Status {
+    let (name, scope) = (&step.name, &step.written_scope);
+    let Some(runner) = &step.existing else {
         let missing =
-            condition(Aspect::Registered, Truth::False, "NotCreated", format!("not in {place} yet"));
+            condition(Aspect::Registered, Truth::False, "NotCreated", format!("not in {scope} yet"));
         return Status::new(name, true, vec![missing]);
     };
-    let registered = condition(Aspect::Registered, Truth::True, "Created", format!("in {place}"));
+    let registered = condition(Aspect::Registered, Truth::True, "Created", format!("in {scope}"));
     let token = match step.renewal {
         None => accepted(),
-        Some(why @ Renewal::Lost) => condition(Aspect::TokenValid, Truth::False, "Missing", why),
-        Some(why @ Renewal::Rejected) => condition(Aspect::TokenValid, Truth::False, "Rejected", why),
-        Some(why @ Renewal::Mismatched) => condition(Aspect::TokenValid, Truth::False, "WrongRunner", why),
-        Some(why @ Renewal::Expiring(_)) => condition(Aspect::TokenValid, Truth::True, "Expiring", why),
+        Some(why @ Renewal::Lost) => token_is(Truth::False, "Missing", why),
+        Some(why @ Renewal::Rejected) => token_is(Truth::False, "Rejected", why),
+        Some(why @ Renewal::Mismatched) => token_is(Truth::False, "WrongRunner", why),
+        Some(why @ Renewal::Expiring(_)) => token_is(Truth::True, "Expiring", why),
     };
     let synced = match step.differences.join(", ").as_str() {
+        "" if !step.kept.is_empty() => condition(Aspect::Synced, Truth::True, KEPT, describe::kept(step)),
         "" => condition(Aspect::Synced, Truth::True, "UpToDate", "GitLab has the declared settings"),
         names => {
             condition(Aspect::Synced, Truth::False, "SettingsDiffer", format!("GitLab differs in {names}"))
         }
     };
-    let verified = situation.actual.tokens.get(&step.wanted.slug).and_then(|answer| answer.clone().ok()?);
-    Status::new(name, true, vec![registered, token, synced, online(client, runner, situation.now)])
-        .about(runner.id, verified)
+    Status::new(name, true, vec![registered, token, synced, online(client, runner)])
+        .about(runner.id, actual.verified(&step.slug))
 }
 
 fn accepted() -> Condition {
-    condition(Aspect::TokenValid, Truth::True, "Accepted", "GitLab accepts the token")
+    token_is(Truth::True, "Accepted", "GitLab accepts the token")
 }
 
-fn online(client: &Client, runner: &Runner, now: Timestamp) -> Condition {
+fn online(client: &Client, runner: &Existing) -> Condition {
     let at = match client.last_contact(runner.id) {
         Ok(Some(at)) => at,
         Ok(None) => {
@@ -157,51 +195,82 @@ fn online(client: &Client, runner: &Runner, now: Timestamp) -> Condition {
             );
         }
     };
-    let (status, reason) = match (now.duration_since(at) < ONLINE_WITHIN, runner.settings.paused) {
-        (false, _) => (Truth::False, "Offline"),
-        (true, true) => (Truth::False, "Paused"),
-        (true, false) => (Truth::True, "Contacted"),
-    };
-    let paused = if runner.settings.paused { "paused; " } else { "" };
+    let (status, reason) =
+        match (Timestamp::now().duration_since(at) < ONLINE_WITHIN, runner.settings.filter.paused) {
+            (false, _) => (Truth::False, "Offline"),
+            (true, true) => (Truth::False, "Paused"),
+            (true, false) => (Truth::True, "Contacted"),
+        };
+    let paused = if runner.settings.filter.paused { "paused; " } else { "" };
     condition(Aspect::Online, status, reason, format!("{paused}last contact at {at:.0}"))
 }
 
-/// A runner that brings its own token, and what the cluster says of that.
-pub(crate) struct Unmanaged {
-    pub name: String,
-    pub token: Supplied,
+fn token_is(status: Truth, reason: &'static str, message: impl ToString) -> Condition {
+    condition(Aspect::TokenValid, status, reason, message)
 }
 
-pub(crate) enum Supplied {
-    /// A token that is known to be for the chosen GitLab.
-    Present(Redacted),
-    Missing(String),
-    /// Why it is not sent to GitLab.
-    Unchecked(String),
+fn of_unmanaged(session: &Session) -> Vec<Status> {
+    let Session { fleet, identity, client, workers, .. } = session;
+    // Each Secret is read once, however many runners have a key in it.
+    let mut secrets = BTreeMap::new();
+    let mut token_of = |runner| -> Result<Redacted, Condition> {
+        let unchecked = |why: &str| token_is(Truth::Unknown, "NotChecked", why);
+        let (name, key) = source(fleet, runner).map_err(unchecked)?;
+        let secret = secrets.entry(name).or_insert_with(|| session.open(name));
+        let secret = secret.as_ref().map_err(|error| unchecked(error))?;
+        let Some(token) = secret.contents().token(key) else {
+            return Err(token_is(Truth::False, "Missing", format!("{secret} has no key `{key}`")));
+        };
+        match runner.written_url() {
+            Some(url) if identity.is_gitlab(url) => Ok(token),
+            Some(_) => {
+                Err(unchecked("the token is for another `url`; if that is this GitLab, pass --gitlab-alias"))
+            }
+            None => Err(unchecked("the token's GitLab is not known; set `url`, or pass --manifests")),
+        }
+    };
+    let (mut all, mut tokens) = (Vec::new(), Vec::new());
+    for runner in session::unmanaged(fleet) {
+        match token_of(runner) {
+            Ok(token) => tokens.push((runner.name.to_string(), token)),
+            Err(condition) => all.push(Status::new(&runner.name, false, vec![condition])),
+        }
+    }
+    all.extend(
+        workers.map("Checking supplied tokens", &tokens, |(name, token)| of_token(client, name, token)),
+    );
+    all
 }
 
-pub(crate) fn of_unmanaged(
-    client: &Client,
-    workers: &Workers,
-    runners: &[Unmanaged],
-    now: Timestamp,
-) -> Vec<Status> {
-    workers.map("Checking supplied tokens", runners, |Unmanaged { name, token }| {
-        let only = |status, reason, message: &dyn std::fmt::Display| {
-            Status::new(name, false, vec![condition(Aspect::TokenValid, status, reason, message)])
-        };
-        let verified = match token {
-            Supplied::Missing(message) => return only(Truth::False, "Missing", message),
-            Supplied::Unchecked(message) => return only(Truth::Unknown, "NotChecked", message),
-            Supplied::Present(token) => match client.verify(token) {
-                Ok(Some(verified)) => verified,
-                Ok(None) => return only(Truth::False, "Rejected", &Renewal::Rejected),
-                Err(error) => return only(Truth::Unknown, "NoAnswer", &error),
-            },
-        };
-        // The access token need not have a right to somebody else's runner.
-        let online = client.runner(verified.id).ok().flatten().map(|runner| online(client, &runner, now));
-        Status::new(name, false, [accepted()].into_iter().chain(online).collect())
-            .about(verified.id, Some(verified))
-    })
+fn of_token(client: &Client, name: &str, token: &Redacted) -> Status {
+    let only = |condition: Condition| Status::new(name, false, vec![condition]);
+    let verified = match client.verify(token) {
+        Ok(Some(verified)) => verified,
+        Ok(None) => return only(token_is(Truth::False, "Rejected", Renewal::Rejected)),
+        Err(error) => return only(token_is(Truth::Unknown, "NoAnswer", error)),
+    };
+    // The access token need not have a right to somebody else's runner.
+    let online = client.runner(verified.id).ok().flatten().map(|runner| online(client, &runner));
+    Status::new(name, false, [accepted()].into_iter().chain(online).collect())
+        .about(verified.id, Some(verified))
+}
+
+/// The Secret and key of a runner's own token, or why there are none to read.
+fn source<'a>(fleet: &'a Fleet, runner: &'a Runner) -> Result<(&'a str, &'a str), &'static str> {
+    const UNNAMED: &str = "the token's Secret is named by the chart; pass --manifests";
+    match &*runner.token {
+        TokenSource::Registration(_) => Err("only the pod has the token of a runner that it registered"),
+        TokenSource::Variable(_) => Err("the token is in a variable of the pod"),
+        TokenSource::Chart => {
+            let secret = fleet.release().and_then(|release| release.token_secret.as_ref()?.as_str());
+            Ok((secret.ok_or(UNNAMED)?, TOKEN_KEY))
+        }
+        TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => {
+            if stored.is_name_guessed {
+                Err(UNNAMED)
+            } else {
+                Ok((&stored.name, &stored.key))
+            }
+        }
+    }
 }

@@ -9,7 +9,7 @@ use crate::base::secret_store::{SecretStore, Snapshot};
 const ATTEMPTS: u32 = 5;
 
 /// The Secret as last seen.
-pub(crate) struct Store<'a> {
+pub(super) struct Store<'a> {
     secrets: &'a dyn SecretStore,
     namespace: String,
     name: String,
@@ -26,7 +26,7 @@ impl fmt::Display for Store<'_> {
 }
 
 impl<'a> Store<'a> {
-    pub(crate) fn open(secrets: &'a dyn SecretStore, namespace: &str, name: &str) -> Result<Self, String> {
+    pub fn open(secrets: &'a dyn SecretStore, namespace: &str, name: &str) -> Result<Self, String> {
         let mut store = Self {
             secrets,
             namespace: namespace.to_owned(),
@@ -39,7 +39,7 @@ impl<'a> Store<'a> {
         Ok(store)
     }
 
-    pub(crate) fn contents(&self) -> &Contents {
+    pub fn contents(&self) -> &Contents {
         &self.contents
     }
 
@@ -60,7 +60,7 @@ impl<'a> Store<'a> {
 
     /// Changes the edited keys and no others, unless somebody else has changed one of those since
     /// it was read. With no edits it only proves that the Secret can be written.
-    pub(super) fn write(&mut self, edits: &Edits) -> Result<(), String> {
+    pub fn write(&mut self, edits: &Edits) -> Result<(), String> {
         if self.immutable {
             return Err(format!(
                 "cannot write {self}: it is immutable; name another in `spec.managed.secret`"

@@ -16,6 +16,8 @@ pub struct Fleet {
     pub name: Option<Text>,
     pub namespace: Option<Text>,
     pub environment: Option<String>,
+    /// Whether no environment changes anything: none is chosen, or an empty one.
+    pub is_base: bool,
     pub runner_version: Option<Version>,
     /// `None` if we were given neither manifests nor values.
     pub release: Option<Release>,

@@ -61,11 +61,21 @@ impl fmt::Display for Stored {
 }
 
 /// Where a managed runner belongs, by id or by path.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Scope {
     Instance,
     Group(String),
     Project(String),
+}
+
+impl fmt::Display for Scope {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Instance => f.write_str("the instance"),
+            Self::Group(name) => write!(f, "group {name}"),
+            Self::Project(name) => write!(f, "project {name}"),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +93,11 @@ pub enum TokenSource {
 }
 
 impl TokenSource {
+    /// `None` unless the runner is managed.
+    pub fn scope(&self) -> Option<&Scope> {
+        if let Self::Managed(scope, _) = self { Some(scope) } else { None }
+    }
+
     pub fn stored(&self) -> Option<&Stored> {
         match self {
             Self::Secret(stored) | Self::Registration(stored) | Self::Managed(_, stored) => Some(stored),

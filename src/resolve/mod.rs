@@ -126,6 +126,11 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         name: release.and_then(|release| release.name.clone()).or(spec.target.name.clone()),
         namespace: release.and_then(|release| release.namespace.clone()).or(spec.target.namespace.clone()),
         environment: options.environment.clone(),
+        is_base: input.sets.iter().all(|set| {
+            let overlay =
+                options.environment.as_ref().and_then(|name| set.spec.get("environments")?.get(name));
+            overlay.is_none_or(Node::is_empty)
+        }),
         runner_version: options.runner_version.or_else(|| Version::of_image(image?)),
         release: release
             .map(|release| Release { version: release.version.or(options.chart_version), ..release.clone() }),

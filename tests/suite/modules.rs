@@ -20,7 +20,8 @@ fn may_use(module: &str) -> Vec<&'static str> {
         // An export holds the same Roles and volumes as a render, and a plan says what a render would change.
         "export" | "plan" => and(&["render"]),
         "import" => and(&["resolve"]),
-        "gitlab" | "cluster" => vec!["base", "model"],
+        "gitlab" => vec!["base", "catalog", "model"],
+        "cluster" => vec!["base", "model"],
         "pipeline" => all_below_the_pipeline,
         "cli" | "fuzzing" => [all_below_the_pipeline, vec!["pipeline"]].concat(),
         "lib" | "main" => vec!["cli"],

@@ -142,7 +142,7 @@ ids! {
     Warning IgnoredGitlabSettings "ignored-gitlab-settings" "with an authentication token these settings live in GitLab, and registering does not change them",
     Warning InheritedGitlabSettings "inherited-gitlab-settings" "each runner that inherits it can take jobs that were meant for another",
     Error BadGitlabSettings "bad-gitlab-settings" "GitLab would refuse the runner",
-    Warning SharedOwner "shared-owner" "`sync --prune` for one manager deletes the runners of the other",
+    Warning SharedOwner "shared-owner" "unless each has a `spec.target.name`, `sync --prune` for one deletes the runners of the other",
     Error NamespaceNotAllowed "namespace-not-allowed" "jobs could run outside `allowedNamespaces`",
     Warning DynamicNamespace "dynamic-namespace" "no Role can be written for a namespace that only a job knows, so such jobs are forbidden",
     Warning RbacGap "rbac-gap" "the API server would forbid the manager's calls",

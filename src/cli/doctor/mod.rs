@@ -9,7 +9,7 @@ use super::findings::{self, Format, Printout};
 use super::gitlab_flags::{self, GitLabFlags};
 use super::inputs::Inputs;
 use super::subject::{self, ClusterFlags, Subject};
-use super::surroundings::Surroundings;
+use super::surroundings;
 use super::terminal::Outcome;
 use crate::base::context::Context;
 use crate::base::diagnostic::suggest;
@@ -67,11 +67,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
 
 fn examine_all(arguments: &Arguments, subjects: &[Subject]) -> Result<Printout, String> {
     let kubectl = arguments.cluster.kubectl();
-    let surroundings = Surroundings::real(&kubectl);
     let doctor = Doctor {
         kubectl: &kubectl,
-        workers: Workers { count: CALLS_AT_A_TIME, progress: surroundings.progress },
-        gitlab: GitLab::connect(arguments, &surroundings)?,
+        workers: surroundings::workers(CALLS_AT_A_TIME),
+        gitlab: GitLab::connect(arguments)?,
         only: arguments.runner.as_deref(),
     };
     let mut lookups = Vec::new();
@@ -103,7 +102,7 @@ fn examine_all(arguments: &Arguments, subjects: &[Subject]) -> Result<Printout, 
     if let Some(job) = &job {
         job.offer(&mut diagnoses);
     }
-    let gitlab = match (&doctor.gitlab, arguments.gitlab.has_token(&surroundings)) {
+    let gitlab = match (&doctor.gitlab, arguments.gitlab.has_token()) {
         (Some(_), _) => None,
         (None, true) => Some("GitLab was not asked: pass --gitlab-url."),
         (None, false) => {
@@ -220,13 +219,12 @@ struct GitLab {
 
 impl GitLab {
     /// `None` unless both an address and an access token are given.
-    fn connect(arguments: &Arguments, surroundings: &Surroundings) -> Result<Option<Self>, String> {
+    fn connect(arguments: &Arguments) -> Result<Option<Self>, String> {
         let flags = &arguments.gitlab;
-        let url =
-            arguments.gitlab_url.as_deref().filter(|url| !url.is_empty() && flags.has_token(surroundings));
+        let url = arguments.gitlab_url.as_deref().filter(|url| !url.is_empty() && flags.has_token());
         let Some(url) = url else { return Ok(None) };
         let url = gitlab_flags::address("--gitlab-url", url)?;
-        let client = flags.client(&url, flags.access_token(surroundings)?, surroundings)?;
+        let client = flags.client(&url)?;
         Ok(Some(Self { client, addresses: [vec![url], flags.aliases()?].concat() }))
     }
 

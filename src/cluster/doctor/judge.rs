@@ -214,13 +214,16 @@ fn compare(id: u64, actual: &JobFilter, declared: Option<&JobFilter>) -> Vec<Fin
                 format!("{cause}, as the files say"),
                 "remove `gitlab.paused`, and run `runnermux sync`",
             ),
-            Some(_) => Finding::fault(Id::Paused, cause, "run `runnermux sync`, which resumes it"),
-            None => Finding::fault(Id::Paused, cause, "resume it on its page in GitLab"),
+            _ => Finding::fault(Id::Paused, cause, "resume it on its page in GitLab"),
         });
     }
-    if let Some(declared) =
-        declared.filter(|declared| JobFilter { paused: actual.paused, ..(*declared).clone() } != *actual)
-    {
+    // `sync` keeps a pause or a protection that was set in GitLab.
+    let synced = |declared: &JobFilter| JobFilter {
+        paused: actual.paused,
+        protected: declared.protected || actual.protected,
+        ..declared.clone()
+    };
+    if let Some(declared) = declared.filter(|declared| synced(declared) != *actual) {
         let cause = format!("in GitLab it takes {actual}, but the files say {declared}");
         findings.push(Finding::note(Id::NotSynced, cause, "run `runnermux sync`"));
     }

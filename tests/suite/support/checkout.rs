@@ -1,4 +1,4 @@
-//! A platform team's checkout and its GitLab, for the tests of `sync` here and in `src/cli/sync/tests`.
+//! A platform team's checkout and its GitLab, for the tests of `sync`.
 
 use std::collections::BTreeMap;
 use std::ops::Deref;
@@ -67,7 +67,6 @@ impl Checkout {
         std::fs::remove_file(self.path(&format!("claims/{name}.yaml"))).unwrap();
     }
 
-    #[allow(dead_code, reason = "only the tests in `src` use it")]
     pub fn edit_runner(&self, id: u64, edit: impl FnOnce(&mut Runner)) {
         edit(self.gitlab.state().runners.get_mut(&id).unwrap());
     }

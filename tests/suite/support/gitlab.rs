@@ -149,7 +149,6 @@ impl GitLab {
     }
 
     /// Queues a job for the runner with this token, and returns the job's id.
-    #[allow(dead_code, reason = "only the tests in `src` use it")]
     pub fn queue_job(&self, token: &str) -> u64 {
         self.queue_script(token, "true")
     }
@@ -187,7 +186,6 @@ impl GitLab {
         self.state().job(id).unwrap().status = status.to_owned();
     }
 
-    #[allow(dead_code, reason = "only the tests in `src` use it")]
     pub fn finish_job(&self, id: u64) {
         self.set_job_status(id, "success");
     }

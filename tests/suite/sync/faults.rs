@@ -1,11 +1,11 @@
-//! However a run ends, and whatever kubectl meets, the next ends with one working runner per claim.
+//! However a run ends, and whatever GitLab or kubectl answers, the next ends with one working runner per claim.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, WithSecret, World, assert_has, failed, wait_until};
-use crate::support::gitlab::{Fault, Rule};
+use super::world::{DATA, SECRET, WEB, WithSecret, World, assert_has, failed, wait_until};
+use crate::support::gitlab::{Fault, Rule, Scope};
 
 /// One request at a time, so that the Nth is always the same one.
 const ARGS: [&str; 2] = ["--prune", "--parallel=1"];
@@ -101,4 +101,71 @@ fn no_token_is_made_that_could_not_be_stored() {
     world.kubectl(&["create", "rolebinding", "read", "--role=read", "--user=reader"], "");
     world.wrap_kubectl(r#"real --as=reader "$@""#);
     assert_has(&world.unchanged_by(|| failed(world.sync(&[]))), &["cannot write Secret", "forbidden"]);
+}
+
+/// One fault never costs a run: the client retries, or finds what it created.
+#[test]
+#[ignore = "needs the API server"]
+fn any_request_may_get_500() {
+    let steps = for_each_step(|world, n| {
+        world.gitlab.inject(Rule::new(Fault::Status(500)).nth(n));
+        world.sync(&ARGS).ok();
+        world.gitlab.requests().len() >= n
+    });
+    assert!(steps >= 15, "only {steps} requests");
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn every_request_may_get_429_or_lose_its_reply_once() {
+    for fault in [Fault::RateLimit(0), Fault::LostReply] {
+        let world = scenario();
+        // A rule counts only the requests that the earlier ones let pass, so every other request fails.
+        (1..100).for_each(|n| world.gitlab.inject(Rule::new(fault.clone()).nth(n)));
+        world.sync(&ARGS).ok();
+        assert!(world.gitlab.requests().len() >= 30);
+        world.assert_settled(world.secret());
+        world.gitlab.heal();
+        world.unchanged_by(|| world.sync(&ARGS).ok());
+    }
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_create_is_not_repeated_while_it_may_have_worked() {
+    for (fault, fails, runners) in
+        [(Fault::StatusAfter(500), false, 1), (Fault::Status(504), true, 0), (Fault::Hang, true, 0)]
+    {
+        let world = World::new();
+        world.group_claim("web", WEB);
+        world.gitlab.inject(Rule::new(fault).route("POST", "/user/runners").times(1));
+        assert_eq!((world.sync(&["--request-timeout=3"]).code == 1, world.names().len()), (fails, runners));
+        assert_eq!(
+            world.gitlab.requests().iter().filter(|request| request.is("POST", "/user/runners")).count(),
+            1
+        );
+        world.sync(&[]).ok();
+        world.assert_serves(&["web"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn one_teams_403_or_missing_group_stops_no_other() {
+    let world = World::new();
+    world.group_claim("data", DATA);
+    world.group_claim("typo", 404);
+    world.group_claim("web", WEB);
+    world.gitlab.state().forbidden.insert(Scope::Group(DATA));
+    assert_has(&failed(world.sync(&[])), &["`data`", "group 12", "403", "`typo`", "cannot find group 404"]);
+    world.assert_serves(&["web"]);
+
+    // Losing the right later costs that team neither its runner nor its token.
+    world.unclaim("typo");
+    world.gitlab.state().forbidden.clear();
+    world.sync(&[]).ok();
+    world.gitlab.state().forbidden.insert(Scope::Group(DATA));
+    world.group_claim("more", WEB);
+    assert_has(&failed(world.sync(&["--prune"])), &["`data`", "403"]);
+    world.assert_serves(&["data", "more", "web"]);
 }

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::world::{SECRET, WEB, WithSecret, World};
+use super::world::{WEB, WithSecret, World};
 use crate::pod::rig::{Chart, Pod};
 
 #[test]
@@ -31,8 +31,8 @@ fn a_runner_synced_beside_a_running_pod_polls_with_no_restart() {
     let late = deliver(&mut pod)["late"].clone();
     pod.wait_for_polls(&world.gitlab, &[&early, &late]);
 
-    world.kubectl(&["delete", "secret", SECRET], "");
-    world.sync(&[]).ok();
+    world.lose_secret();
+    world.sync(&["--adopt"]).ok();
     let renewed = deliver(&mut pod);
     assert_ne!(renewed["late"], late);
     pod.wait_for_polls(&world.gitlab, &[&renewed["early"], &renewed["late"]]);

@@ -4,7 +4,7 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use super::world::{WEB, WithSecret, World, assert_has, assert_no_token, failed};
+use super::world::{SECRET, WEB, WithSecret, World, assert_has, assert_no_token, failed};
 use crate::support::gitlab::ACCESS_TOKEN;
 use crate::support::{BINARY, Output};
 
@@ -82,5 +82,24 @@ fn a_plan_that_cannot_be_printed_is_not_carried_out() {
         assert_no_token(&stderr);
         let code = output.status.code().unwrap();
         assert_has(&failed(Output { code, stdout: String::new(), stderr }), &["cannot write"]);
+    }
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn three_scopes_are_enough_for_sync_and_one_for_status_and_a_missing_one_is_named() {
+    let token = |scopes: &str| format!("{ACCESS_TOKEN}.{scopes}");
+    for (scopes, missing) in [
+        ("create_runner.manage_runner", "read_api"),
+        ("read_api.manage_runner", "create_runner"),
+        ("read_api.create_runner", "manage_runner"),
+    ] {
+        let world = World::new();
+        world.create_secret(SECRET, world.with_every_kind_of_step());
+        let sync = |scopes: &str| world.sync_with(&["--prune"], &[("GITLAB_TOKEN", &token(scopes))]);
+        assert_has(&failed(sync(scopes)), &[&format!("needs the scope `{missing}`")]);
+        sync(&format!("{scopes}.{missing}")).ok();
+        world.assert_settled(world.secret());
+        world.run(world.command("status", &["--exit-code"]).env("GITLAB_TOKEN", token("read_api"))).ok();
     }
 }

@@ -9,8 +9,10 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use crate::support::checkout::Checkout;
-pub use crate::support::checkout::{SECRET, WEB, WithSecret, assert_has, assert_no_token, wait_until};
-use crate::support::gitlab::ACCESS_TOKEN;
+pub use crate::support::checkout::{
+    DATA, SECRET, SHOP, WEB, WithSecret, assert_has, assert_no_token, wait_until,
+};
+use crate::support::gitlab::{ACCESS_TOKEN, Runner};
 use crate::support::{BINARY, Output, Sandbox, run};
 
 pub struct World {
@@ -41,13 +43,19 @@ impl World {
 
     /// `sync` or `status` as a pipeline would run it.
     pub fn command(&self, verb: &str, args: &[&str]) -> Command {
+        let mut command = self.without_claims(verb);
+        command.args(["--claims", "claims"]).args(args);
+        command
+    }
+
+    pub fn without_claims(&self, verb: &str) -> Command {
         let mut command = self.files.in_cluster(BINARY);
         if self.files.path("bin").exists() {
             let path = format!("{}:{}", self.files.path("bin").display(), std::env::var("PATH").unwrap());
             command.env("PATH", path);
         }
         command.env("GITLAB_TOKEN", ACCESS_TOKEN).env("CI_SERVER_URL", self.gitlab.url());
-        command.args([verb, "-f", "runnermux.yaml", "--claims", "claims"]).args(args);
+        command.args([verb, "-f", "runnermux.yaml"]);
         command
     }
 
@@ -61,6 +69,22 @@ impl World {
     #[track_caller]
     pub fn sync(&self, args: &[&str]) -> Output {
         self.run(&mut self.command("sync", args))
+    }
+
+    #[track_caller]
+    pub fn sync_with(&self, args: &[&str], variables: &[(&str, &str)]) -> Output {
+        self.run(self.command("sync", args).envs(variables.iter().copied()))
+    }
+
+    #[track_caller]
+    pub fn status(&self, args: &[&str]) -> Output {
+        self.run(&mut self.command("status", args))
+    }
+
+    /// The runner that the token at this key works for.
+    #[track_caller]
+    pub fn runner(&self, slug: &str) -> Runner {
+        self.gitlab.runner(&self.secret()[slug]).expect("the stored token does not work")
     }
 
     pub fn spawn_sync(&self, args: &[&str]) -> Child {
@@ -95,6 +119,21 @@ impl World {
     pub fn secret_object(&self) -> Value {
         let text = self.kubectl(&["get", "secret", SECRET, "--ignore-not-found", "--output=json"], "");
         serde_json::from_str(&text).unwrap_or_default()
+    }
+
+    pub fn lose_secret(&self) {
+        self.kubectl(&["delete", "secret", SECRET], "");
+    }
+
+    /// Sets keys of the Secret, and removes those that are `null`.
+    pub fn edit_secret(&self, mut data: Value) {
+        for value in data.as_object_mut().unwrap().values_mut() {
+            *value = json!(value.as_str().map(|text| BASE64_STANDARD.encode(text)));
+        }
+        self.kubectl(
+            &["patch", "secret", SECRET, "--type=merge", "--patch", &json!({"data": data}).to_string()],
+            "",
+        );
     }
 
     pub fn create_secret(&self, name: &str, data: Value) {

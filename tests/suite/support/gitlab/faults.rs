@@ -5,7 +5,6 @@ use std::time::Duration;
 use super::http::Request;
 
 #[derive(Clone, Debug)]
-#[allow(dead_code, reason = "the tests in `src/cli/sync/tests` use the rest")]
 pub enum Fault {
     /// Answers with this status and does nothing.
     Status(u16),

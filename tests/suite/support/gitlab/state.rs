@@ -154,7 +154,7 @@ impl State {
     }
 
     /// Makes a runner from a request's settings, or nothing if one is invalid.
-    pub(super) fn create(&mut self, scope: Scope, body: &Value) -> Result<&mut Runner, Invalid> {
+    pub fn create(&mut self, scope: Scope, body: &Value) -> Result<&mut Runner, Invalid> {
         let runner = self.add_runner(scope);
         let (id, result) = (runner.id, runner.update(body));
         if result.is_err() {
@@ -165,7 +165,7 @@ impl State {
 }
 
 /// A setting, and what is wrong with it.
-pub(super) type Invalid = (&'static str, &'static str);
+pub type Invalid = (&'static str, &'static str);
 
 impl Runner {
     /// Applies all of a request's settings, or none.

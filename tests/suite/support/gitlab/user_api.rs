@@ -18,8 +18,12 @@ const SETTINGS: [&str; 8] = [
 ];
 
 pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Response {
-    if request.header("private-token") != Some(ACCESS_TOKEN) {
+    let Some(scopes) = request.header("private-token").and_then(scopes_of) else {
         return Response::error(401);
+    };
+    if !scopes.iter().any(|scope| permits(scope, &request.method, path)) {
+        let description = "The request requires higher privileges than provided by the access token.";
+        return Response::json(403, json!({"error": "insufficient_scope", "error_description": description}));
     }
     let allowed = |scope: Scope| !state.forbidden.contains(&scope);
     match (request.method.as_str(), path) {
@@ -43,6 +47,24 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Response {
             }
         }
         _ => Response::json(404, json!({"error": "404 Not Found"})),
+    }
+}
+
+/// `ACCESS_TOKEN` has the scopes that the manual asks for. `ACCESS_TOKEN.a.b` has the scopes `a` and `b`.
+fn scopes_of(token: &str) -> Option<Vec<&str>> {
+    match token.strip_prefix(ACCESS_TOKEN)? {
+        "" => Some(vec!["read_api", "create_runner", "manage_runner"]),
+        scopes => Some(scopes.strip_prefix('.')?.split('.').collect()),
+    }
+}
+
+fn permits(scope: &str, method: &str, path: &[&str]) -> bool {
+    match scope {
+        "api" => true,
+        "read_api" => method == "GET",
+        "create_runner" => (method, path) == ("POST", &["user", "runners"]),
+        "manage_runner" => matches!(path, ["runners", _, ..]),
+        _ => false,
     }
 }
 

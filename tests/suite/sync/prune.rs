@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::support::gitlab::{Fault, Rule, Scope};
 use super::world::{DATA, SECRET, WEB, WithSecret, World, assert_has, failed, wait_until};
+use crate::support::gitlab::{Fault, Rule, Scope};
 
 /// Synced: `web`, and `old`, the only claim of its group.
 fn two_runners() -> World {
@@ -15,6 +15,7 @@ fn two_runners() -> World {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_removed_claim_is_deleted_only_with_prune() {
     let world = two_runners();
     world.unclaim("old");
@@ -30,10 +31,11 @@ fn a_removed_claim_is_deleted_only_with_prune() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn other_owners_other_environments_and_hand_made_runners_are_never_touched() {
     let world = World::new();
     let fleet = |owner: &str, secret: &str| {
-        world.platform(json!({"managed": {"owner": owner, "secret": secret}, "environments": {"prod": {}}}));
+        world.platform(json!({"managed": {"owner": owner, "secret": secret}}));
     };
     world.gitlab.state().add_runner(Scope::Group(WEB)).description = "web".into();
     world.gitlab.state().add_runner(Scope::Group(WEB)).note =
@@ -41,7 +43,7 @@ fn other_owners_other_environments_and_hand_made_runners_are_never_touched() {
     world.group_claim("web", WEB);
     fleet("platform-2", "rival");
     world.sync(&[]).ok();
-    fleet("platform", "prod");
+    world.platform(json!({"managed": {"owner": "platform", "secret": "prod"}, "environments": {"prod": {}}}));
     world.sync(&["--env", "prod"]).ok();
     // This fleet shares our Secret.
     world.unclaim("web");
@@ -62,6 +64,7 @@ fn other_owners_other_environments_and_hand_made_runners_are_never_touched() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn an_empty_missing_or_broken_directory_prunes_nothing() {
     let world = two_runners();
     // The platform's own runner must not make the fleet look alive.
@@ -83,6 +86,7 @@ fn an_empty_missing_or_broken_directory_prunes_nothing() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_runner_is_paused_and_its_job_ends_before_it_is_deleted() {
     let world = two_runners();
     let old = world.runner("old");
@@ -105,6 +109,7 @@ fn a_runner_is_paused_and_its_job_ends_before_it_is_deleted() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_runner_that_is_resumed_during_the_wait_stays() {
     let world = two_runners();
     let old = world.runner("old");
@@ -123,6 +128,7 @@ fn a_runner_that_is_resumed_during_the_wait_stays() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_runner_that_moves_is_replaced_and_the_old_one_goes_last() {
     let world = two_runners();
     let first = world.runner("web");
@@ -140,25 +146,41 @@ fn a_runner_that_moves_is_replaced_and_the_old_one_goes_last() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn the_last_runner_of_a_group_is_found_without_the_secret_or_an_admin() {
     let world = two_runners();
     world.gitlab.state().forbidden.insert(Scope::Instance);
-    world.secrets.remove(SECRET);
+    world.lose_secret();
     world.unclaim("old");
-    world.sync(&["--prune"]).ok();
+    world.sync(&["--prune", "--adopt"]).ok();
     world.assert_serves(&["web"]);
 }
 
 #[test]
+#[ignore = "needs the API server"]
+fn a_run_without_the_claims_deletes_none_of_them() {
+    let world = two_runners();
+    world.platform(json!({"runners": [{"name": "own", "gitlab": {"group": WEB}}]}));
+    let prune = |args: &[&str]| world.run(world.without_claims("sync").arg("--prune").args(args));
+    assert_has(&world.unchanged_by(|| failed(prune(&[]))), &["--claims", "--allow-empty"]);
+    prune(&["--allow-empty"]).ok();
+    world.assert_serves(&["own"]);
+}
+
+#[test]
+#[ignore = "needs the API server"]
 fn a_runner_that_left_management_but_is_still_declared_stays() {
     let world = two_runners();
     world.unclaim("old");
     world.platform(json!({"runners": [{"name": "old", "token": {"secret": "by-hand", "key": "token"}}]}));
     world.unchanged_by(|| world.sync(&["--prune"]).ok());
+    world.platform(json!({"runners": [{"name": "renamed", "token": {"secret": SECRET, "key": "old"}}]}));
+    world.unchanged_by(|| world.sync(&["--prune"]).ok());
     assert_eq!(world.names(), ["old", "web"]);
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_passed_over_file_holds_up_the_deletions_and_nothing_else() {
     for (file, is_emptied) in [("claims/old.yam", false), ("claims/old.yaml", true)] {
         let world = two_runners();

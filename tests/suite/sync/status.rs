@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::support::gitlab::{Fault, GitLab, Rule, Scope};
 use super::world::{DATA, WEB, WithSecret, World, assert_has, failed};
+use crate::support::gitlab::{Fault, GitLab, Rule, Scope};
 
 /// For each runner, its phase and each condition as `Type=Status/Reason`.
 fn summary(world: &World) -> Vec<String> {
@@ -20,6 +20,7 @@ fn summary(world: &World) -> Vec<String> {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn managed_runners_are_pending_until_gitlab_and_the_secret_match() {
     let world = World::new();
     ["drifted", "polling", "revoked"].iter().for_each(|name| world.group_claim(name, WEB));
@@ -30,7 +31,7 @@ fn managed_runners_are_pending_until_gitlab_and_the_secret_match() {
     world.gitlab.state().contact(&world.secret()["drifted"], "s_manager");
     let drifted = world.runner("drifted").id;
     world.gitlab.state().manager_contacts.insert((drifted, "s_manager".into()), 0);
-    world.edit_runner(drifted, |runner| runner.locked = true);
+    world.edit_runner(drifted, |runner| runner.description = "edited".into());
     world.gitlab.revoke(&world.secret()["revoked"]);
     world.group_claim("unborn", WEB);
     world.group_claim("walled", DATA);
@@ -46,17 +47,18 @@ fn managed_runners_are_pending_until_gitlab_and_the_secret_match() {
         ]
     );
     let table = world.status(&["--exit-code"]);
-    assert_has(&table.stdout, &["GitLab differs in locked", "GitLab rejects the token", "403"]);
+    assert_has(&table.stdout, &["GitLab differs in description", "GitLab rejects the token", "403"]);
     failed(table);
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_supplied_token_is_checked_only_with_the_gitlab_that_it_is_for() {
     let (world, other) = (World::new(), GitLab::start());
     let token = |name: &str| format!("glrt-{name}-mockRunnerToken");
     world.gitlab.add_runner(&token("good"));
     let names = ["bad", "elsewhere", "good", "unsure"];
-    world.edit_secret("own", names.iter().map(|name| (*name, token(name))).collect());
+    world.create_secret("own", names.iter().map(|name| (*name, token(name))).collect());
     let runner = |name: &str, url: Option<String>| json!({"name": name, "token": {"secret": "own"}, "config": {"url": url}});
     let here = || Some(world.gitlab.url());
     let runners = [
@@ -82,6 +84,7 @@ fn a_supplied_token_is_checked_only_with_the_gitlab_that_it_is_for() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn online_rests_on_the_managers_and_never_on_our_own_checks() {
     let world = World::new();
     world.group_claim("web", WEB);
@@ -101,11 +104,12 @@ fn online_rests_on_the_managers_and_never_on_our_own_checks() {
 }
 
 #[test]
+#[ignore = "needs the API server"]
 fn a_tokens_expiry_is_shown_however_far_off_it_is() {
     let world = World::new();
     world.gitlab.state().token_lifetime = Some(Duration::from_secs(90 * 86_400));
     world.gitlab.add_runner("glrt-own-mockRunnerToken");
-    world.edit_secret("own", json!({"own": "glrt-own-mockRunnerToken"}));
+    world.create_secret("own", json!({"own": "glrt-own-mockRunnerToken"}));
     let own = json!({"name": "own", "token": {"secret": "own"}, "config": {"url": world.gitlab.url()}});
     world.platform(json!({"runners": [own]}));
     world.group_claim("web", WEB);
