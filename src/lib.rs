@@ -10,11 +10,12 @@
 //! | `catalog` | What may be written: our fields, gitlab-runner's keys, Kubernetes' types |
 //! | `syntax` | YAML, TOML, Jsonnet, and the three patch algorithms |
 //! | `model` | A finished fleet: data, and no merging |
+//! | `pod` | What we write for the manager pod's scripts, and what they report |
 //! | `input` | The manifest stream, the chart, and a reader for each kind of document |
 //! | `resolve` | Layers of documents to the model |
 //! | `check`, `render`, `explain`, `plan`, `export`, `import` | One use of the model each |
 //! | `gitlab` | GitLab's API, the token store, and the changes from actual to wanted |
-//! | `cluster` | The Kubernetes cluster, through kubectl |
+//! | `cluster` | The Kubernetes cluster through kubectl, and `wait` and `doctor` |
 //! | `pipeline` | Load, resolve, check and render, in that order |
 //! | `cli` | Arguments, the disk, the terminal, and how each host calls us |
 
@@ -34,6 +35,7 @@ mod input;
 mod model;
 mod pipeline;
 mod plan;
+mod pod;
 mod render;
 mod resolve;
 mod syntax;

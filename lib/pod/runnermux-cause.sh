@@ -1,4 +1,4 @@
-# Turns what gitlab-runner printed into a runner's state.
+# Turns what gitlab-runner printed into a runner's state: a code, and then a text for people.
 # That text can hold a token, so nothing of it is repeated but fixed phrases and the names of keys.
 # shellcheck shell=dash
 
@@ -12,7 +12,7 @@ word_after() {
 
 # Usage: template_cause TEXT
 template_cause() {
-  echo "bad template: gitlab-runner cannot read $(word_after 'last key ' "$1" || echo it)"
+  echo "bad-template bad template: gitlab-runner cannot read $(word_after 'last key ' "$1" || echo it)"
 }
 
 # Usage: network_cause TEXT LOG
@@ -25,10 +25,10 @@ network_cause() {
     case $1 in *"$phrase"*) detail=$phrase ;; esac
   done
   case $detail in
-    400*) echo 'rejected: GitLab refuses its settings: 400 Bad Request' ;;
-    410*) echo 'rejected: GitLab no longer takes registration tokens: 410 Gone' ;;
-    x509*) echo 'GitLab unreachable: its certificate is not trusted' ;;
-    *) echo "GitLab unreachable: $detail" ;;
+    400*) echo 'rejected rejected: GitLab refuses its settings: 400 Bad Request' ;;
+    410*) echo 'rejected rejected: GitLab no longer takes registration tokens: 410 Gone' ;;
+    x509*) echo 'unreachable GitLab unreachable: its certificate is not trusted' ;;
+    *) echo "unreachable GitLab unreachable: $detail" ;;
   esac
 }
 
@@ -38,15 +38,15 @@ register_cause() {
   text=$(cat "$1")
   case $text in
     *'runner... is not valid'* | *'runner... is removed'* | *'runner... forbidden'*)
-      echo "rejected: GitLab refuses the token in $3"
+      echo "rejected rejected: GitLab refuses the token in $3"
       ;;
     # With a token that lacks glrt-, `register` exits 0 after these.
     *'runner... failed'* | *'runner... client error'* | *'runner... error'*) network_cause "$text" "$1" ;;
     *'configuration merging from template'*) template_cause "$text" ;;
-    *' for flag '*) echo "bad template: a variable holds a bad value for --$(word_after ' for flag ' "$text")" ;;
-    *'Invalid executor'*) echo 'bad template: unknown executor' ;;
-    *'access-level is not valid'*) echo 'bad template: unknown access level' ;;
-    *' needs to be entered'*) text=${text%% needs to be entered*} && echo "bad template: it needs ${text##*[!a-z-]}" ;;
-    *) [ "$2" = 0 ] || echo "failed: register exited with status $2; see $1" ;;
+    *' for flag '*) echo "bad-template bad template: a variable holds a bad value for --$(word_after ' for flag ' "$text")" ;;
+    *'Invalid executor'*) echo 'bad-template bad template: unknown executor' ;;
+    *'access-level is not valid'*) echo 'bad-template bad template: unknown access level' ;;
+    *' needs to be entered'*) text=${text%% needs to be entered*} && echo "bad-template bad template: it needs ${text##*[!a-z-]}" ;;
+    *) [ "$2" = 0 ] || echo "failed failed: register exited with status $2; see $1" ;;
   esac
 }

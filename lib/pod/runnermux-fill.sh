@@ -29,8 +29,8 @@ find_token() {
       ;;
   esac
   case $kind:$token in
-    supplied: | legacy:) trouble="no token: $origin is missing or empty" && return 1 ;;
-    supplied:*[!A-Za-z0-9._-]*) trouble="no token: $origin holds characters that no token has" && return 1 ;;
+    supplied: | legacy:) trouble="missing no token: $origin is missing or empty" && return 1 ;;
+    supplied:*[!A-Za-z0-9._-]*) trouble="bad-value no token: $origin holds characters that no token has" && return 1 ;;
     legacy:glrt-* | legacy:*-glrt-*) kind=supplied ;;
   esac
 }
@@ -42,7 +42,7 @@ lacks() {
 }
 
 require_file() {
-  [ -f "$1" ] && [ -r "$1" ] || lacks "no secret: $1 is missing or unreadable"
+  [ -f "$1" ] && [ -r "$1" ] || lacks "missing no secret: $1 is missing or unreadable"
 }
 
 is_utf8() {
@@ -56,7 +56,7 @@ print_secret() {
   local text
   require_file "$2"
   text=$(cat "$2")
-  case $text in *[![:print:][:space:]]*) is_utf8 "$2" || lacks "no secret: $2 is not UTF-8 text" ;; esac
+  case $text in *[![:print:][:space:]]*) is_utf8 "$2" || lacks "bad-value no secret: $2 is not UTF-8 text" ;; esac
   toml_string "$1$text" "$3"
 }
 

@@ -22,8 +22,13 @@
 export LC_ALL=C
 config=$(cat "$run/config-path") configmap=$(cat "$run/configmap") manager=$(cat "$run/manager")
 
-# Lists of runners' directories, and flags for what is still to do.
-unchecked='' registering='' unpublished=yes restate=yes new_globals=''
+# Whoever changes what a file is made of marks it as stale, and `tick` then makes it anew, once.
+#   globals_are_stale   $run/globals, made of the ConfigMap's global settings by `take_new_globals`
+#   config_is_stale     config.toml, made of those and the runners' sections by `publish`
+#   status_is_stale     the status and the report, made of each runner's state by `write_status`
+globals_are_stale=false config_is_stale=true status_is_stale=true
+# Lists of runners' directories: those whose section has yet to be tried, and those with a worker.
+unchecked='' registering=''
 # While a lowered `concurrent` waits for jobs to end, its value.
 holding='' globals_trouble='' everyone_registers='' slot_keepers='' some_share_a_label='' volumes='' config_sum=''
 # The manager's count of loads when it was given a new file, and the revision that all new jobs get.
@@ -35,9 +40,9 @@ read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
   parallel=$(global parallel) timeout=$(global timeout) min_ready=$(global min-ready) stock=$(global stock)
   read_runners
-  new_globals='' globals_trouble='' restate=yes
-  [ -z "$holding" ] || holding='' unpublished=yes
-  [ "$(cat "$settings/config.toml")" = "$(cat "$state/globals.source" 2>/dev/null)" ] || new_globals=yes
+  globals_are_stale=false globals_trouble='' status_is_stale=true
+  [ -z "$holding" ] || holding='' config_is_stale=true
+  [ "$(cat "$settings/config.toml")" = "$(cat "$state/globals.source" 2>/dev/null)" ] || globals_are_stale=true
 }
 
 # The kubelet points a volume's ..data link at a new directory for each change, and `cd` can tell without a fork.
@@ -59,7 +64,7 @@ follow_volumes() {
     update_runners
   fi
   tend_workers
-  [ ! -f "$run/news" ] || { rm -f "$run/news" && restate=yes; }
+  [ ! -f "$run/news" ] || { rm -f "$run/news" && status_is_stale=true; }
 }
 
 check_new_sections() {
@@ -71,7 +76,7 @@ check_new_sections() {
 some_runner_is_untried() {
   local runner
   follow_volumes
-  if [ -n "$restate" ] && [ -n "$registering" ] && [ "$now" -ge "$next_status" ]; then
+  if $status_is_stale && [ -n "$registering" ] && [ "$now" -ge "$next_status" ]; then
     write_status
     next_status=$((now + 100))
   fi
@@ -92,7 +97,7 @@ start() {
   mkdir -p "$runners" "$state/files" "$state/retired" "$run/labels" "$run/names"
   touch "$run/metrics" "$run/added"
   for file in "$runners"/*/unchecked; do [ ! -s "$file" ] || take_back "${file%/*}"; done
-  for file in wanted to-register registered worker trouble edited published fallback accepted note said; do
+  for file in wanted to-register registered worker trouble edited published fallback accepted expiry said; do
     rm -f "$runners"/*/"$file"
   done
   read_settings
@@ -100,7 +105,7 @@ start() {
     use_globals "$run/chart-globals"
   else
     cp "$state/globals" "$run/globals"
-    [ -z "$new_globals" ] || take_new_globals
+    if $globals_are_stale; then take_new_globals; fi
   fi
   # A complete template is right only for the variables that `render` saw.
   # shellcheck disable=SC2046 # a list of names
@@ -135,7 +140,7 @@ do_without_metrics() {
   everyone_registers=yes listener=unreadable
   for slug in $slugs; do
     find_verdict "$runners/$slug" "$runners/$slug/section"
-    [ "$verdict" = ready ] || { rm -f "$runners/$slug/section" "$runners/$slug/published" && unpublished=yes; }
+    [ "$verdict" = ready ] || { rm -f "$runners/$slug/section" "$runners/$slug/published" && config_is_stale=true; }
     rm -f "$runners/$slug/wanted"
   done
   update_runners
@@ -187,25 +192,29 @@ delete_retired_runners() {
   done
 }
 
-tick() {
+# Until the manager runs, config.toml belongs to pre-entrypoint-script.
+manager_has_started() {
   local value
+  [ -z "$manager_since" ] || return 0
+  manager_runs || return
+  read_key "$config" listen_address
+  manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
+}
+
+tick() {
   follow_volumes
   check_new_sections
-  # Until the manager runs, config.toml belongs to pre-entrypoint-script.
-  if [ -n "$manager_since" ] || manager_runs; then
-    if [ -z "$manager_since" ]; then
-      read_key "$config" listen_address
-      manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
-    fi
-    if [ "$now" -ge "$next_reading" ] || [ -n "$unpublished$new_globals" ]; then watch_manager; fi
-    if [ -n "$new_globals" ]; then take_new_globals; fi
-    if [ -n "$unpublished" ] && manager_takes_signals; then publish; fi
-    if [ -z "$unpublished$loads_before" ] && [ "$now" -ge "$in_force_at" ]; then
-      [ "$in_force" = "$revision" ] || in_force=$revision restate=yes
+  if manager_has_started; then
+    # A change must start from a fresh reading.
+    if [ "$now" -ge "$next_reading" ] || $globals_are_stale || $config_is_stale; then watch_manager; fi
+    if $globals_are_stale; then take_new_globals; fi
+    if $config_is_stale && manager_takes_signals; then publish; fi
+    if ! $config_is_stale && [ -z "$loads_before" ] && [ "$now" -ge "$in_force_at" ]; then
+      [ "$in_force" = "$revision" ] || in_force=$revision status_is_stale=true
       delete_retired_runners
     fi
   fi
-  [ -z "$restate" ] || write_status
+  if $status_is_stale; then write_status; fi
 }
 
 some_worker_lives() {

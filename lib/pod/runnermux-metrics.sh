@@ -43,7 +43,7 @@ note_turn() {
     fed:) after=asked ;;
     *) after=fine ;;
   esac
-  [ "$after" = "$before" ] || { echo "$after" >"$file" && restate=yes; }
+  [ "$after" = "$before" ] || { echo "$after" >"$file" && status_is_stale=true; }
 }
 
 # Usage: note_change LINE   The lines come sorted, so of one reading's answers a 403 follows a 204.
@@ -65,7 +65,7 @@ note_change() {
     *failures_total*) [ "$refusal" != none ] || refusal=unusable ;;
   esac
   echo "$now $answer $refusal" >"$label"
-  [ "$answer $refusal" = "$before" ] || restate=yes
+  [ "$answer $refusal" = "$before" ] || status_is_stale=true
 }
 
 # Usage: note_silences LABEL...   For those with an open request. GitLab answers a runner's first at once.
@@ -75,7 +75,7 @@ note_silences() {
     label=$run/labels/of-$label patience=$timeout
     [ -f "$label" ] && read -r when answer refusal <"$label" && [ "$answer" != silent ] || continue
     [ "$answer" != accepted ] || patience=$((timeout + long_poll))
-    [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal" >"$label" && restate=yes; }
+    [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal" >"$label" && status_is_stale=true; }
   done
 }
 

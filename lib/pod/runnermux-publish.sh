@@ -35,7 +35,7 @@ use_globals() {
   printf '%s\n' "$(cat "$1")" >"$run/globals"
   cat "$run/globals" >"$state/globals.new" && mv -f "$state/globals.new" "$state/globals"
   cat "$settings/config.toml" >"$state/globals.source"
-  new_globals='' unpublished=yes
+  globals_are_stale=false config_is_stale=true
 }
 
 # A manager whose `concurrent` falls below its running jobs loads nothing more until enough have ended.
@@ -46,17 +46,17 @@ take_new_globals() {
   read_key "$run/globals" concurrent && before=$value
   read_key "$settings/config.toml" concurrent
   if [ -z "$was_holding" ] && ! loads "$settings/config.toml"; then
-    globals_trouble=$(template_cause "$(cat "$run/trial.log")") new_globals=''
+    globals_trouble=$(template_cause "$(cat "$run/trial.log")" | cut -d ' ' -f 2-) globals_are_stale=false
     log "the global settings stay as they were: $globals_trouble"
   elif [ "${value:-1}" -lt "${before:-1}" ] && [ "$(running_jobs)" -gt "${value:-1}" ]; then
     holding=${value:-1}
     [ -z "$was_holding" ] || return 0
     log "no job starts until no more than $holding run"
-    unpublished=yes
+    config_is_stale=true
   else
     use_globals "$settings/config.toml"
   fi
-  restate=yes
+  status_is_stale=true
 }
 
 # Usage: section_in_use RUNNER   Sets $section to the file.
@@ -78,7 +78,7 @@ publish() {
   [ -n "$holding" ] || files="$files $run/added"
   # shellcheck disable=SC2086 # a list of paths
   cat $files >"$config.new" && sum=$(sha256sum <"$config.new") || return
-  unpublished='' restate=yes
+  config_is_stale=false status_is_stale=true
   if [ "$sum" = "$config_sum" ]; then
     rm -f "$config.new"
   else
@@ -131,11 +131,11 @@ read_edits() {
 notice_edits() {
   local sum
   sum=$(sha256sum <"$config") && [ "$sum" != "$config_sum" ] || return 0
-  config_sum=$sum restate=yes
+  config_sum=$sum status_is_stale=true
   # Before 18.1, a manager that rotates a token saves the file from its memory, over what it has yet to load.
   if [ "$now" -lt "$recent_until" ] || [ -n "$holding" ]; then
     read_edits drop
-    unpublished=yes
+    config_is_stale=true
   else
     read_edits keep
   fi

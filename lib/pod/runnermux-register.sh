@@ -83,7 +83,7 @@ register() {
   if alive "$call" && kill -KILL "$call" 2>/dev/null; then
     wait "$call" 2>/dev/null
     # It may have been ended after it saved the runner.
-    read_key "$runner/result.toml" token && trouble='' || trouble='GitLab unreachable: no answer in time'
+    read_key "$runner/result.toml" token && trouble='' || trouble='unreachable GitLab unreachable: no answer in time'
   else
     wait "$call"
     status=$?
@@ -91,7 +91,7 @@ register() {
   fi
   [ -z "$trouble" ] || return 1
   split_config "$runner/result.toml" "$runner/result" && read_key "$runner/result/runner.1" token && return
-  trouble="failed: register saved no runner; see $runner/log"
+  trouble="failed failed: register saved no runner; see $runner/log"
   return 1
 }
 
@@ -110,7 +110,7 @@ verify() {
 use_supplied_token() {
   verify "$token" || return
   read_key "$runner/result/runner.1" token_expires_at
-  case $value in '' | 0001-*) ;; *) echo "its token expires $value" >"$runner/note" ;; esac
+  case $value in '' | 0001-*) ;; *) echo "$value" >"$runner/expiry" ;; esac
   # A manager that knows the expiry rotates the token, and the Secret's copy dies.
   grep -v '^  token_expires_at = ' "$runner/result/runner.1" >"$runner/registered"
 }
@@ -120,9 +120,9 @@ use_own_runner() {
   read_key "$runner/owned" token
   if verify "$value"; then
     with_credentials "$runner/result/runner.1" "$runner/owned" >"$runner/registered"
-  elif [ "${trouble%%:*}" = rejected ]; then
+  elif [ "${trouble%% *}" = rejected ]; then
     rm -f "$runner/owned"
-    trouble='was deleted: GitLab no longer knows the runner that this pod created'
+    trouble='failed was deleted: GitLab no longer knows the runner that this pod created'
     return 1
   else
     return 1
@@ -162,7 +162,7 @@ try() {
 # Doubles the wait up to a minute, or up to five for what waiting seldom cures. Pods do not retry in step.
 pause_after_failure() {
   local longest=300 pause
-  case $trouble in 'GitLab unreachable'*) longest=60 ;; esac
+  [ "${trouble%% *}" != unreachable ] || longest=60
   clock
   pause=$((4 << (failures < 7 ? failures : 7)))
   pause=$((pause < longest ? pause : longest))

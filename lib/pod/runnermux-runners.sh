@@ -6,7 +6,7 @@
 #   previous    its last good section, kept until GitLab has accepted the new one
 #   edited      its section as pre-entrypoint-script left it
 #   published   `current` or `earlier`: which of its sections config.toml has
-#   trouble     why `wanted` is not its section, and when the next try is
+#   trouble     why `wanted` is not its section, as a code and a text, and on a second line when the next try is
 #   worker      the process that registers it, which `to-register` asks for
 #   fallback    whether `previous` serves beside a section whose token GitLab refuses
 #   owned       the runner that this pod created in GitLab, with what `issuer` holds
@@ -23,6 +23,31 @@ keep_as_previous() {
   find_verdict "$1" "$1/section"
   case $verdict in '' | rejected) [ ! -s "$1/previous" ] || return 0 ;; esac
   cp "$1/section" "$1/previous"
+}
+
+# Usage: falls_back RUNNER   Whether its previous token serves beside a new one that GitLab has refused.
+falls_back() {
+  local value new
+  [ -s "$1/fallback" ] && read_key "$1/section" token && new=$value &&
+    read_key "$1/previous" token && [ "$value" != "$new" ]
+}
+
+# Usage: act_on_verdict RUNNER VERDICT
+act_on_verdict() {
+  local verdict
+  if [ "$2" = rejected ] && [ -f "$1/owned" ] && [ ! -s "$1/to-register" ] && [ ! -s "$1/trouble" ]; then
+    # Someone may have deleted the runner that the pod created.
+    ask_for_worker "$1"
+  fi
+  [ -s "$1/previous" ] && [ ! -s "$1/unchecked" ] || return 0
+  find_verdict "$1" "$1/previous"
+  if [ "$2" = ready ] || [ "$verdict" = rejected ]; then
+    [ ! -s "$1/fallback" ] || config_is_stale=true
+    rm -f "$1/previous" "$1/fallback"
+  elif [ "$2" = rejected ] && [ ! -s "$1/fallback" ]; then
+    echo yes >"$1/fallback"
+    config_is_stale=true
+  fi
 }
 
 # Usage: print_health_keys SECTION
@@ -48,7 +73,7 @@ offer() {
     [ "$stock" = yes ] || print_health_keys "$2"
     printf '%s\n' "${2#*"$nl"}"
   } >"$1/section"
-  unchecked="$unchecked $1" unpublished=yes
+  unchecked="$unchecked $1" config_is_stale=true
 }
 
 # Usage: accept RUNNER   Its section has loaded.
@@ -84,11 +109,11 @@ update_runner() {
   [ "$wanted$nl" != "$4" ] || return 0
   if [ -n "$4" ]; then
     signal_worker TERM "$1"
-    rm -f "$1/trouble" "$1/note" "$1/to-register"
+    rm -f "$1/trouble" "$1/expiry" "$1/to-register"
   fi
   printf '%s\n' "$wanted" >"$1/wanted"
   echo "$revision" >"$1/changed"
-  restate=yes
+  status_is_stale=true
   if [ -n "$trouble" ]; then
     printf '%s\n' "$trouble" 'when it appears' >"$1/trouble"
   elif [ "$way" = fill ]; then
@@ -149,7 +174,7 @@ take_registered() {
   note_accepted "$1"
   grep -q '^# runnermux: kind legacy' "$1/attempt" || retire "$1"
   rm -f "$1/trouble" "$1/to-register"
-  restate=yes
+  status_is_stale=true
 }
 
 # Starts the workers that are asked for, and takes the sections of those that have ended.
@@ -173,8 +198,8 @@ let_go() {
   signal_worker TERM "$1"
   retire "$1"
   [ ! -f "$1/section" ] || mv -f "$1/section" "$1/removed"
-  (cd "$1" && rm -f settings wanted to-register previous edited published trouble fallback note said)
-  unpublished=yes
+  (cd "$1" && rm -f settings wanted to-register previous edited published trouble fallback expiry said)
+  config_is_stale=true
 }
 
 # Usage: give_out_settings HEADER BLOCK...   A block is a slug and that runner's lines.

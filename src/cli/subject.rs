@@ -4,15 +4,13 @@ use super::inputs::Inputs;
 use super::surroundings;
 use super::terminal::{self, Outcome};
 use crate::base::context::Context;
-use crate::base::diagnostic::quoted_list;
 use crate::base::units;
-use crate::cluster::Failure;
 use crate::cluster::kubectl::Kubectl;
 use crate::cluster::lookup::Target;
 use crate::cluster::rollout::Expected;
-use crate::cluster::settings::{self, Settings};
-use crate::model::Fleet;
+use crate::cluster::subject::Subject;
 use crate::pipeline::Loaded;
+use crate::pod::settings::{self, Settings};
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The cluster")]
@@ -34,14 +32,6 @@ fn name(text: &str) -> Result<String, &'static str> {
     } else {
         Err("write lower-case letters, digits and dashes")
     }
-}
-
-/// One manager to look at.
-pub struct Subject {
-    pub target: Target,
-    pub expected: Expected,
-    /// `None` if no file was given.
-    pub fleet: Option<Fleet>,
 }
 
 impl ClusterFlags {
@@ -96,19 +86,4 @@ fn expected(loaded: &mut Loaded, index: usize, context: &mut Context) -> Expecte
         Some(revision) => Expected::Revision(revision),
         None => loaded.files_digest(index, context).map_or(Expected::Anything, Expected::Files),
     }
-}
-
-pub fn ambiguous(names: &[String]) -> String {
-    format!("the namespace has several managers; pass --deployment with one of {}", quoted_list(names))
-}
-
-/// The error for a cluster that cannot be asked. `rights` are all that the command needs.
-pub fn cannot_ask(failure: &Failure, rights: &str) -> String {
-    let cause = match failure {
-        Failure::Forbidden(reason) => format!("kubectl's user has too few rights: {reason}"),
-        Failure::Other(reason) => {
-            format!("cannot reach the cluster: {reason}\n  check KUBECONFIG, or pass --kube-context")
-        }
-    };
-    format!("{cause}\n  {rights}")
 }

@@ -2,6 +2,9 @@
 
 use serde::Serialize;
 
+use super::kubectl::Failure;
+use crate::pod::report::{Code, PodReport, State};
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Id {
@@ -41,6 +44,22 @@ impl Id {
     pub(crate) fn name(self) -> String {
         serde_json::json!(self).as_str().unwrap_or_default().to_owned()
     }
+
+    pub(crate) fn fault(self, cause: impl Into<String>, remedy: impl Into<String>) -> ClusterFinding {
+        let (cause, remedy) = (cause.into(), remedy.into());
+        ClusterFinding {
+            id: self,
+            severity: Severity::Fault,
+            runner: None,
+            cause,
+            remedy,
+            runner_serves: false,
+        }
+    }
+
+    pub(crate) fn note(self, cause: impl Into<String>, remedy: impl Into<String>) -> ClusterFinding {
+        self.fault(cause, remedy).into_note()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -52,24 +71,19 @@ pub(crate) enum Severity {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize)]
-pub(crate) struct Finding {
+pub(crate) struct ClusterFinding {
     pub id: Id,
     pub severity: Severity,
     /// `None` if it concerns the manager as a whole.
     pub runner: Option<String>,
     pub cause: String,
     pub remedy: String,
+    /// Whether the runner takes jobs all the same, with its earlier values.
+    #[serde(skip)]
+    pub runner_serves: bool,
 }
 
-impl Finding {
-    pub(crate) fn fault(id: Id, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { id, severity: Severity::Fault, runner: None, cause: cause.into(), remedy: remedy.into() }
-    }
-
-    pub(crate) fn note(id: Id, cause: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self::fault(id, cause, remedy).into_note()
-    }
-
+impl ClusterFinding {
     pub(crate) fn into_note(self) -> Self {
         Self { severity: Severity::Note, ..self }
     }
@@ -81,4 +95,55 @@ impl Finding {
     pub(crate) fn is_fault(&self) -> bool {
         self.severity == Severity::Fault
     }
+}
+
+/// Says that something could not be looked at. `right` is what kubectl's user needs for it.
+pub(super) fn not_checked(what: &str, right: &str, failure: &Failure) -> ClusterFinding {
+    match failure {
+        Failure::Forbidden(_) => Id::NotChecked.note(
+            format!("{what} could not be checked, for lack of a right"),
+            format!("let kubectl's user {right}"),
+        ),
+        Failure::Other(reason) => {
+            Id::NotChecked.note(format!("{what} could not be checked: {reason}"), "try again")
+        }
+    }
+}
+
+pub(super) const REJECTED_REMEDY: &str =
+    "get a new token in GitLab and store it there; for a managed runner, run `runnermux sync`";
+
+pub(super) fn pending() -> ClusterFinding {
+    let remedy = "it asks when the manager has a free worker; if that takes long, raise `concurrent`";
+    Id::Pending.fault("GitLab has not answered it yet", remedy)
+}
+
+/// What is wrong with a runner in a pod, if anything is.
+pub(super) fn of_state(state: &State) -> Option<ClusterFinding> {
+    let (id, remedy) = match state.code {
+        Code::Ready => return None,
+        Code::Pending => return Some(pending()),
+        Code::Missing | Code::BadValue => {
+            (Id::MissingKey, "put the value there; for a managed runner's token, run `runnermux sync`")
+        }
+        Code::Rejected => (Id::TokenRejected, REJECTED_REMEDY),
+        Code::Unreachable => {
+            (Id::GitlabUnreachable, "check the runner's `url` and `ca`, and the way from the pod to GitLab")
+        }
+        Code::BadTemplate => (Id::BadTemplate, "correct that setting; `runnermux check` may show its place"),
+        Code::Failed => (Id::RunnerFailed, "read the manager pod's log"),
+    };
+    Some(ClusterFinding { runner_serves: state.serves, ..id.fault(state.text_with_key_names(), remedy) })
+}
+
+pub(super) fn holding(report: &PodReport) -> Option<ClusterFinding> {
+    let most = report.holding.as_ref()?;
+    let cause = format!("`concurrent` was lowered, and no job starts until no more than {most} run");
+    Some(Id::Holding.note(cause, "let the running jobs end; the manager then goes on by itself"))
+}
+
+pub(super) fn bad_globals(report: &PodReport) -> Option<ClusterFinding> {
+    let cause =
+        format!("the new global settings cannot load, so the old ones stay: {}", report.globals.as_ref()?);
+    Some(Id::BadGlobals.fault(cause, "correct `spec.global`, or the chart's value for that key"))
 }

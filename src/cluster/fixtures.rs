@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::finding::Finding;
+use super::finding::ClusterFinding;
 use super::manager::Manager;
-use super::report::Report;
+use crate::pod::report::PodReport;
 
 /// The manager `ci/m` with the runners `a` and `b`, at the revision `r2` of the pod template `t2`.
 pub(super) struct Objects {
@@ -14,7 +14,8 @@ pub(super) struct Objects {
     pub pods: Vec<(Value, String)>,
 }
 
-pub(super) const ALL_READY: &str = "revision r2\nrunner a changed ready ready\nrunner b same ready ready\n";
+pub(super) const ALL_READY: &str =
+    "revision r2\nrunner a changed serves ready ready\nrunner b same serves ready ready\n";
 
 impl Objects {
     /// With one running pod for each report.
@@ -46,7 +47,7 @@ impl Objects {
         for pod in manager.pods.iter_mut().filter(|pod| pod.not_running.is_none()) {
             let (_, report) =
                 self.pods.iter().find(|(object, _)| object["metadata"]["name"] == pod.name).unwrap();
-            pod.report = Some(Ok(Report::parse(report, &manager.settings)));
+            pod.report = Some(Ok(PodReport::parse(&format!("format 1\n{report}")).unwrap()));
         }
         manager
     }
@@ -65,8 +66,8 @@ pub(super) fn pod(name: &str, template: &str) -> Value {
 }
 
 /// Each as `fault id runner` or `note id runner`.
-pub(super) fn summary(findings: &[Finding]) -> Vec<String> {
-    let line = |finding: &Finding| {
+pub(super) fn summary(findings: &[ClusterFinding]) -> Vec<String> {
+    let line = |finding: &ClusterFinding| {
         let severity = if finding.is_fault() { "fault" } else { "note" };
         format!("{severity} {} {}", finding.id.name(), finding.runner.as_deref().unwrap_or_default())
             .trim_end()

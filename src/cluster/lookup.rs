@@ -1,15 +1,14 @@
-//! Finding a manager in the cluster, and talking to its pods.
+//! ClusterFinding a manager in the cluster, and talking to its pods.
 
 use serde_json::Value;
 
-use super::finding::{Finding, Id};
+use super::finding::{ClusterFinding, Id};
 use super::json::{entries, text};
-use super::kubectl::Kubectl;
+use super::kubectl::{Answer, Failure, Kubectl};
 use super::manager::{self, Manager};
-use super::report::{self, Report};
-use super::{Answer, Failure};
 use crate::base::diagnostic::quoted_list;
 use crate::base::workers::Workers;
+use crate::pod::report::{self, PodReport};
 
 const WAKE_ANNOTATION: &str = "runnermux/woken-at";
 
@@ -25,7 +24,7 @@ pub(crate) struct Target {
 pub(crate) enum Lookup {
     Found(Box<Manager>),
     /// It may yet be deployed.
-    Absent(Finding),
+    Absent(ClusterFinding),
     /// There are several, with these names.
     Ambiguous(Vec<String>),
 }
@@ -60,22 +59,19 @@ impl Kubectl {
         Ok(Lookup::Found(Box::new(Manager::new(deployment, config_maps, &pods))))
     }
 
-    fn absence(&self, target: &Target, exists: bool) -> Finding {
+    fn absence(&self, target: &Target, exists: bool) -> ClusterFinding {
         let place = match &target.namespace {
             Some(namespace) => format!("the namespace `{namespace}`"),
             None => "the namespace of kubectl's context".to_owned(),
         };
         let elsewhere = "deploy it; if it is elsewhere, pass --namespace or --kube-context";
         let Some(name) = &target.name else {
-            return Finding::fault(
-                Id::NotDeployed,
-                format!("{place} has no Deployment that runnermux rendered"),
-                elsewhere,
-            );
+            return Id::NotDeployed
+                .fault(format!("{place} has no Deployment that runnermux rendered"), elsewhere);
         };
         if exists {
             let cause = format!("the Deployment `{name}` in {place} was not rendered by runnermux");
-            return Finding::fault(Id::NotDeployed, cause, "deploy it again, through runnermux");
+            return Id::NotDeployed.fault(cause, "deploy it again, through runnermux");
         }
         // Kustomize may have given it a prefix.
         let all = self.get(target.namespace.as_deref(), &["deployments.apps"]).unwrap_or_default();
@@ -84,7 +80,7 @@ impl Kubectl {
         if !others.is_empty() {
             remedy = format!("deploy it, or pass --deployment with one of {}", quoted_list(&others));
         }
-        Finding::fault(Id::NotDeployed, format!("{place} has no Deployment `{name}`"), remedy)
+        Id::NotDeployed.fault(format!("{place} has no Deployment `{name}`"), remedy)
     }
 
     /// Asks each running pod that `wanted` accepts.
@@ -95,14 +91,18 @@ impl Kubectl {
         wanted: fn(&manager::Pod) -> bool,
     ) {
         let container = format!("--container={}", text(&manager.container()["name"]));
-        let reports = workers.map("Asking the manager's pods", &manager.pods, |pod| {
-            if pod.not_running.is_some() || !wanted(pod) {
-                return None;
-            }
-            let args = ["exec", &pod.name, &container, "--", "sh", "-c", report::SCRIPT];
-            let output = self.ask(Some(manager.namespace()), &args, String::new());
-            Some(output.map(|bytes| Report::parse(&String::from_utf8_lossy(&bytes), &manager.settings)))
-        });
+        let reports =
+            workers.map("Asking the manager's pods", &manager.pods, |pod| {
+                if pod.not_running.is_some() || !wanted(pod) {
+                    return None;
+                }
+                let args = ["exec", &pod.name, &container, "--", "sh", "-c", &report::command()];
+                let output = self.ask(Some(manager.namespace()), &args, String::new());
+                let unreadable = || Failure::Other("its scripts are of another version of runnermux".into());
+                Some(output.and_then(|bytes| {
+                    PodReport::parse(&String::from_utf8_lossy(&bytes)).ok_or_else(unreadable)
+                }))
+            });
         for (pod, report) in manager.pods.iter_mut().zip(reports) {
             pod.report = report;
         }

@@ -4,13 +4,14 @@ use std::fmt;
 
 use serde_json::Value;
 
-use super::finding::{Finding, Id};
+use super::finding::{ClusterFinding, Id};
 use super::json::{items, text};
-use super::report::{Report, State};
-use super::settings::{self, Settings};
-use super::{Answer, Failure};
+use super::kubectl::{Answer, Failure};
 use crate::base::secrets::quote;
 use crate::model::annotations;
+use crate::pod::mounts::STATE_VOLUME;
+use crate::pod::report::{PodReport, State};
+use crate::pod::settings::{self, Settings};
 
 pub(crate) struct Manager {
     pub deployment: Value,
@@ -30,7 +31,7 @@ pub(crate) struct Pod {
     /// Why the manager's container does not run, in Kubernetes' words.
     pub not_running: Option<String>,
     /// `None` until it has been asked.
-    pub report: Option<Answer<Report>>,
+    pub report: Option<Answer<PodReport>>,
 }
 
 impl fmt::Display for Manager {
@@ -96,6 +97,10 @@ impl Manager {
         self.config_map["metadata"]["annotations"][annotations::FILES].as_str()
     }
 
+    pub(super) fn template(&self, slug: &str) -> &str {
+        text(&self.config_map["data"][settings::template_key(slug)])
+    }
+
     /// The Secret that the chart reads its own token from.
     pub(crate) fn chart_secret(&self, key: &str) -> Option<&str> {
         let volumes = items(&self.deployment["spec"]["template"]["spec"]["volumes"]);
@@ -135,43 +140,40 @@ impl Manager {
     }
 
     /// Why the ConfigMap and the Deployment do not belong together, if that is so.
-    pub(super) fn half_applied(&self) -> Option<Finding> {
-        let cause = match self.settings.pod_template.as_deref() {
-            _ if self.config_map.is_null() => "the Deployment has no ConfigMap that runnermux rendered",
-            Some(template) if Some(template) != self.checksum() => {
-                "the ConfigMap and the Deployment are not from the same render"
-            }
-            _ => return None,
+    pub(super) fn half_applied(&self) -> Option<ClusterFinding> {
+        let cause = if self.config_map.is_null() {
+            "the Deployment has no ConfigMap that runnermux rendered"
+        } else if self.settings.pod_template.as_deref() != self.checksum() {
+            "the ConfigMap and the Deployment are not from the same render"
+        } else {
+            return None;
         };
-        Some(Finding::fault(Id::NotDeployed, cause, "apply the whole output of runnermux"))
+        Some(Id::NotDeployed.fault(cause, "apply the whole output of runnermux"))
     }
 
     /// Why the pods will not come by themselves, if that is so.
-    pub(super) fn stall(&self) -> Option<Finding> {
+    pub(super) fn stall(&self) -> Option<ClusterFinding> {
         if self.replicas() == 0 {
-            return Some(Finding::fault(
-                Id::NoPod,
-                "the Deployment is scaled to zero",
-                "set the chart's `replicas` to 1 or more",
-            ));
+            return Some(
+                Id::NoPod
+                    .fault("the Deployment is scaled to zero", "set the chart's `replicas` to 1 or more"),
+            );
         }
         self.condition("Progressing")
             .filter(|condition| condition["reason"] == "ProgressDeadlineExceeded")?;
         let cause = "the rollout has stalled: no new pod became ready within the Deployment's deadline";
-        Some(Finding::fault(Id::Rollout, cause, "mend what keeps the new pod from being ready, or roll back"))
+        Some(Id::Rollout.fault(cause, "mend what keeps the new pod from being ready, or roll back"))
     }
 
     /// What is left of a rollout, if one is under way.
-    pub(super) fn unfinished_rollout(&self) -> Option<Finding> {
+    pub(super) fn unfinished_rollout(&self) -> Option<ClusterFinding> {
         if let Some(failure) = self.condition("ReplicaFailure").filter(|failure| failure["status"] == "True")
         {
             let cause =
                 format!("Kubernetes cannot create a manager pod: {}", quote(text(&failure["message"]), &[]));
-            return Some(Finding::fault(
-                Id::NoPod,
-                cause,
-                "change the chart's values, or the rule that refuses the pod",
-            ));
+            return Some(
+                Id::NoPod.fault(cause, "change the chart's values, or the rule that refuses the pod"),
+            );
         }
         let count = |name: &str| self.deployment["status"][name].as_u64().unwrap_or(0);
         let current = self.pods.iter().filter(|pod| pod.is_current).count() as u64;
@@ -195,26 +197,26 @@ impl Manager {
             "an old pod stops once a new one is ready, which takes `registration.minReady` runners that serve"
                 .to_owned()
         };
-        Some(Finding::fault(Id::Rollout, cause, remedy))
+        Some(Id::Rollout.fault(cause, remedy))
     }
 
-    pub(super) fn pod_not_running(&self, pod: &Pod) -> Option<Finding> {
+    pub(super) fn pod_not_running(&self, pod: &Pod) -> Option<ClusterFinding> {
         let cause =
             format!("the manager does not run in the pod `{}`: {}", pod.name, pod.not_running.as_ref()?);
         let remedy =
             format!("see `kubectl -n {} describe pod {}`, and the pod's log", self.namespace(), pod.name);
-        Some(Finding::fault(Id::NoPod, cause, remedy))
+        Some(Id::NoPod.fault(cause, remedy))
     }
 
     /// The finding for a pod whose report is of other settings than the ConfigMap's.
-    pub(super) fn pod_behind(&self, pod: &Pod, report: &Report) -> Option<Finding> {
+    pub(super) fn pod_behind(&self, pod: &Pod, report: &PodReport) -> Option<ClusterFinding> {
         if report.revision == self.settings.revision {
             return None;
         }
         let cause = format!("the pod `{}` does not run the ConfigMap's settings yet", pod.name);
         let remedy =
             "the kubelet delivers them within about a minute; if it takes longer, read the pod's log";
-        Some(Finding::fault(Id::Behind, cause, remedy))
+        Some(Id::Behind.fault(cause, remedy))
     }
 }
 
@@ -222,7 +224,7 @@ impl Manager {
 pub(super) fn container(deployment: &Value) -> &Value {
     let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
     let is_ours = |container: &&Value| {
-        items(&container["volumeMounts"]).iter().any(|mount| mount["name"] == "runnermux-state")
+        items(&container["volumeMounts"]).iter().any(|mount| mount["name"] == STATE_VOLUME)
     };
     containers.iter().find(is_ours).unwrap_or(&Value::Null)
 }
@@ -266,7 +268,7 @@ fn why_not_running(pod: &Value, container: &str) -> Option<String> {
 }
 
 impl Pod {
-    pub(crate) fn report(&self) -> Option<&Report> {
+    pub(crate) fn report(&self) -> Option<&PodReport> {
         self.report.as_ref()?.as_ref().ok()
     }
 

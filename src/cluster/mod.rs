@@ -1,24 +1,25 @@
-//! The Kubernetes cluster, reached through kubectl: Secrets for `sync`, and the manager for `wait` and `doctor`.
+//! The Kubernetes cluster, reached through kubectl: Secrets for `sync`, and all of `wait` and `doctor`.
 //!
 //! | Job | Files |
 //! |---|---|
+//! | The two commands | `wait` and `doctor`, about a `subject` and with a `printout` |
 //! | Ask the cluster | `kubectl`, and over it `secrets`, `lookup` and `questions` |
-//! | Read the answers | `manager`, `settings`, `report` |
+//! | Read the answers | `manager`, and `deployed` for its fleet |
 //! | Judge them, with no I/O | `rollout` for `wait`; `doctor` and `nodes` for `doctor` |
 
+mod deployed;
 pub(crate) mod doctor;
-pub(crate) mod finding;
+mod finding;
 #[cfg(test)]
-pub(crate) mod fixtures;
+mod fixtures;
 pub(crate) mod json;
 pub(crate) mod kubectl;
 pub(crate) mod lookup;
 pub(crate) mod manager;
 mod nodes;
-pub(crate) mod questions;
-pub(crate) mod report;
+pub(crate) mod printout;
+mod questions;
 pub(crate) mod rollout;
 mod secrets;
-pub(crate) mod settings;
-
-pub(crate) use kubectl::{Answer, Failure};
+pub(crate) mod subject;
+pub(crate) mod wait;

@@ -6,8 +6,7 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
 use super::json::{entries, text};
-use super::kubectl::Kubectl;
-use super::{Answer, Failure};
+use super::kubectl::{Answer, Failure, Kubectl};
 use crate::base::secrets::Redacted;
 use crate::model::Store;
 

@@ -1,8 +1,7 @@
 //! How far a change has come: the judgement behind `wait`. It is pure.
 
-use super::finding::{Finding, Id};
+use super::finding::{self, ClusterFinding, Id};
 use super::manager::{Manager, Pod};
-use super::report::Outcome;
 
 /// What the ConfigMap must have been made from.
 #[derive(Clone)]
@@ -29,11 +28,11 @@ pub(crate) enum Stage {
 pub(crate) struct Progress {
     pub stage: Stage,
     /// The faults say what is missing before it is live.
-    pub findings: Vec<Finding>,
+    pub findings: Vec<ClusterFinding>,
 }
 
 impl Expected {
-    pub(super) fn unmet_by(&self, manager: &Manager) -> Option<Finding> {
+    pub(super) fn unmet_by(&self, manager: &Manager) -> Option<ClusterFinding> {
         let (cause, remedy) = match self {
             Self::Files(digest) if manager.files_digest() != Some(digest) => (
                 "the ConfigMap was not made from these files",
@@ -45,11 +44,11 @@ impl Expected {
             ),
             _ => return None,
         };
-        Some(Finding::fault(Id::OtherFiles, cause, remedy))
+        Some(Id::OtherFiles.fault(cause, remedy))
     }
 
     /// Why it is too early to look at the pods, if it is.
-    pub(crate) fn not_applied(&self, manager: &Manager) -> Option<Finding> {
+    pub(crate) fn not_applied(&self, manager: &Manager) -> Option<ClusterFinding> {
         manager.half_applied().or_else(|| self.unmet_by(manager))
     }
 }
@@ -85,9 +84,9 @@ pub(crate) fn judge(manager: &Manager, expected: &Expected) -> Progress {
 
 #[derive(Default)]
 struct Tally {
-    awaited: Vec<Finding>,
-    failures: Vec<Finding>,
-    notes: Vec<Finding>,
+    awaited: Vec<ClusterFinding>,
+    failures: Vec<ClusterFinding>,
+    notes: Vec<ClusterFinding>,
 }
 
 impl Tally {
@@ -95,40 +94,35 @@ impl Tally {
         let Some(report) = pod.report() else {
             let reason = pod.failure().map_or("it was not asked".to_owned(), ToString::to_string);
             let cause = format!("the pod `{}` does not answer: {reason}", pod.name);
-            let silent = Finding::fault(Id::NoPod, cause, "check that `kubectl exec` works for it");
+            let silent = Id::NoPod.fault(
+                cause,
+                "check that `kubectl exec` works for it, and that this version of runnermux rendered it",
+            );
             return self.awaited.push(manager.pod_not_running(pod).unwrap_or(silent));
         };
         if let Some(behind) = manager.pod_behind(pod, report) {
             return self.awaited.push(behind);
         }
-        self.failures.extend(report.globals_fault());
-        self.notes.extend(report.holding_note());
+        self.failures.extend(finding::bad_globals(report));
+        self.notes.extend(finding::holding(report));
         for runner in &manager.settings.runners {
             let state = report.runners.get(&runner.slug);
             let changed = state.is_none_or(|state| state.changed);
-            match state {
-                Some(state) if state.outcome == Outcome::Ready => {}
-                Some(state) if state.outcome == Outcome::Failed => {
-                    let fault = state.fault().about(&runner.name);
-                    if changed {
-                        self.failures.push(fault);
-                    } else {
-                        let cause = format!("this change did not touch it; {}", fault.cause);
-                        self.notes.push(Finding { cause, ..fault }.into_note());
-                    }
+            let Some(found) = state.map_or(Some(finding::pending()), finding::of_state) else { continue };
+            let found = found.about(runner.title());
+            match (found.id == Id::Pending, changed) {
+                (false, true) => self.failures.push(found),
+                (false, false) => {
+                    let cause = format!("this change did not touch it; {}", found.cause);
+                    self.notes.push(ClusterFinding { cause, ..found }.into_note());
                 }
-                _ if !changed => {}
                 // While the manager holds back, no runner asks GitLab, so none can be accepted.
-                _ if report.holding.is_some() => self.notes.push(pending().about(&runner.name).into_note()),
-                _ => self.awaited.push(pending().about(&runner.name)),
+                (true, true) if report.holding.is_some() => self.notes.push(found.into_note()),
+                (true, true) => self.awaited.push(found),
+                (true, false) => {}
             }
         }
     }
-}
-
-pub(super) fn pending() -> Finding {
-    let remedy = "it asks when the manager has a free worker; if that takes long, raise `concurrent`";
-    Finding::fault(Id::Pending, "GitLab has not answered it yet", remedy)
 }
 
 #[cfg(test)]

@@ -259,7 +259,7 @@ fn pod(runner: &Runner, fleet: &Fleet) -> Result<String> {
             "the patch may need something that only a job's pod has; prefer a strategic patch",
         )
     };
-    let mut body = job_pod::complete(&with_stand_ins(&kubernetes, ""), 0);
+    let mut body = job_pod::complete(&job_pod::with_stand_ins(&kubernetes, ""), 0);
     job_pod::apply_runner_settings(&mut body, &runner.config);
     if !patches.is_empty() {
         body = pod::apply_in_turn(body, runner.patch_bodies()).map_err(failed)?;
@@ -297,17 +297,4 @@ fn pod(runner: &Runner, fleet: &Fleet) -> Result<String> {
         runner.slug,
         yaml::to_string(&secrets::mask_tree(&pod, "", fleet.not_secret()))
     ))
-}
-
-/// The keys with a word in place of each job variable, so that the pod is valid as it stands.
-pub fn with_stand_ins(node: &Node, key: &str) -> Node {
-    let mut shown = node.clone();
-    if let Some(text) = node.as_str().filter(|text| units::is_opaque(text) && key != "command") {
-        shown = if text.starts_with('/') { "/job-variable" } else { "job-variable" }.into();
-    } else if node.is_map() {
-        shown.map_mut().iter_mut().for_each(|(key, value)| *value = with_stand_ins(value, key));
-    } else if node.is_list() {
-        shown.list_mut().iter_mut().for_each(|item| *item = with_stand_ins(item, key));
-    }
-    shown
 }

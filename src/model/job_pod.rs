@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use crate::base::node::{Map, Node, Text, table};
 use crate::catalog::keys::{self, Key, Kind};
 use crate::catalog::kubernetes::Type;
-pub use whole::{apply_runner_settings, complete, is_default};
+pub use whole::{apply_runner_settings, complete, is_default, with_stand_ins};
 
 /// Each resource, and its part in the names of keys.
 pub const RESOURCES: [(&str, &str); 3] =

@@ -16,13 +16,6 @@ pub enum Store {
     ConfigMap,
 }
 
-impl Store {
-    /// Where an object of this kind is, below `Stored::DIRECTORY`. No Secret's name holds a `_`.
-    pub fn directory_of(self, name: &str) -> String {
-        if self == Self::ConfigMap { format!("configmap_{name}") } else { name.to_owned() }
-    }
-}
-
 /// One value of a Secret or ConfigMap in the manager's namespace.
 #[derive(Clone, Debug)]
 pub struct Stored {
@@ -37,20 +30,9 @@ pub struct Stored {
 }
 
 impl Stored {
-    pub const DIRECTORY: &str = "/runnermux/secrets";
-
     /// A key of a Secret that the user has named.
     pub fn in_secret(name: Text, key: Text, span: Span) -> Self {
         Self { store: Store::Secret, name, key, span, literal: None, is_name_guessed: false }
-    }
-
-    /// Its place below `DIRECTORY`.
-    pub fn item_path(&self) -> String {
-        format!("{}/{}", self.store.directory_of(&self.name), self.key)
-    }
-
-    pub fn path(&self) -> String {
-        [Self::DIRECTORY, "/", &self.item_path()].concat()
     }
 }
 

@@ -96,7 +96,7 @@ fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
     settings::flatten("global", &fleet.global, fleet.not_secret(), &mut all);
     all.insert("rollout".to_owned(), Setting::plain(if fleet.is_live() { "live" } else { "restart" }));
     all.insert("replicas".to_owned(), Setting::plain(fleet.replicas()));
-    for (name, value) in render::registration_settings(fleet) {
+    for (name, value) in render::registration_settings(fleet).entries() {
         all.insert(format!("registration.{name}"), Setting::plain(value));
     }
     if let Some(owner) = fleet.owner() {

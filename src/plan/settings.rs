@@ -41,7 +41,7 @@ impl Setting {
                 let meaning = format!("{}{suffix}", literal.expose().trim()).into();
                 Self { meaning, shown: format!("{MASK}{suffix}").into() }
             }
-            None => Self::plain(format!("{}{suffix}", stored.item_path())),
+            None => Self::plain(format!("{}{suffix}", crate::pod::mounts::item_path(stored))),
         }
     }
 }

@@ -5,9 +5,10 @@ use std::borrow::Cow;
 
 use sha2::{Digest, Sha256};
 
-use super::{deployment, settings};
+use super::deployment;
 use crate::base::node::{Node, Text};
 use crate::model::Fleet;
+use crate::pod::settings;
 use crate::syntax::toml::{
     self,
     scan::{self, Within},
@@ -37,9 +38,7 @@ pub fn of_what_needs_a_new_pod(
     secret: Option<&Node>,
 ) -> String {
     let mut scripts = config_map.get("data").cloned().unwrap_or_default();
-    scripts.map_mut().retain(|key, _| {
-        !matches!(&**key, "config.toml" | settings::KEY) && !key.starts_with("config.template.")
-    });
+    scripts.map_mut().retain(|key, _| &**key != "config.toml" && !settings::is_live_key(key));
     let mut variables = secret.and_then(|secret| secret.get("data")).cloned().unwrap_or_default();
     variables.map_mut().retain(|key, _| key.starts_with(deployment::LITERAL_VARIABLE_PREFIX));
     let mut parts = vec![deployment.at("spec.template"), Some(&scripts), Some(&variables)];
@@ -64,7 +63,7 @@ fn add(digest: &mut Sha256, key: &str, node: &Node) {
     let mut entries: Vec<(&Text, &Node)> = node.entries().filter(|(_, value)| !value.is_null()).collect();
     entries.sort_unstable_by_key(|(key, _)| *key);
     let text: Cow<'_, str> = match node.as_str() {
-        Some(text) if key.starts_with("config.template.") => without_comments(text),
+        Some(text) if settings::is_template_key(key) => without_comments(text),
         Some(text) => text.into(),
         None if node.is_map() || node.is_list() => "".into(),
         None => node.to_json().to_string().into(),

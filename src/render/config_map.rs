@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::scripts::SCRIPTS;
 use super::{settings, template};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report, Severity};
@@ -11,6 +10,7 @@ use crate::base::node::Node;
 use crate::catalog::release::Release;
 use crate::input::manifest;
 use crate::model::Fleet;
+use crate::pod::{self, scripts::SCRIPTS};
 use crate::syntax::toml;
 
 pub const WARNINGS_ANNOTATION: &str = "runnermux/warnings";
@@ -24,9 +24,9 @@ pub fn patched(original: &Node, fleet: &Fleet, release: &Release) -> Node {
         *data.child("config.toml") = toml::write(&fleet.global).into();
     }
     for runner in &fleet.runners {
-        *data.child(&format!("config.template.{}.toml", runner.slug)) = template::write(runner, fleet).into();
+        *data.child(&pod::settings::template_key(&runner.slug)) = template::write(runner, fleet).into();
     }
-    *data.child(settings::KEY) = settings::write(fleet, release).into();
+    *data.child(pod::settings::KEY) = settings::of(fleet, release).to_string().into();
     SCRIPTS.iter().for_each(|(key, text)| *data.child(key) = (*text).into());
     config_map
 }

@@ -8,10 +8,9 @@ use super::{secret_volumes, variables};
 use crate::base::node::{Node, table};
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, StopHook};
 use crate::model::Fleet;
+use crate::pod::mounts::{STATE, STATE_VOLUME, TEMPORARY_VOLUME};
+use crate::pod::scripts::{POD_TEMPLATE_VARIABLE, copy_of};
 
-const STATE_VOLUME: &str = "runnermux-state";
-const TEMPORARY_VOLUME: &str = "runnermux-tmp";
-const STATE: &str = "/runnermux/state";
 const HOME: &str = "/home/gitlab-runner";
 /// Root, and `gitlab-runner` in the Alpine, Ubuntu and UBI images.
 const USERS_OF_THE_IMAGES: [i64; 4] = [0, 100, 999, 1001];
@@ -64,9 +63,8 @@ fn container(fleet: &Fleet) -> Node {
     }
     let own_template =
         json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{CHECKSUM_ANNOTATION}']")}});
-    variables.push(json!({"name": "RUNNERMUX_POD_TEMPLATE", "valueFrom": own_template}).into());
+    variables.push(json!({"name": POD_TEMPLATE_VARIABLE, "valueFrom": own_template}).into());
 
-    // The kubelet updates the ConfigMap under a running pod, so these run the copies made at start.
     let command = |words: &[&str]| Node::from(json!({"command": words}));
     let liveness = container
         .items_at("livenessProbe.exec.command")
@@ -76,12 +74,12 @@ fn container(fleet: &Fleet) -> Node {
     if let Some(original) = liveness
         .filter(|path| path.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"/-_.".contains(&byte)))
     {
-        let script = format!("s={STATE}/scripts/check-live; [ -f $s ] || s={original}; exec /bin/sh $s");
+        let script = format!("s={}; [ -f $s ] || s={original}; exec /bin/sh $s", copy_of("check-live"));
         container.set("livenessProbe.exec", command(&["/bin/sh", "-c", &script]));
     }
     let readiness = container.child("readinessProbe");
     readiness.map_mut().retain(|handler, _| !matches!(&**handler, "httpGet" | "tcpSocket" | "grpc"));
-    readiness.set("exec", command(&["/bin/sh", &format!("{STATE}/scripts/check-ready")]));
+    readiness.set("exec", command(&["/bin/sh", &copy_of("check-ready")]));
     super::readiness::quicken(readiness, fleet.release().and_then(|release| release.version));
     // The chart's hook unregisters before the jobs have ended. The supervisor does it after.
     if fleet.release().is_some_and(|release| matches!(release.stop_hook, StopHook::Chart)) {
@@ -97,8 +95,9 @@ fn supervise(container: &mut Node) {
     let entrypoint = command.last().and_then(Node::as_str).unwrap_or("");
     let config_map = entrypoint.trim_end_matches("/entrypoint").to_owned();
     let after_init = command.iter().position(|word| word.as_str() == Some("--")).map_or(0, |at| at + 1);
+    let copy = copy_of("runnermux-supervisor");
     let script = format!(
-        "s={STATE}/scripts/runnermux-supervisor; [ -f $s ] || s=$0/runnermux-supervisor; \
+        "s={copy}; [ -f $s ] || s=$0/runnermux-supervisor; \
          [ -f $s ] || exec \"$@\"; exec /bin/bash $s \"$0\" \"$@\""
     );
     command.splice(after_init..after_init, ["/bin/bash", "-c", &script, &config_map].map(Node::from));

@@ -10,7 +10,6 @@ pub mod overlay;
 mod patches;
 mod preview;
 mod readiness;
-mod scripts;
 pub mod secret_volumes;
 mod settings;
 mod template;
@@ -24,6 +23,7 @@ use crate::base::source::ObjectId;
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
 use crate::input::manifest::Stream;
 use crate::model::Fleet;
+use crate::pod;
 pub use checksum::READ_ONLY_AT_THE_START;
 pub use config_map::WARNINGS_ANNOTATION;
 pub use config_map::estimate_size;
@@ -72,7 +72,7 @@ pub fn render(fleets: &[Fleet], stream: &mut Stream, evaluate: &mut Evaluate<'_>
 
 /// Whether a ConfigMap's entry is one of the scripts that we put there.
 pub fn is_own_script(key: &str, text: &Node) -> bool {
-    scripts::SCRIPTS.contains(&(key, text.as_str().unwrap_or("")))
+    pod::scripts::SCRIPTS.contains(&(key, text.as_str().unwrap_or("")))
 }
 
 /// Patches the release's two objects and adds ours. Returns the generated Secret.
@@ -109,7 +109,7 @@ fn seal(manager: &Manager<'_>, fleets: &[Fleet], stream: &mut Stream, context: &
         true => checksum::of_what_needs_a_new_pod(manager.fleet, &deployment, &config_map, secret.as_ref()),
         false => all.clone(),
     };
-    settings::name_their_pod(&mut config_map, &checksum, &checksum::revision(&checksum, &all));
+    pod::settings::stamp(&mut config_map, &checksum, &checksum::revision(&checksum, &all));
     *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM_ANNOTATION) = checksum.into();
     stream.replace(deployment_id, deployment);
 

@@ -1,15 +1,14 @@
 //! A rendered manager whose files are in a ConfigMap of our own, which a projected volume lays over the
 //! chart's. Nothing in it depends on the chart's `config.toml` or on its version.
 
-use super::{checksum, settings};
+use super::checksum;
 use crate::base::node::{Node, table};
 use crate::catalog::release::CHECKSUM_ANNOTATION;
 use crate::input::manifest;
 use crate::model::Fleet;
+use crate::pod::settings;
 use crate::syntax::toml;
 
-/// `print_globals` in `lib/pod/runnermux-common.sh` reads it.
-const GLOBALS: &str = "runnermux.globals";
 const CHART_CHECKSUM: &str = "checksum/configmap";
 
 /// Our ConfigMap: the entries of the rendered one that are not the chart's.
@@ -25,7 +24,7 @@ pub fn config_map(fleet: &Fleet, of_chart: &Node, rendered: &Node) -> Node {
         let replaced: Vec<&str> = keys.iter().filter(is_word).copied().collect();
         let mut own = fleet.global.clone();
         own.map_mut().retain(|key, _| keys.contains(&&**key));
-        *ours.child("data").child(GLOBALS) =
+        *ours.child("data").child(settings::GLOBALS_KEY) =
             format!("# {}\n{}", replaced.join("|"), toml::write(&own)).into();
     }
     ours
@@ -59,18 +58,13 @@ pub fn deployment(of_chart: &Node, rendered: &Node, chart_map: &str, our_map: &s
 
 /// Names the pod template in our ConfigMap, and returns that name. `changes` are ours to the Deployment.
 pub fn seal(fleet: &Fleet, changes: &Node, config_map: &mut Node) -> String {
-    let text = config_map.child("data").child(settings::KEY);
-    let is_name = |line: &&str| line.starts_with("pod-template ") || line.starts_with("revision ");
-    *text = text.as_str().unwrap_or("").split_inclusive('\n').skip_while(is_name).collect::<String>().into();
-
+    settings::remove_stamp(config_map);
     let mut scripts = config_map.get("data").cloned().unwrap_or_default();
-    scripts
-        .map_mut()
-        .retain(|key, _| !matches!(&**key, GLOBALS | settings::KEY) && !key.starts_with("config.template."));
+    scripts.map_mut().retain(|key, _| !settings::is_live_key(key));
     let mut parts = vec![Some(changes), Some(&scripts)];
     parts.extend(checksum::READ_ONLY_AT_THE_START.map(|path| fleet.spec.global.as_ref()?.at(path)));
     let pod_template = checksum::of(&parts);
     let revision = checksum::revision(&pod_template, &checksum::of(&[config_map.get("data")]));
-    settings::name_their_pod(config_map, &pod_template, &revision);
+    settings::stamp(config_map, &pod_template, &revision);
     pod_template
 }

@@ -5,8 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use crate::base::node::{Node, Text, table};
 use crate::model::{Fleet, Store, Stored};
+use crate::pod::mounts::{self, SECRETS, SECRETS_VOLUME};
 
-const VOLUME: &str = "runnermux-secrets";
 /// Readable by the owner and by the pod's `fsGroup`.
 const NOT_FOR_OTHERS: i64 = 0o440;
 
@@ -36,8 +36,8 @@ fn whole<'a>(fleet: &Fleet, values: impl Iterator<Item = &'a Stored>) -> Vec<(No
         .extend([fleet.default_token_secret(), fleet.generated_secret()].map(|name| (Store::Secret, name)));
     let mut volumes: Vec<(Node, Node)> = Vec::new();
     for (index, (store, object)) in objects.into_iter().enumerate() {
-        let name = format!("{VOLUME}-{index}");
-        let path = format!("{}/{}", Stored::DIRECTORY, store.directory_of(&object));
+        let name = format!("{SECRETS_VOLUME}-{index}");
+        let path = format!("{SECRETS}/{}", mounts::directory(store, &object));
         let sources = vec![source(store, table! { "name" => object, "optional" => true })];
         volumes.push((
             table! { "name" => name.clone(), "projected" => table! { "sources" => sources } },
@@ -48,14 +48,14 @@ fn whole<'a>(fleet: &Fleet, values: impl Iterator<Item = &'a Stored>) -> Vec<(No
 }
 
 pub fn mount() -> Node {
-    table! { "name" => VOLUME, "mountPath" => Stored::DIRECTORY, "readOnly" => true }
+    table! { "name" => SECRETS_VOLUME, "mountPath" => SECRETS, "readOnly" => true }
 }
 
 /// One volume with just these values.
 pub fn projection<'a>(values: impl Iterator<Item = &'a Stored>) -> Node {
     let mut objects: BTreeMap<(Store, &str), BTreeSet<(&str, String)>> = BTreeMap::new();
     for value in values {
-        objects.entry((value.store, &value.name)).or_default().insert((&value.key, value.item_path()));
+        objects.entry((value.store, &value.name)).or_default().insert((&value.key, mounts::item_path(value)));
     }
     let mut sources: Vec<Node> = Vec::new();
     for ((store, name), keys) in objects {
@@ -63,5 +63,5 @@ pub fn projection<'a>(values: impl Iterator<Item = &'a Stored>) -> Node {
             keys.into_iter().map(|(key, path)| table! { "key" => key, "path" => path }).collect();
         sources.push(source(store, table! { "name" => name, "optional" => true, "items" => items }));
     }
-    table! { "name" => VOLUME, "projected" => table! { "sources" => sources } }
+    table! { "name" => SECRETS_VOLUME, "projected" => table! { "sources" => sources } }
 }

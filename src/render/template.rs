@@ -1,11 +1,11 @@
 //! A runner's template, and whether the pod can finish it without `gitlab-runner register`.
-//! `lib/pod/runnermux-fill.sh` puts each secret in place of a comment that names its file.
 
 use super::variables;
 use crate::base::node::{Node, table};
 use crate::base::units;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
 use crate::model::{Destination, Fleet, Runner, SecretSetting};
+use crate::pod::markers;
 use crate::syntax::toml;
 
 /// `register` adds nothing of its own for these. For Docker it adds volumes, for instance.
@@ -45,29 +45,11 @@ pub fn write(runner: &Runner, fleet: &Fleet) -> String {
     if !runner.is_anonymous {
         section.set("name", runner.name.value.clone());
     }
-    for secret in &runner.secrets {
-        let file = secret.stored.path();
-        match &secret.destination {
-            Destination::Key(key) if !is_text(key) => {}
-            Destination::Key(key) => {
-                let table = match key.short_path().rsplit_once('.') {
-                    Some((parent, _)) => section.slot(parent),
-                    None => &mut section,
-                };
-                table.map_mut();
-                table.extra_mut().script_comments.push(format!("key {} {file}", key.name));
-            }
-            Destination::JobVariable(name) => {
-                let kind = if secret.is_declared { "variable" } else { "expanded-variable" };
-                let environment = section.child("environment");
-                environment.list_mut();
-                environment.extra_mut().script_comments.push(format!("{kind} {name} {file}"));
-            }
-        }
+    for secret in runner.secrets.iter().filter(|secret| as_variable(secret).is_none_or(is_text)) {
+        markers::add_secret(&mut section, secret);
     }
     if let Some(ca) = &runner.ca {
-        section.take("tls-ca-file");
-        section.extra_mut().script_comments.push(format!("file tls-ca-file {}", ca.path()));
+        markers::add_ca(&mut section, ca);
     }
     toml::write(&table! { "runners" => vec![section] })
 }

@@ -10,9 +10,8 @@ use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::keys;
 use crate::model::Fleet;
+use crate::pod::scripts::VARIABLE_NAMES;
 
-/// Their names, in the order in which the pod reads them.
-pub const NAMES: &str = include_str!("../../lib/pod/runnermux-variables.txt");
 const NAMESPACE: &str = "KUBERNETES_NAMESPACE";
 
 /// Whether a variable's value is out of our sight, or has to stay out of the ConfigMap.
@@ -39,7 +38,7 @@ pub fn digest(fleet: &Fleet) -> Option<String> {
     let release = fleet.release().filter(|_| !some_are_unseen(fleet))?;
     let left_out = left_out(fleet).map(|(name, _)| name);
     let mut digest = Sha256::new();
-    for name in NAMES.split_whitespace().filter(|name| Some(*name) != left_out) {
+    for name in VARIABLE_NAMES.split_whitespace().filter(|name| Some(*name) != left_out) {
         let Some(variable) = release.variable(name) else { continue };
         // The only source that is not unseen is the pod's own namespace.
         let value = match variable.get("valueFrom") {
@@ -65,6 +64,6 @@ mod tests {
                 known.insert(key.variable);
             }
         });
-        assert_eq!(NAMES.split_whitespace().collect::<BTreeSet<_>>(), known);
+        assert_eq!(VARIABLE_NAMES.split_whitespace().collect::<BTreeSet<_>>(), known);
     }
 }

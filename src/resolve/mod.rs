@@ -100,11 +100,6 @@ pub fn without_release(input: Input) -> Input {
     Input { sets, ..Input::default() }
 }
 
-/// The keys that the variables of a manager's container give to each runner.
-pub fn settings_of_variables(release: &Release) -> Node {
-    inherited::Inherited::of(release).config
-}
-
 fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
     let spec = Spec::read(Some(&stack.spec));
     let release = input.release.as_ref();

@@ -126,7 +126,7 @@ pub fn share_certificates(runners: &mut [Runner]) {
         let Some(certificate) = ca.literal.clone() else { continue };
         ca.key = keys.entry(certificate).or_insert(ca.key.clone()).clone();
         for config in [&mut runner.config, &mut runner.template] {
-            config.child("tls-ca-file").value = Node::from(ca.path()).value;
+            config.child("tls-ca-file").value = Node::from(crate::pod::mounts::path(ca)).value;
         }
     }
 }

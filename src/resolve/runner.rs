@@ -214,7 +214,7 @@ impl<'a> Resolver<'a> {
         let secrets = take_secrets(&mut section, &fields, &references, &mut context.report);
         let ca = references.ca(&fields);
         if let Some(ca) = &ca {
-            section.set("tls-ca-file", Node::from(ca.path()).placed(ca.span));
+            section.set("tls-ca-file", Node::from(crate::pod::mounts::path(ca)).placed(ca.span));
         }
         let Finished { config, template, unset } = section.finish();
         Runner {

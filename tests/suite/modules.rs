@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use crate::support::repo;
 
-const UP_TO_INPUT: [&str; 5] = ["base", "catalog", "syntax", "model", "input"];
+const UP_TO_INPUT: [&str; 6] = ["base", "catalog", "syntax", "model", "pod", "input"];
 
 /// The other modules that a module may name.
 fn may_use(module: &str) -> Vec<&'static str> {
@@ -15,13 +15,13 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "base" => vec![],
         "catalog" => vec!["base"],
         "syntax" | "model" => vec!["base", "catalog"],
-        "input" => vec!["base", "catalog", "syntax", "input"],
+        "pod" => vec!["base", "catalog", "syntax", "model"],
+        "input" => vec!["base", "catalog", "syntax", "pod"],
         "resolve" | "check" | "render" | "explain" => and(&[]),
         // An export holds the same Roles and volumes as a render, and a plan says what a render would change.
         "export" | "plan" => and(&["render"]),
-        "import" => and(&["resolve"]),
+        "import" | "cluster" => and(&["resolve"]),
         "gitlab" => vec!["base", "catalog", "model"],
-        "cluster" => vec!["base", "model"],
         "pipeline" => all_below_the_pipeline,
         "cli" | "fuzzing" => [all_below_the_pipeline, vec!["pipeline"]].concat(),
         "lib" | "main" => vec!["cli"],

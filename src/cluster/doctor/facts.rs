@@ -1,12 +1,14 @@
 //! What is known of one deployed runner.
 
+use std::collections::BTreeSet;
+
 use serde_json::Value;
 
 use crate::base::secrets::Redacted;
-use crate::cluster::Answer;
+use crate::cluster::kubectl::Answer;
 use crate::cluster::questions::{Admission, Object, Right};
-use crate::cluster::settings::Key;
 use crate::model::in_gitlab::{InGitLab, JobFilter};
+use crate::pod::mounts::StoredKey;
 
 /// A runner as the ConfigMap and the Deployment give it.
 pub(crate) struct Deployed {
@@ -16,19 +18,19 @@ pub(crate) struct Deployed {
     pub url: Option<String>,
     pub token: Token,
     /// The keys that it needs beside its token.
-    pub keys: Vec<Key>,
+    pub keys: BTreeSet<StoredKey>,
     pub jobs: Jobs,
     /// What GitLab is told if the token is a registration token.
     pub registers_as: JobFilter,
 }
 
 pub(crate) enum Token {
-    Key(Key),
-    Registration(Key),
+    Key(StoredKey),
+    Registration(StoredKey),
     /// The chart's two keys, of which the first that has a value counts. A variable may stand in for both.
     Chart {
-        token: Key,
-        registration: Key,
+        token: StoredKey,
+        registration: StoredKey,
     },
     /// In a variable whose source we cannot read.
     Unseen,
@@ -57,7 +59,7 @@ pub(crate) struct JobPod {
 pub(crate) struct Examined {
     pub deployed: Deployed,
     /// The token's key first, if it must be there.
-    pub keys: Vec<(Key, Answer<Presence>)>,
+    pub keys: Vec<(StoredKey, Answer<Presence>)>,
     pub credential: Credential,
     /// `Some` for [`Jobs::Pods`].
     pub namespace: Option<NamespaceFacts>,
@@ -78,7 +80,7 @@ pub(crate) enum Presence {
 
 pub(crate) enum Credential {
     /// An authentication token, and where it is kept.
-    Token(Key, Redacted),
+    Token(StoredKey, Redacted),
     /// Only the pod has the token that it got for this.
     Registration,
     Unknown,

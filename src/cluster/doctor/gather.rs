@@ -9,13 +9,12 @@ use super::facts::{
 };
 use crate::base::secrets::Redacted;
 use crate::base::workers::Workers;
-use crate::cluster::Answer;
 use crate::cluster::json::{items, text};
-use crate::cluster::kubectl::Kubectl;
+use crate::cluster::kubectl::{Answer, Kubectl};
 use crate::cluster::manager::{self, Manager};
 use crate::cluster::questions::{Admission, Object, Right};
-use crate::cluster::settings::Key;
 use crate::model::Store;
+use crate::pod::mounts::StoredKey;
 
 pub(crate) struct Examiner<'a> {
     pub kubectl: &'a Kubectl,
@@ -160,15 +159,15 @@ struct StoredValues(BTreeMap<(Store, String), Answer<Option<Keys>>>);
 type Keys = BTreeMap<String, Option<Redacted>>;
 
 impl StoredValues {
-    fn keys_beside(&self, key: &Key) -> &Answer<Option<Keys>> {
+    fn keys_beside(&self, key: &StoredKey) -> &Answer<Option<Keys>> {
         &self.0[&(key.store, key.object.clone())]
     }
 
-    fn value(&self, key: &Key) -> Option<&Redacted> {
+    fn value(&self, key: &StoredKey) -> Option<&Redacted> {
         self.keys_beside(key).as_ref().ok()?.as_ref()?.get(&key.key)?.as_ref()
     }
 
-    fn presence(&self, key: &Key, is_token: bool) -> (Key, Answer<Presence>) {
+    fn presence(&self, key: &StoredKey, is_token: bool) -> (StoredKey, Answer<Presence>) {
         let presence = self.keys_beside(key).as_ref().map_err(Clone::clone).map(|keys| match keys {
             None => Presence::NoObject,
             Some(keys) => match keys.get(&key.key) {
@@ -180,7 +179,7 @@ impl StoredValues {
         (key.clone(), presence)
     }
 
-    fn presence_of_keys(&self, runner: &Deployed) -> Vec<(Key, Answer<Presence>)> {
+    fn presence_of_keys(&self, runner: &Deployed) -> Vec<(StoredKey, Answer<Presence>)> {
         let mut all = Vec::new();
         if let Token::Key(key) | Token::Registration(key) = &runner.token {
             all.push(self.presence(key, true));

@@ -2,25 +2,16 @@
 
 use std::collections::BTreeSet;
 
-use serde::Serialize;
-
-use super::diagnosis::Diagnosis;
+use super::diagnosis::{Diagnosis, Verdict};
 use super::facts::{Credential, Examined};
 use crate::base::diagnostic::{nearest, quoted_list};
-use crate::cluster::finding::{Finding, Id};
+use crate::cluster::finding::{ClusterFinding, Id};
 use crate::model::in_gitlab::{InGitLab, JobFilter};
 
 pub(crate) struct Job {
     pub tags: BTreeSet<String>,
     /// Whether it is for a protected branch or tag.
     pub protected: bool,
-}
-
-#[derive(Debug, Serialize)]
-pub(crate) struct Verdict {
-    /// `None` if the runner's tags are not known.
-    pub takes: Option<bool>,
-    pub reason: String,
 }
 
 impl std::fmt::Display for Job {
@@ -70,7 +61,7 @@ impl Job {
     }
 
     /// `findings` are the runner's own and the manager's.
-    fn verdict(&self, runner: &Examined, findings: &[&Finding]) -> Verdict {
+    fn verdict(&self, runner: &Examined, findings: &[&ClusterFinding]) -> Verdict {
         let mut reasons = Vec::new();
         if let Some((filter, _)) = runner.filter() {
             let lacking: Vec<_> = self.tags.difference(&filter.tags).collect();
@@ -90,7 +81,7 @@ impl Job {
             }
         }
         // With any other fault a runner still gets the job, and then fails it.
-        let (idling, failing): (Vec<&Finding>, Vec<&Finding>) =
+        let (idling, failing): (Vec<&ClusterFinding>, Vec<&ClusterFinding>) =
             findings.iter().filter(|it| it.is_fault()).partition(|it| stops_asking(it));
         if let Some(fault) = idling.iter().find(|fault| fault.id != Id::Paused) {
             reasons.push(format!("it asks for no jobs: see {}", fault.id.name()));
@@ -109,18 +100,16 @@ impl Job {
     }
 
     /// The finding if no runner would take the job.
-    fn untaken(&self, runners: &[(&Examined, &Verdict)]) -> Option<Finding> {
+    fn untaken(&self, runners: &[(&Examined, &Verdict)]) -> Option<ClusterFinding> {
         if runners.is_empty() || runners.iter().any(|(_, verdict)| verdict.takes == Some(true)) {
             return None;
         }
         if runners.iter().any(|(_, verdict)| verdict.takes.is_none()) {
             let remedy =
                 "pass --gitlab-url, with an access token in GITLAB_TOKEN whose user may see these runners";
-            return Some(Finding::note(
-                Id::NotChecked,
-                format!("it is not known whether a runner takes {self}"),
-                remedy,
-            ));
+            return Some(
+                Id::NotChecked.note(format!("it is not known whether a runner takes {self}"), remedy),
+            );
         }
         let filters: Vec<&JobFilter> =
             runners.iter().filter_map(|(runner, _)| Some(runner.filter()?.0)).collect();
@@ -156,16 +145,16 @@ impl Job {
             "one runner must have all of a job's tags; drop a tag from the job, or add it to a runner"
                 .to_owned()
         };
-        Some(Finding::fault(Id::NoRunnerForJob, cause, remedy))
+        Some(Id::NoRunnerForJob.fault(cause, remedy))
     }
 }
 
 /// Whether a fault keeps the runner from asking GitLab for jobs.
-fn stops_asking(fault: &Finding) -> bool {
+fn stops_asking(fault: &ClusterFinding) -> bool {
     match fault.id {
         Id::NoPod | Id::Paused => true,
         Id::MissingKey | Id::TokenRejected | Id::GitlabUnreachable | Id::BadTemplate | Id::RunnerFailed => {
-            !fault.cause.starts_with(crate::cluster::report::ON_EARLIER_VALUES)
+            !fault.runner_serves
         }
         _ => false,
     }

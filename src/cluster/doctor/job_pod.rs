@@ -1,13 +1,21 @@
 //! Whether a runner's job pod could be made, and could start.
 
-use super::facts::{JobPod, NamespaceFacts, is_stand_in};
-use super::judge::{Judge, not_checked};
-use crate::cluster::finding::{Finding, Id};
-use crate::cluster::json::{entries, text};
-use crate::cluster::questions::{Admission, Object, Right};
-use crate::cluster::{manager, nodes};
+use serde_json::Value;
 
-pub(super) fn judge(judge: &Judge, job: &JobPod, facts: &NamespaceFacts) -> Vec<Finding> {
+use super::facts::{JobPod, NamespaceFacts, is_stand_in};
+use crate::cluster::finding::{ClusterFinding, Id, not_checked};
+use crate::cluster::json::{entries, text};
+use crate::cluster::kubectl::Answer;
+use crate::cluster::manager::{self, Manager};
+use crate::cluster::nodes;
+use crate::cluster::questions::{Admission, Object, Right};
+
+pub(super) fn judge(
+    manager: &Manager,
+    nodes: &Answer<Vec<Value>>,
+    job: &JobPod,
+    facts: &NamespaceFacts,
+) -> Vec<ClusterFinding> {
     let namespace = &job.namespace;
     let refusal = match &facts.admission {
         Some(Ok(Admission::Refused(reason))) => Some(reason.as_str()),
@@ -20,11 +28,9 @@ pub(super) fn judge(judge: &Judge, job: &JobPod, facts: &NamespaceFacts) -> Vec<
         || refusal.is_some_and(|reason| reason.starts_with(&format!("namespaces \"{namespace}\" not found")))
     {
         let cause = format!("its jobs' namespace `{namespace}` does not exist");
-        return vec![Finding::fault(
-            Id::NoNamespace,
-            cause,
-            "create it and deploy again, or correct `kubernetes.namespace`",
-        )];
+        return vec![
+            Id::NoNamespace.fault(cause, "create it and deploy again, or correct `kubernetes.namespace`"),
+        ];
     }
 
     let mut findings = Vec::new();
@@ -44,7 +50,7 @@ pub(super) fn judge(judge: &Judge, job: &JobPod, facts: &NamespaceFacts) -> Vec<
     }
     match &facts.lacking {
         Ok(rights) if rights.is_empty() => {}
-        Ok(rights) => findings.push(no_rights(judge, namespace, rights)),
+        Ok(rights) => findings.push(no_rights(manager, namespace, rights)),
         Err(failure) => {
             let right = format!(
                 "`create` localsubjectaccessreviews.authorization.k8s.io in the namespace `{namespace}`"
@@ -62,10 +68,9 @@ pub(super) fn judge(judge: &Judge, job: &JobPod, facts: &NamespaceFacts) -> Vec<
         findings.push(not_checked("the job's pod", &right, failure));
     }
     match &job.pod {
-        Ok(pod) => findings.extend(no_node(judge, &pod["spec"], facts)),
+        Ok(pod) => findings.extend(no_node(nodes, &pod["spec"], facts)),
         // A patch can rest on what only a real job's pod has.
-        Err(reason) => findings.push(Finding::note(
-            Id::NotChecked,
+        Err(reason) => findings.push(Id::NotChecked.note(
             format!("the job's pod could not be checked, because a patch does not apply to it: {reason}"),
             "read the log of one of its jobs; prefer a strategic patch",
         )),
@@ -73,24 +78,20 @@ pub(super) fn judge(judge: &Judge, job: &JobPod, facts: &NamespaceFacts) -> Vec<
     findings
 }
 
-fn missing(object: &Object, namespace: &str) -> Finding {
+fn missing(object: &Object, namespace: &str) -> ClusterFinding {
     let Object { kind, name } = object;
     if *kind == "ServiceAccount" {
         let cause =
             format!("its jobs' service account `{name}` does not exist in the namespace `{namespace}`");
-        return Finding::fault(
-            Id::NoServiceAccount,
-            cause,
-            "create it, or correct `kubernetes.service_account`",
-        );
+        return Id::NoServiceAccount.fault(cause, "create it, or correct `kubernetes.service_account`");
     }
     let cause = format!(
         "its jobs' pods name the {kind} `{name}`, which does not exist in the namespace `{namespace}`"
     );
-    Finding::fault(Id::MissingObject, cause, "create it, or correct the runner's pull secrets or volumes")
+    Id::MissingObject.fault(cause, "create it, or correct the runner's pull secrets or volumes")
 }
 
-fn no_rights(judge: &Judge, namespace: &str, rights: &[Right]) -> Finding {
+fn no_rights(manager: &Manager, namespace: &str, rights: &[Right]) -> ClusterFinding {
     let mut by_resource: indexmap::IndexMap<&str, Vec<&str>> = indexmap::IndexMap::new();
     for right in rights {
         by_resource.entry(right.resource).or_default().push(right.verb);
@@ -100,14 +101,14 @@ fn no_rights(judge: &Judge, namespace: &str, rights: &[Right]) -> Finding {
         by_resource.iter().map(|(resource, verbs)| format!("{resource} ({})", verbs.join(", "))).collect();
     let cause = format!(
         "the manager's service account `{}` has no Role in the namespace `{namespace}` for {}",
-        manager::account(&judge.manager.deployment),
+        manager::account(&manager.deployment),
         list.join(", ")
     );
     let remedy = "deploy again with the chart's `rbac.create`, which makes the Role and its binding, or bind a Role of your own";
-    Finding::fault(Id::NoRights, cause, remedy)
+    Id::NoRights.fault(cause, remedy)
 }
 
-fn refused(job: &JobPod, reason: &str) -> Finding {
+fn refused(job: &JobPod, reason: &str) -> ClusterFinding {
     let namespace = &job.namespace;
     let cause = |who: &str| format!("{who} refuses its jobs' pods in the namespace `{namespace}`: {reason}");
     if reason.contains("error looking up service account") && !is_stand_in(reason) {
@@ -115,16 +116,14 @@ fn refused(job: &JobPod, reason: &str) -> Finding {
         missing(&Object { kind: "ServiceAccount", name: name.unwrap_or("default").into() }, namespace)
     } else if reason.starts_with("violates PodSecurity") {
         let remedy = "change the runner's security contexts, or the namespace's label `pod-security.kubernetes.io/enforce`";
-        Finding::fault(Id::PodSecurity, cause("Pod Security"), remedy)
+        Id::PodSecurity.fault(cause("Pod Security"), remedy)
     } else if reason.starts_with("exceeded quota") && job.waits_for_quota {
-        Finding::note(
-            Id::Quota,
+        Id::Quota.note(
             cause("a quota"),
             "its jobs wait for room, as `retry_limits` says; raise the quota to spare them that",
         )
     } else if reason.starts_with("exceeded quota") || reason.starts_with("failed quota") {
-        Finding::fault(
-            Id::Quota,
+        Id::Quota.fault(
             cause("a quota"),
             "change the runner's requests, limits or `limit` to fit the quota, or raise it",
         )
@@ -132,22 +131,20 @@ fn refused(job: &JobPod, reason: &str) -> Finding {
         let cause = format!(
             "the job's pod could not be checked, because admission refuses a value that only a job decides: {reason}"
         );
-        Finding::note(
-            Id::NotChecked,
+        Id::NotChecked.note(
             cause,
             "read the log of one of its jobs, or give the runner an `image` and a `helper_image`",
         )
     } else {
-        Finding::fault(
-            Id::PodRefused,
+        Id::PodRefused.fault(
             cause("Kubernetes"),
             "`runnermux explain RUNNER --pod` shows the pod; change it, or the rule that refuses it",
         )
     }
 }
 
-fn no_node(judge: &Judge, written: &serde_json::Value, facts: &NamespaceFacts) -> Option<Finding> {
-    let nodes = match judge.nodes {
+fn no_node(nodes: &Answer<Vec<Value>>, written: &Value, facts: &NamespaceFacts) -> Option<ClusterFinding> {
+    let nodes = match nodes {
         Ok(nodes) => nodes,
         Err(failure) => return Some(not_checked("the nodes", "`list` nodes", failure)),
     };
@@ -161,5 +158,5 @@ fn no_node(judge: &Judge, written: &serde_json::Value, facts: &NamespaceFacts) -
     let reason = nodes::why_none_fits(spec, nodes).filter(|_| !job_decides)?;
     let remedy =
         "unless an autoscaler adds such a node, correct the runner's selector, tolerations or requests";
-    Some(Finding::note(Id::NoNode, format!("its jobs' pods fit no node: {reason}"), remedy))
+    Some(Id::NoNode.note(format!("its jobs' pods fit no node: {reason}"), remedy))
 }

@@ -7,12 +7,12 @@ use super::diagnosis::RunnerDiagnosis;
 use super::facts::{Credential, Examined, Jobs, Presence};
 use super::job_pod;
 use crate::base::diagnostic::quoted_list;
-use crate::cluster::finding::{Finding, Id};
+use crate::cluster::finding::{self, ClusterFinding, Id, REJECTED_REMEDY, not_checked};
+use crate::cluster::kubectl::Answer;
 use crate::cluster::manager::Manager;
-use crate::cluster::report::{Outcome, REJECTED_REMEDY};
-use crate::cluster::rollout::{self, Expected};
-use crate::cluster::{Answer, Failure};
+use crate::cluster::rollout::Expected;
 use crate::model::in_gitlab::{InGitLab, JobFilter};
+use crate::pod::report::Code;
 
 /// As long as `sync` takes by default.
 const EXPIRES_SOON: SignedDuration = SignedDuration::from_hours(7 * 24);
@@ -23,28 +23,14 @@ pub(crate) struct Judge<'a> {
     pub now: Timestamp,
 }
 
-/// Says that something could not be looked at. `right` is what kubectl's user needs for it.
-pub(super) fn not_checked(what: &str, right: &str, failure: &Failure) -> Finding {
-    match failure {
-        Failure::Forbidden(_) => Finding::note(
-            Id::NotChecked,
-            format!("{what} could not be checked, for lack of a right"),
-            format!("let kubectl's user {right}"),
-        ),
-        Failure::Other(reason) => {
-            Finding::note(Id::NotChecked, format!("{what} could not be checked: {reason}"), "try again")
-        }
-    }
-}
-
 impl Judge<'_> {
     /// What concerns every runner alike.
-    pub(crate) fn manager(&self, expected: &Expected) -> Vec<Finding> {
+    pub(crate) fn manager(&self, expected: &Expected) -> Vec<ClusterFinding> {
         let manager = self.manager;
         let mut findings = Vec::from_iter(manager.half_applied());
         if let Some(other) = expected.unmet_by(manager).filter(|_| findings.is_empty()) {
             let cause = format!("{}, so what is deployed was judged", other.cause);
-            findings.push(Finding { cause, ..other }.into_note());
+            findings.push(ClusterFinding { cause, ..other }.into_note());
         }
         // While some pod serves, a rollout or a pod that starts is no fault.
         let some_pod_runs = manager.pods.iter().any(|pod| pod.not_running.is_none());
@@ -63,10 +49,10 @@ impl Judge<'_> {
                 let right = format!("`create` pods/exec in the namespace `{}`", manager.namespace());
                 own.push(not_checked("the runners' states in the manager", &right, failure));
             } else if let Some(report) = pod.report() {
-                own.extend(report.globals_fault());
-                own.extend(report.holding_note());
+                own.extend(finding::bad_globals(report));
+                own.extend(finding::holding(report));
                 own.extend(
-                    manager.pod_behind(pod, report).filter(|_| pod.is_current).map(Finding::into_note),
+                    manager.pod_behind(pod, report).filter(|_| pod.is_current).map(ClusterFinding::into_note),
                 );
             }
             own.retain(|finding| !findings.contains(finding));
@@ -84,7 +70,7 @@ impl Judge<'_> {
         }
     }
 
-    fn runner(&self, runner: &Examined) -> Vec<Finding> {
+    fn runner(&self, runner: &Examined) -> Vec<ClusterFinding> {
         let mut findings = self.keys(runner);
         findings.extend(in_gitlab(runner));
         // The Secret and GitLab tell the same as the pod, and more exactly.
@@ -95,17 +81,19 @@ impl Judge<'_> {
         }
         findings.extend(self.expiring(runner));
         match (&runner.deployed.jobs, &runner.namespace) {
-            (Jobs::Pods(job), Some(facts)) => findings.extend(job_pod::judge(self, job, facts)),
+            (Jobs::Pods(job), Some(facts)) => {
+                findings.extend(job_pod::judge(self.manager, self.nodes, job, facts))
+            }
             (Jobs::Unforeseeable(reason), _) => {
                 let cause = format!("its job pods were not checked, because {reason}");
-                findings.push(Finding::note(Id::NotChecked, cause, "read the log of one of its jobs"));
+                findings.push(Id::NotChecked.note(cause, "read the log of one of its jobs"));
             }
             _ => {}
         }
         findings.into_iter().map(|finding| finding.about(&runner.deployed.name)).collect()
     }
 
-    fn keys(&self, runner: &Examined) -> Vec<Finding> {
+    fn keys(&self, runner: &Examined) -> Vec<ClusterFinding> {
         let namespace = self.manager.namespace();
         let mut findings = Vec::new();
         for (index, (key, presence)) in runner.keys.iter().enumerate() {
@@ -129,20 +117,19 @@ impl Judge<'_> {
             } else {
                 format!("put the value there, in the namespace `{namespace}`")
             };
-            findings.push(Finding::fault(Id::MissingKey, cause, remedy));
+            findings.push(Id::MissingKey.fault(cause, remedy));
         }
         findings
     }
 
-    fn states(&self, runner: &Examined) -> Vec<Finding> {
+    fn states(&self, runner: &Examined) -> Vec<ClusterFinding> {
         let states = self.manager.states(&runner.deployed.slug);
         let mut findings = Vec::new();
         for (_, state) in &states {
-            let mut finding = match state.outcome {
-                Outcome::Ready => continue,
-                Outcome::Pending => rollout::pending().into_note(),
-                Outcome::Failed => state.fault(),
-            };
+            let Some(mut finding) = finding::of_state(state) else { continue };
+            if state.code == Code::Pending {
+                finding = finding.into_note();
+            }
             let pods: Vec<_> =
                 states.iter().filter(|(_, other)| other.text == state.text).map(|(pod, _)| pod).collect();
             if pods.len() < states.len() {
@@ -151,9 +138,7 @@ impl Judge<'_> {
             let all_present = !runner.keys.is_empty()
                 && runner.keys.iter().all(|(_, presence)| *presence == Ok(Presence::Present));
             let is_accepted = matches!(runner.gitlab, Some(InGitLab::Accepted { .. }));
-            if (finding.id == Id::MissingKey && all_present && state.text.contains(" is missing"))
-                || (finding.id == Id::TokenRejected && is_accepted)
-            {
+            if (state.code == Code::Missing && all_present) || (state.code == Code::Rejected && is_accepted) {
                 finding.remedy =
                     "the Secret is right by now; `runnermux wait` has the kubelet deliver it at once".into();
             }
@@ -165,34 +150,31 @@ impl Judge<'_> {
     fn expiry(&self, runner: &Examined) -> Option<Timestamp> {
         match &runner.gitlab {
             Some(InGitLab::Accepted { expires_at, .. }) => *expires_at,
-            _ => self
-                .manager
-                .states(&runner.deployed.slug)
-                .iter()
-                .filter_map(|(_, state)| state.expiry())
-                .min(),
+            _ => {
+                self.manager.states(&runner.deployed.slug).iter().filter_map(|(_, state)| state.expiry).min()
+            }
         }
     }
 
-    fn expiring(&self, runner: &Examined) -> Option<Finding> {
+    fn expiring(&self, runner: &Examined) -> Option<ClusterFinding> {
         let expiry = self.expiry(runner).filter(|expiry| self.now.duration_until(*expiry) < EXPIRES_SOON)?;
         let remedy = match runner.credential {
             Credential::Registration => "restart the manager before then, so that it registers anew",
             _ => "replace it before then; for a managed runner, run `runnermux sync`",
         };
-        Some(Finding::note(Id::TokenExpiring, format!("its token expires at {expiry:.0}"), remedy))
+        Some(Id::TokenExpiring.note(format!("its token expires at {expiry:.0}"), remedy))
     }
 }
 
-fn in_gitlab(runner: &Examined) -> Vec<Finding> {
+fn in_gitlab(runner: &Examined) -> Vec<ClusterFinding> {
     let unknown = |reason: &str| {
         let cause = format!("its settings in GitLab could not be checked: {reason}");
-        vec![Finding::note(Id::NotChecked, cause, "look at the runner's page in GitLab")]
+        vec![Id::NotChecked.note(cause, "look at the runner's page in GitLab")]
     };
     match (&runner.gitlab, &runner.credential) {
         (Some(InGitLab::Rejected), Credential::Token(key, _)) => {
             let cause = format!("GitLab rejects the token in {key}: it is wrong, revoked or expired");
-            vec![Finding::fault(Id::TokenRejected, cause, REJECTED_REMEDY)]
+            vec![Id::TokenRejected.fault(cause, REJECTED_REMEDY)]
         }
         (Some(InGitLab::Unknown(reason) | InGitLab::Accepted { filter: Err(reason), .. }), _) => {
             unknown(reason)
@@ -204,17 +186,16 @@ fn in_gitlab(runner: &Examined) -> Vec<Finding> {
     }
 }
 
-fn compare(id: u64, actual: &JobFilter, declared: Option<&JobFilter>) -> Vec<Finding> {
+fn compare(id: u64, actual: &JobFilter, declared: Option<&JobFilter>) -> Vec<ClusterFinding> {
     let mut findings = Vec::new();
     if actual.paused {
         let cause = format!("it is paused in GitLab, where it is runner #{id}");
         findings.push(match declared {
-            Some(declared) if declared.paused => Finding::note(
-                Id::Paused,
+            Some(declared) if declared.paused => Id::Paused.note(
                 format!("{cause}, as the files say"),
                 "remove `gitlab.paused`, and run `runnermux sync`",
             ),
-            _ => Finding::fault(Id::Paused, cause, "resume it on its page in GitLab"),
+            _ => Id::Paused.fault(cause, "resume it on its page in GitLab"),
         });
     }
     // `sync` keeps a pause or a protection that was set in GitLab.
@@ -225,7 +206,7 @@ fn compare(id: u64, actual: &JobFilter, declared: Option<&JobFilter>) -> Vec<Fin
     };
     if let Some(declared) = declared.filter(|declared| synced(declared) != *actual) {
         let cause = format!("in GitLab it takes {actual}, but the files say {declared}");
-        findings.push(Finding::note(Id::NotSynced, cause, "run `runnermux sync`"));
+        findings.push(Id::NotSynced.note(cause, "run `runnermux sync`"));
     }
     findings
 }

@@ -1,16 +1,19 @@
 //! Why a runner takes no jobs.
 //!
-//! `gather` asks the cluster and fills in `facts`. `judge`, `job_pod` and `job` turn those into a
-//! `diagnosis`, and are pure. `roles` looks for generated Roles that are left over, and
-//! `tenants` at what concerns a tenant as a whole.
+//! `run` has the steps. `deployed` and `gather` fill in `facts`, the second by asking the cluster. `judge`,
+//! `job_pod` and `job` turn those into a `diagnosis`, and are pure. `roles` looks for generated Roles that
+//! are left over, and `tenants` at what concerns a tenant as a whole.
 
-pub(crate) mod diagnosis;
+pub(crate) mod deployed;
+mod diagnosis;
 pub(crate) mod facts;
-pub(crate) mod gather;
+mod gather;
 pub(crate) mod job;
 mod job_pod;
-pub(crate) mod judge;
-pub(crate) mod roles;
-pub(crate) mod tenants;
+mod judge;
+mod print;
+mod roles;
+pub(crate) mod run;
+mod tenants;
 #[cfg(test)]
 mod tests;

@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::facts::{Deployed, Jobs};
-use super::judge::not_checked;
-use crate::cluster::Answer;
-use crate::cluster::finding::{Finding, Id};
+use crate::cluster::finding::{ClusterFinding, Id, not_checked};
 use crate::cluster::json::{items, text};
-use crate::cluster::kubectl::Kubectl;
+use crate::cluster::kubectl::{Answer, Kubectl};
 use crate::cluster::manager::{self, Manager};
 use crate::model::annotations::{MANAGER_LABEL, MANAGER_NAMESPACE_LABEL};
 
@@ -25,8 +23,8 @@ pub(crate) fn find_unused(
     kubectl: &Kubectl,
     home: &str,
     manager: Option<(&Manager, &[Deployed])>,
-) -> Vec<Finding> {
-    let read = || -> Answer<Vec<Finding>> {
+) -> Vec<ClusterFinding> {
+    let read = || -> Answer<Vec<ClusterFinding>> {
         let selector = format!("--selector={MANAGER_NAMESPACE_LABEL}={home}");
         let bindings =
             kubectl.get(None, &["rolebindings.rbac.authorization.k8s.io", "--all-namespaces", &selector])?;
@@ -86,10 +84,7 @@ fn needed_namespaces<'a>(manager: &Manager, runners: &'a [Deployed]) -> Option<B
         pod.is_current
             && pod.report().is_some_and(|report| {
                 manager.pod_behind(pod, report).is_none()
-                    && report
-                        .runners
-                        .values()
-                        .all(|state| !state.text.starts_with(crate::cluster::report::ON_EARLIER_VALUES))
+                    && report.runners.values().all(|state| !state.serves_with_earlier_values())
             })
     };
     if manager.is_draining || manager.half_applied().is_some() || !manager.pods.iter().all(is_up_to_date) {
@@ -112,11 +107,10 @@ fn is_running_job(pod: &Value) -> bool {
         && matches!(text(&pod["status"]["phase"]), "Pending" | "Running")
 }
 
-fn unused_role(binding: &Value) -> Finding {
+fn unused_role(binding: &Value) -> ClusterFinding {
     let (namespace, name) = (text(&binding["metadata"]["namespace"]), text(&binding["metadata"]["name"]));
     let role = text(&binding["roleRef"]["name"]);
-    Finding::note(
-        Id::UnusedRole,
+    Id::UnusedRole.note(
         format!("no runner needs the generated Role `{role}` in the namespace `{namespace}` any more"),
         format!("kubectl -n {namespace} delete role/{role} rolebinding/{name}"),
     )

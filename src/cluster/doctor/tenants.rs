@@ -2,9 +2,8 @@
 
 use serde_json::Value;
 
-use super::judge::not_checked;
 use crate::base::workers::Workers;
-use crate::cluster::finding::{Finding, Id};
+use crate::cluster::finding::{ClusterFinding, Id, not_checked};
 use crate::cluster::json::text;
 use crate::cluster::kubectl::Kubectl;
 use crate::model::{Fleet, POD_SECURITY_LABEL, TENANT_OBJECT, Tenant};
@@ -15,7 +14,7 @@ pub(crate) fn examine(
     workers: &Workers,
     fleet: &Fleet,
     only: Option<&str>,
-) -> Vec<Finding> {
+) -> Vec<ClusterFinding> {
     let tenants: Vec<&Tenant> = match only {
         Some(runner) => Tenant::owner_of(runner, &fleet.tenants).into_iter().collect(),
         None => fleet.tenants.iter().collect(),
@@ -43,29 +42,21 @@ pub(crate) fn examine(
     findings
 }
 
-fn left_out(tenant: &Tenant) -> impl Iterator<Item = Finding> {
+fn left_out(tenant: &Tenant) -> impl Iterator<Item = ClusterFinding> {
     tenant.left_out.iter().map(|claim| {
         let cause = format!("the claim in {} of the tenant `{}` is left out", claim.file, tenant.name.value);
-        let fault = Finding::fault(
-            Id::ClaimLeftOut,
-            cause,
-            "correct what `runnermux check` reports, and deploy again",
-        );
-        Finding { runner: claim.runner.as_deref().map(str::to_owned), ..fault }
+        let fault = Id::ClaimLeftOut.fault(cause, "correct what `runnermux check` reports, and deploy again");
+        ClusterFinding { runner: claim.runner.as_deref().map(str::to_owned), ..fault }
     })
 }
 
-fn crowded_out(tenant: &Tenant, fleet: &Fleet) -> Option<Finding> {
+fn crowded_out(tenant: &Tenant, fleet: &Fleet) -> Option<ClusterFinding> {
     let share = tenant.share(fleet);
     if share.runners == 0 || share.guaranteed != Some(0) || tenant.rules.max_jobs.is_none() {
         return None;
     }
     let cause = format!("the tenant `{}` gets no job while the other runners are busy", tenant.name.value);
-    Some(Finding::note(
-        Id::NoShare,
-        cause,
-        "give every runner a `limit`, and raise `concurrent` to their sum",
-    ))
+    Some(Id::NoShare.note(cause, "give every runner a `limit`, and raise `concurrent` to their sum"))
 }
 
 /// An object that bounds a tenant's jobs. A missing one stops no job, so nobody would notice.
@@ -111,7 +102,7 @@ impl Bound {
         format!("the {what} of the tenant `{}`", self.tenant)
     }
 
-    fn judge(&self, found: Option<&Value>) -> Option<Finding> {
+    fn judge(&self, found: Option<&Value>) -> Option<ClusterFinding> {
         let has_level = |object: &Value| {
             self.level
                 .as_deref()
@@ -121,6 +112,6 @@ impl Bound {
             return None;
         }
         let cause = format!("{} is not in force in the namespace `{}`", self.describe(), self.namespace);
-        Some(Finding::fault(Id::TenantUnbounded, cause, "deploy again"))
+        Some(Id::TenantUnbounded.fault(cause, "deploy again"))
     }
 }

@@ -8,14 +8,14 @@ use super::job::Job;
 use super::judge::Judge;
 use super::roles::Bindings;
 use crate::base::secrets::Redacted;
-use crate::cluster::Failure;
-use crate::cluster::finding::Finding;
+use crate::cluster::finding::ClusterFinding;
 use crate::cluster::fixtures::{ALL_READY, Objects, pod, summary};
+use crate::cluster::kubectl::Failure;
 use crate::cluster::lookup::Target;
 use crate::cluster::questions::{Admission, Object, Right};
 use crate::cluster::rollout::Expected;
-use crate::cluster::settings::Key;
 use crate::model::in_gitlab::{InGitLab, JobFilter, split_tags};
+use crate::pod::mounts::StoredKey;
 
 fn at(time: &str) -> Timestamp {
     format!("{time}T00:00:00Z").parse().unwrap()
@@ -30,7 +30,7 @@ fn accepted(filter: JobFilter) -> Option<InGitLab> {
 }
 
 fn healthy(name: &str) -> Examined {
-    let key = Key::in_secret("tokens", name);
+    let key = StoredKey::in_secret("tokens", name);
     let job = JobPod {
         namespace: "jobs".into(),
         pod: Ok(json!({"spec": {}})),
@@ -52,7 +52,7 @@ fn healthy(name: &str) -> Examined {
             name: name.into(),
             url: None,
             token: Token::Key(key),
-            keys: Vec::new(),
+            keys: Default::default(),
             jobs: Jobs::Pods(job),
             registers_as: filter("legacy"),
         },
@@ -69,16 +69,17 @@ fn diagnose(objects: &Objects, runners: Vec<Examined>) -> Diagnosis {
 
 /// The findings for the runner `a`, in this state in its pod and with these changes to its facts.
 #[track_caller]
-fn assert_found(state: &str, edit: impl FnOnce(&mut Examined), expected: &[&str]) -> Vec<Finding> {
+fn assert_found(state: &str, edit: impl FnOnce(&mut Examined), expected: &[&str]) -> Vec<ClusterFinding> {
     let mut runner = healthy("a");
     edit(&mut runner);
-    let objects = Objects::new(&[&ALL_READY.replace("changed ready ready", &format!("changed {state}"))]);
+    let objects =
+        Objects::new(&[&ALL_READY.replace("changed serves ready ready", &format!("changed {state}"))]);
     let findings = diagnose(&objects, vec![runner, healthy("b")]).all_findings();
     assert_eq!(summary(&findings), expected);
     findings
 }
 
-const READY: &str = "ready ready";
+const READY: &str = "serves ready ready";
 
 fn namespace(runner: &mut Examined) -> &mut NamespaceFacts {
     runner.namespace.as_mut().unwrap()
@@ -97,14 +98,14 @@ fn a_healthy_fleet_has_no_finding() {
 
 #[test]
 fn one_cause_is_one_finding_however_many_tell_of_it() {
-    let no_token = "failed no token: /runnermux/secrets/tokens/a is missing or empty";
+    let no_token = "idle missing no token: /runnermux/secrets/tokens/a is missing or empty";
     let found =
         assert_found(no_token, |runner| runner.keys[0].1 = Ok(Presence::NoKey), &["fault missing-key a"]);
     assert_eq!(found[0].cause, "the key `a` of the Secret `tokens` is missing");
     assert!(assert_found(no_token, |_| {}, &["fault missing-key a"])[0].remedy.contains("runnermux wait"));
 
     let rejected = |runner: &mut Examined| runner.gitlab = Some(InGitLab::Rejected);
-    assert_found("failed rejected: GitLab refuses the token", rejected, &["fault token-rejected a"]);
+    assert_found("idle rejected rejected: GitLab refuses the token", rejected, &["fault token-rejected a"]);
     assert_found(READY, rejected, &["fault token-rejected a"]);
 
     let no_account = |runner: &mut Examined| {
@@ -219,7 +220,7 @@ fn an_expiry_is_known_from_gitlab_or_the_pod_and_noted_when_it_is_near() {
     assert_found(READY, |runner| runner.gitlab = expiring("2026-01-05"), &["note token-expiring a"]);
     assert_found(READY, |runner| runner.gitlab = expiring("2026-03-01"), &[]);
     assert_found(
-        "ready ready: its token expires 2026-01-05T00:00:00Z",
+        "serves ready x\nexpires a 2026-01-05T00:00:00Z",
         |runner| runner.gitlab = None,
         &["note token-expiring a"],
     );
@@ -227,8 +228,10 @@ fn an_expiry_is_known_from_gitlab_or_the_pod_and_noted_when_it_is_near() {
 
 #[test]
 fn a_state_that_only_some_replicas_have_names_them() {
-    let cut_off =
-        ALL_READY.replace("changed ready ready", "changed failed GitLab unreachable: no answer in time");
+    let cut_off = ALL_READY.replace(
+        "changed serves ready ready",
+        "changed idle unreachable GitLab unreachable: no answer in time",
+    );
     let findings = diagnose(&Objects::new(&[ALL_READY, &cut_off]), vec![healthy("a")]).all_findings();
     assert_eq!(summary(&findings), ["fault gitlab-unreachable a"]);
     assert!(findings[0].cause.ends_with("(in `p1`)"));
@@ -244,7 +247,7 @@ fn a_pod_that_does_not_run_is_a_fault_only_if_none_does() {
 }
 
 /// Each runner's verdict, and the finding if none takes the job.
-fn offer(tags: &str, protected: bool, runners: Vec<Examined>) -> (Vec<Option<bool>>, Option<Finding>) {
+fn offer(tags: &str, protected: bool, runners: Vec<Examined>) -> (Vec<Option<bool>>, Option<ClusterFinding>) {
     let mut diagnoses = [diagnose(&Objects::new(&[ALL_READY]), runners)];
     Job { tags: split_tags([tags]), protected }.offer(&mut diagnoses);
     let [mut diagnosis] = diagnoses;
@@ -278,8 +281,9 @@ fn a_job_needs_one_runner_with_all_its_tags_and_the_right_protection() {
     ] {
         let (verdicts, finding) = offer(tags, protected, fleet());
         assert_eq!(verdicts, Vec::from_iter((0..4).map(|index| Some(takers.contains(&index)))), "{tags}");
-        let text =
-            finding.filter(Finding::is_fault).map(|finding| format!("{} {}", finding.cause, finding.remedy));
+        let text = finding
+            .filter(ClusterFinding::is_fault)
+            .map(|finding| format!("{} {}", finding.cause, finding.remedy));
         assert!(
             text.as_ref().map_or(said.is_empty(), |text| !said.is_empty() && text.contains(said)),
             "{tags}: {text:?}"
@@ -333,7 +337,7 @@ fn a_role_is_unused_only_when_no_pod_can_need_it() {
     assert_eq!(unused(&Objects::new(&[ALL_READY]), unforeseeable), ["uninstalled"]);
 
     let on_earlier_values =
-        ALL_READY.replace("changed ready ready", "changed failed serves with its earlier values; no secret");
+        ALL_READY.replace("changed serves ready ready", "changed serves missing no secret");
     for report in [ALL_READY.replace("r2", "r1"), on_earlier_values] {
         assert_eq!(unused(&Objects::new(&[&report]), healthy("a")), ["uninstalled"]);
     }

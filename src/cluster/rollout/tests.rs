@@ -5,7 +5,7 @@ use super::*;
 use crate::cluster::fixtures::{ALL_READY, Objects, pod, summary};
 
 #[track_caller]
-fn assert_judged(objects: &Objects, stage: Stage, findings: &[&str]) -> Vec<Finding> {
+fn assert_judged(objects: &Objects, stage: Stage, findings: &[&str]) -> Vec<ClusterFinding> {
     let progress = judge(&objects.manager(), &Expected::Files("f2".into()));
     assert_eq!(
         (progress.stage, summary(&progress.findings)),
@@ -39,26 +39,31 @@ fn the_config_map_must_be_of_these_files_and_of_this_deployment() {
 
 #[test]
 fn only_a_changed_runner_is_waited_for_or_can_fail_the_wait() {
-    let rejected = "failed rejected: GitLab refuses the token";
+    let rejected = "idle rejected rejected: GitLab refuses the token";
     for (a, b, stage, findings) in [
         (
-            "changed pending registering".to_owned(),
-            "same ready ready".to_owned(),
+            "changed idle pending registering".to_owned(),
+            "same serves ready ready".to_owned(),
             UnderWay,
             &["fault pending a"][..],
         ),
-        ("changed ready ready".into(), "same pending registering".into(), Live, &[]),
-        ("changed ready ready".into(), format!("same {rejected}"), Live, &["note token-rejected b"]),
-        (format!("changed {rejected}"), "same ready ready".into(), Failing, &["fault token-rejected a"]),
+        ("changed serves ready ready".into(), "same idle pending registering".into(), Live, &[]),
+        ("changed serves ready ready".into(), format!("same {rejected}"), Live, &["note token-rejected b"]),
         (
             format!("changed {rejected}"),
-            "changed pending registering".into(),
+            "same serves ready ready".into(),
+            Failing,
+            &["fault token-rejected a"],
+        ),
+        (
+            format!("changed {rejected}"),
+            "changed idle pending registering".into(),
             UnderWay,
             &["fault pending b", "fault token-rejected a"],
         ),
         (
-            "changed failed serves with its earlier values; bad template: x".into(),
-            "same ready ready".into(),
+            "changed serves bad-template x".into(),
+            "same serves ready ready".into(),
             Failing,
             &["fault bad-template a"],
         ),
@@ -70,7 +75,8 @@ fn only_a_changed_runner_is_waited_for_or_can_fail_the_wait() {
 
 #[test]
 fn a_lowered_concurrent_succeeds_with_a_note_and_bad_globals_fail() {
-    let holding = ALL_READY.replace("changed ready ready", "changed pending registering") + "holding 2\n";
+    let holding =
+        ALL_READY.replace("changed serves ready ready", "changed idle pending registering") + "holding 2\n";
     assert_judged(&Objects::new(&[&holding]), Live, &["note holding", "note pending a"]);
     let globals = format!("globals bad template: gitlab-runner cannot read concurrent\n{ALL_READY}");
     assert_judged(&Objects::new(&[&globals]), Failing, &["fault bad-globals"]);
@@ -97,8 +103,9 @@ fn an_old_pod_counts_until_it_is_told_to_stop() {
 
 #[test]
 fn a_new_pod_that_cannot_serve_fails_the_wait_while_the_old_one_stays() {
-    let mut objects =
-        Objects::new(&[&ALL_READY.replace("changed ready ready", "changed failed no token: $X is missing")]);
+    let mut objects = Objects::new(&[
+        &ALL_READY.replace("changed serves ready ready", "changed idle missing no token: $X is missing")
+    ]);
     objects.pods.push((pod("old", "t1"), ALL_READY.replace("r2", "r1")));
     assert_judged(&objects, Failing, &["fault missing-key a", "fault rollout"]);
 }
@@ -119,17 +126,4 @@ fn a_pod_that_does_not_start_is_waited_for_until_the_rollout_stalls() {
     assert_judged(&objects, UnderWay, &["fault no-pod", "fault rollout"]);
 
     assert_judged(&Objects::new(&[]), Failing, &["fault no-pod"]);
-}
-
-#[test]
-fn a_manager_of_the_first_release_is_judged_by_check_ready() {
-    for (states, stage) in [
-        ("registration has not begun", UnderWay),
-        ("a: ready\nb: ready", Live),
-        ("a: ready\nb: rejected: no", Failing),
-    ] {
-        let mut objects = Objects::new(&[&format!("check-ready\n{states}\n")]);
-        objects.config_map = json!({"data": {"runnermux.settings": "parallel 4\nrunner a\nrunner b\n"}});
-        assert_eq!(judge(&objects.manager(), &Expected::Anything).stage, stage, "{states}");
-    }
 }

@@ -85,7 +85,7 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
         config_map.get("data").and_then(|data| data.get(key)).filter(|text| text.as_str().is_some())
     };
     let span = deployment.at("metadata.name").map_or(deployment.span, Node::place);
-    if data("runnermux.settings").is_some() {
+    if data(crate::pod::settings::KEY).is_some() {
         let help = "run runnermux once, on the chart's own output";
         return Err(Diagnostic::new(
             Id::AlreadyRendered,

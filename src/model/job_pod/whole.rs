@@ -155,3 +155,16 @@ fn drop_by_default(container: &mut Node) {
 pub fn is_default(path: &str, value: &Node) -> bool {
     path.ends_with("].securityContext.capabilities.drop") && value.items() == [Node::from(DROPPED_BY_DEFAULT)]
 }
+
+/// The keys with a word in place of each job variable, so that the pod is valid as it stands.
+pub fn with_stand_ins(node: &Node, key: &str) -> Node {
+    let mut shown = node.clone();
+    if let Some(text) = node.as_str().filter(|text| crate::base::units::is_opaque(text) && key != "command") {
+        shown = if text.starts_with('/') { "/job-variable" } else { "job-variable" }.into();
+    } else if node.is_map() {
+        shown.map_mut().iter_mut().for_each(|(key, value)| *value = with_stand_ins(value, key));
+    } else if node.is_list() {
+        shown.list_mut().iter_mut().for_each(|item| *item = with_stand_ins(item, key));
+    }
+    shown
+}

@@ -80,7 +80,7 @@ fn runners_are_added_changed_and_removed(shell: Shell) {
     );
     assert_has(
         &live.report(),
-        "runner a same ready ready\nrunner b changed ready ready\nrunner c changed ready ready\n",
+        "runner a same serves ready ready\nrunner b changed serves ready ready\nrunner c changed serves ready ready\n",
     );
 
     live.change(json!({"runners": [runner("c", 3)]}));

@@ -1,10 +1,16 @@
 //! What `render` writes is read back as what the files meant.
 
-use super::*;
+use serde_json::{Value, json};
+
 use crate::cli::inputs::Inputs;
 use crate::cli::render;
+use crate::cluster::doctor::deployed::runners;
+use crate::cluster::doctor::facts::{Deployed, JobPod, Jobs, Token};
+use crate::cluster::json::{items, text};
+use crate::cluster::manager::Manager;
+use crate::pod::mounts::StoredKey;
 
-const CHART: &str = include_str!("../../../../examples/manifests.yaml");
+const CHART: &str = include_str!("../../../examples/manifests.yaml");
 
 /// Renders a RunnerSet's `spec` into the example chart, with further variables for the manager.
 fn deploy(spec: Value, variables: Value) -> Vec<Deployed> {
@@ -79,14 +85,14 @@ fn every_key_that_a_runner_needs_is_found() {
     let spec = json!({"runners": [{"name": "a", "secrets": secrets, "ca": {"configMap": "authority", "key": "ca.crt"}}]});
     let [runner] = &deploy(spec, json!([]))[..] else { panic!() };
     assert!(
-        matches!(&runner.token, Token::Key(key) if *key == Key::in_secret("runner-gitlab-runner-tokens", "a"))
+        matches!(&runner.token, Token::Key(key) if *key == StoredKey::in_secret("runner-gitlab-runner-tokens", "a"))
     );
     let expected = [
         "the key `token` of the Secret `npm`",
         "the key `key` of the Secret `s3`",
         "the key `ca.crt` of the ConfigMap `authority`",
     ];
-    assert_eq!(Vec::from_iter(runner.keys.iter().map(Key::to_string)), expected);
+    assert_eq!(Vec::from_iter(runner.keys.iter().map(StoredKey::to_string)), expected);
     assert_eq!(job(runner).namespace, "ci");
 }
 

@@ -1,7 +1,14 @@
 //! The scripts that run in the manager pod. They are the same bytes for every user.
 
+use super::mounts::STATE;
+
+/// The pod's variables that `register` turns into settings, in the order in which the pod reads them.
+pub const VARIABLE_NAMES: &str = include_str!("../../lib/pod/runnermux-variables.txt");
+/// The variable that tells the scripts the checksum of their own pod template.
+pub const POD_TEMPLATE_VARIABLE: &str = "RUNNERMUX_POD_TEMPLATE";
+
 /// Each script's ConfigMap key, and its text.
-pub(super) const SCRIPTS: &[(&str, &str)] = &[
+pub const SCRIPTS: &[(&str, &str)] = &[
     ("check-live", include_str!("../../lib/pod/check-live.sh")),
     ("check-ready", include_str!("../../lib/pod/check-ready.sh")),
     ("register-the-runner", include_str!("../../lib/pod/register-the-runner.sh")),
@@ -17,5 +24,10 @@ pub(super) const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-stop", include_str!("../../lib/pod/runnermux-stop.sh")),
     ("runnermux-supervisor", include_str!("../../lib/pod/runnermux-supervisor.sh")),
     ("runnermux-toml", include_str!("../../lib/pod/runnermux-toml.sh")),
-    ("runnermux-variables", super::variables::NAMES),
+    ("runnermux-variables", VARIABLE_NAMES),
 ];
+
+/// A script's path in the pod. The kubelet updates the ConfigMap under a running pod, so it runs copies.
+pub fn copy_of(script: &str) -> String {
+    format!("{STATE}/scripts/{script}")
+}

@@ -2,33 +2,32 @@
 
 use serde_json::{Value, json};
 
+use super::diagnosis::{Diagnosis, RunnerDiagnosis};
+use super::job::Job;
 use crate::base::table::columns;
-use crate::cli::findings::{self, Printout, count};
-use crate::cluster::doctor::diagnosis::{Diagnosis, RunnerDiagnosis};
-use crate::cluster::doctor::job::Job;
-use crate::cluster::finding::{Finding, Id};
+use crate::cluster::finding::{ClusterFinding, Id};
 use crate::cluster::manager::Manager;
+use crate::cluster::printout::{self, Printout, count};
 use crate::model::in_gitlab::InGitLab;
 
-/// `last_line` says why GitLab was not asked, if it was not.
-pub fn printout(diagnoses: &[Diagnosis], job: Option<&Job>, last_line: Option<&str>) -> Printout {
+pub fn printout(diagnoses: &[Diagnosis], job: Option<&Job>) -> Printout {
     let mut printout = Printout::default();
     let mut pages = Vec::new();
     for diagnosis in diagnoses {
         let findings = diagnosis.all_findings();
-        printout.failed |= findings.iter().any(Finding::is_fault);
+        printout.failed |= findings.iter().any(ClusterFinding::is_fault);
         printout.managers.push(to_json(diagnosis, &findings));
         pages.extend([without_names_of_all(diagnosis, &findings), expiries(diagnosis)]);
         pages.extend(job.map(|job| verdicts(diagnosis, job)));
         pages.push(summary(diagnosis, &findings));
     }
     pages.retain(|page| !page.is_empty());
-    printout.stdout = pages.join("\n") + &last_line.map(findings::line).unwrap_or_default();
+    printout.stdout = pages.join("\n");
     printout
 }
 
 /// Draws the findings. A check that could be made for no runner says nothing about any, so it names none.
-fn without_names_of_all(diagnosis: &Diagnosis, findings: &[Finding]) -> String {
+fn without_names_of_all(diagnosis: &Diagnosis, findings: &[ClusterFinding]) -> String {
     let mut findings = findings.to_vec();
     for finding in findings.iter_mut().filter(|finding| finding.id == Id::NotChecked) {
         let has_it = |runner: &RunnerDiagnosis| runner.findings.iter().any(|own| own.cause == finding.cause);
@@ -36,11 +35,11 @@ fn without_names_of_all(diagnosis: &Diagnosis, findings: &[Finding]) -> String {
             finding.runner = None;
         }
     }
-    findings::draw(&findings)
+    printout::draw(&findings)
 }
 
 fn table<const N: usize>(heading: &str, rows: &[[String; N]]) -> String {
-    if rows.is_empty() { String::new() } else { findings::line(heading) + &columns(rows, 40) }
+    if rows.is_empty() { String::new() } else { printout::line(heading) + &columns(rows, 40) }
 }
 
 fn expiries(diagnosis: &Diagnosis) -> String {
@@ -66,12 +65,15 @@ fn verdicts(diagnosis: &Diagnosis, job: &Job) -> String {
     table(&format!("Who takes {job}:"), &rows)
 }
 
-fn summary(diagnosis: &Diagnosis, findings: &[Finding]) -> String {
+fn summary(diagnosis: &Diagnosis, findings: &[ClusterFinding]) -> String {
     let Some(manager) = &diagnosis.manager else { return String::new() };
-    let faulty =
-        diagnosis.runners.iter().filter(|runner| runner.findings.iter().any(Finding::is_fault)).count();
+    let faulty = diagnosis
+        .runners
+        .iter()
+        .filter(|runner| runner.findings.iter().any(ClusterFinding::is_fault))
+        .count();
     let result = match faulty {
-        0 if findings.iter().any(Finding::is_fault) => "found the faults above".to_owned(),
+        0 if findings.iter().any(ClusterFinding::is_fault) => "found the faults above".to_owned(),
         0 => "found no fault".to_owned(),
         _ => format!("found faults in {faulty}"),
     };
@@ -84,7 +86,7 @@ fn summary(diagnosis: &Diagnosis, findings: &[Finding]) -> String {
     format!("{manager}: looked at {runners} in {pods}, and {result}.{gaps}\n")
 }
 
-fn to_json(diagnosis: &Diagnosis, findings: &[Finding]) -> Value {
+fn to_json(diagnosis: &Diagnosis, findings: &[ClusterFinding]) -> Value {
     let manager = diagnosis.manager.as_ref();
     let runner = |runner: &RunnerDiagnosis| {
         let deployed = &runner.facts.deployed;
@@ -92,7 +94,7 @@ fn to_json(diagnosis: &Diagnosis, findings: &[Finding]) -> Value {
         json!({
             "name": deployed.name,
             "slug": deployed.slug,
-            "pods": manager.map(|manager| findings::states(manager, &deployed.slug)),
+            "pods": manager.map(|manager| printout::states(manager, &deployed.slug)),
             "id": if let Some(InGitLab::Accepted { id, .. }) = runner.facts.gitlab { Some(id) } else { None },
             "tokenExpiresAt": runner.token_expires_at.map(|at| format!("{at:.0}")),
             "tags": filter.map(|filter| &filter.tags),

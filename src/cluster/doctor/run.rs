@@ -1,0 +1,169 @@
+//! `runnermux doctor`: gather what the cluster and GitLab know of each runner, and have it judged.
+
+use jiff::Timestamp;
+
+use super::diagnosis::Diagnosis;
+use super::facts::{Credential, Examined};
+use super::gather::Examiner;
+use super::job::Job;
+use super::judge::Judge;
+use super::{deployed, print, roles, tenants};
+use crate::base::diagnostic::suggest;
+use crate::base::secrets::Redacted;
+use crate::base::url::GitLabUrl;
+use crate::base::workers::Workers;
+use crate::cluster::finding::{ClusterFinding, Id};
+use crate::cluster::kubectl::Kubectl;
+use crate::cluster::lookup::Lookup;
+use crate::cluster::manager::Manager;
+use crate::cluster::printout::Printout;
+use crate::cluster::subject::{self, Subject};
+use crate::model::in_gitlab::{InGitLab, JobFilter};
+use crate::model::{Runner, TokenSource};
+
+const RIGHTS: &str = "in the manager's namespace, `doctor` needs at least `get` and `list` on deployments, `get` on configmaps \
+    and `list` on pods; it names any further right as it misses it";
+
+/// The runners that the files name. With none, the chart's one runner stands in their fleet.
+fn declared(subject: &Subject) -> &[Runner] {
+    subject.fleet.as_ref().filter(|fleet| !fleet.is_stock).map_or(&[], |fleet| &fleet.runners)
+}
+
+/// Leaves the managers that have this runner, deployed or in the files, and those that are absent.
+fn keep_managers_of(
+    wanted: &str,
+    lookups: &mut Vec<(&Subject, Result<Box<Manager>, ClusterFinding>)>,
+) -> Result<(), String> {
+    let mut all_names = std::collections::BTreeSet::new();
+    lookups.retain(|(subject, lookup)| {
+        let Ok(manager) = lookup else { return true };
+        let deployed = manager.settings.runners.iter().map(|runner| (runner.title(), &runner.slug));
+        let in_files = declared(subject).iter().map(|runner| (&*runner.name.value, &runner.slug));
+        let names: Vec<_> = deployed.chain(in_files).collect();
+        all_names.extend(names.iter().map(|(name, _)| (*name).to_owned()));
+        let mut left_out =
+            subject.fleet.iter().flat_map(|fleet| &fleet.tenants).flat_map(|tenant| &tenant.left_out);
+        names.iter().any(|(name, slug)| *name == wanted || *slug == wanted)
+            || left_out.any(|claim| claim.runner.as_deref() == Some(wanted))
+    });
+    if lookups.is_empty() {
+        let help =
+            suggest(wanted, all_names.iter().map(String::as_str), "`runnermux check` lists the runners");
+        return Err(format!("no runner is called `{wanted}`; {help}"));
+    }
+    Ok(())
+}
+
+pub(crate) struct Doctor<'a> {
+    pub kubectl: &'a Kubectl,
+    pub workers: Workers,
+    pub gitlab: Option<GitLab>,
+    /// The name or slug of the one runner to look at.
+    pub only: Option<&'a str>,
+    /// The job to find a runner for.
+    pub job: Option<Job>,
+}
+
+impl Doctor<'_> {
+    pub(crate) fn run(&self, subjects: &[Subject]) -> Result<Printout, String> {
+        let mut lookups = Vec::new();
+        for subject in subjects {
+            match self.kubectl.find_manager(&subject.target) {
+                Ok(Lookup::Found(manager)) => lookups.push((subject, Ok(manager))),
+                Ok(Lookup::Absent(finding)) => lookups.push((subject, Err(finding))),
+                Ok(Lookup::Ambiguous(names)) => return Err(subject::ambiguous(&names)),
+                Err(failure) => return Err(subject::cannot_ask(&failure, RIGHTS)),
+            }
+        }
+        if let Some(wanted) = self.only {
+            keep_managers_of(wanted, &mut lookups)?;
+        }
+        let mut diagnoses = Vec::new();
+        for (subject, lookup) in lookups {
+            diagnoses.push(match lookup {
+                Ok(manager) => self.examine(subject, *manager),
+                Err(absence) => self.examine_absence(subject, absence),
+            });
+        }
+        if let Some(job) = &self.job {
+            job.offer(&mut diagnoses);
+        }
+        Ok(print::printout(&diagnoses, self.job.as_ref()))
+    }
+
+    fn is_wanted(&self, name: &str, slug: &str) -> bool {
+        self.only.is_none_or(|wanted| wanted == name || wanted == slug)
+    }
+
+    fn examine(&self, subject: &Subject, mut manager: Manager) -> Diagnosis {
+        self.kubectl.read_reports(&mut manager, &self.workers, |_| true);
+        let mut runners = deployed::runners(&manager);
+        let mut findings = Vec::new();
+        if self.only.is_none() {
+            findings = roles::find_unused(self.kubectl, manager.namespace(), Some((&manager, &runners)));
+        }
+        runners.retain(|runner| self.is_wanted(&runner.name, &runner.slug));
+
+        let examiner = Examiner { kubectl: self.kubectl, workers: &self.workers, manager: &manager };
+        let mut examined = examiner.examine(runners);
+        if let Some(gitlab) = &self.gitlab {
+            let answers = self.workers.map("Asking GitLab", &examined, |runner| gitlab.ask_about(runner));
+            for (runner, answer) in examined.iter_mut().zip(answers) {
+                runner.gitlab = answer;
+            }
+        }
+        for written in
+            declared(subject).iter().filter(|runner| self.is_wanted(&runner.name.value, &runner.slug))
+        {
+            match examined.iter_mut().find(|runner| runner.deployed.slug == written.slug) {
+                Some(runner) if matches!(*written.token, TokenSource::Managed(..)) => {
+                    runner.declared = Some(JobFilter::declared(&written.gitlab));
+                }
+                Some(_) => {}
+                None => {
+                    let fault =
+                        Id::NotDeployed.fault("it is in the files, but not in the cluster", "deploy them");
+                    findings.push(fault.about(&written.name.value));
+                }
+            }
+        }
+        if let Some(fleet) = &subject.fleet {
+            findings.extend(tenants::examine(self.kubectl, &self.workers, fleet, self.only));
+        }
+
+        let nodes = examiner.nodes();
+        let judge = Judge { manager: &manager, nodes: &nodes, now: Timestamp::now() };
+        let mut all = judge.manager(&subject.expected);
+        let runners = examined.into_iter().map(|runner| judge.diagnose(runner)).collect();
+        all.extend(findings);
+        Diagnosis { target: subject.target.clone(), manager: Some(manager), findings: all, runners }
+    }
+
+    /// An uninstalled release leaves its generated Roles behind.
+    fn examine_absence(&self, subject: &Subject, absence: ClusterFinding) -> Diagnosis {
+        let mut findings = vec![absence];
+        if let Some(namespace) = subject.target.namespace.as_deref().filter(|_| self.only.is_none()) {
+            findings.extend(roles::find_unused(self.kubectl, namespace, None));
+        }
+        Diagnosis { target: subject.target.clone(), manager: None, findings, runners: Vec::new() }
+    }
+}
+
+/// The GitLab for which the user has given an access token.
+pub(crate) struct GitLab {
+    /// Its address, and its aliases.
+    pub addresses: Vec<GitLabUrl>,
+    pub inspect: Box<dyn Fn(&Redacted) -> InGitLab + Sync>,
+}
+
+impl GitLab {
+    /// A runner's token goes only to the GitLab that its manager sends it to.
+    fn ask_about(&self, runner: &Examined) -> Option<InGitLab> {
+        let Credential::Token(_, token) = &runner.credential else { return None };
+        Some(match runner.deployed.url.as_deref().map(GitLabUrl::parse) {
+            Some(Ok(url)) if self.addresses.contains(&url) => (self.inspect)(token),
+            Some(_) => InGitLab::Unknown("its `url` is not that of --gitlab-url; if both lead to one GitLab, pass it with --gitlab-alias".into()),
+            None => InGitLab::Unknown("only the manager's pod knows its `url`".into()),
+        })
+    }
+}

@@ -1,0 +1,30 @@
+//! The manager that `wait` or `doctor` is asked about, and the errors for when it cannot be looked at.
+
+use super::kubectl::Failure;
+use super::lookup::Target;
+use super::rollout::Expected;
+use crate::base::diagnostic::quoted_list;
+use crate::model::Fleet;
+
+/// One manager to look at.
+pub struct Subject {
+    pub target: Target,
+    pub expected: Expected,
+    /// `None` if no file was given.
+    pub fleet: Option<Fleet>,
+}
+
+pub fn ambiguous(names: &[String]) -> String {
+    format!("the namespace has several managers; pass --deployment with one of {}", quoted_list(names))
+}
+
+/// The error for a cluster that cannot be asked. `rights` are all that the command needs.
+pub fn cannot_ask(failure: &Failure, rights: &str) -> String {
+    let cause = match failure {
+        Failure::Forbidden(reason) => format!("kubectl's user has too few rights: {reason}"),
+        Failure::Other(reason) => {
+            format!("cannot reach the cluster: {reason}\n  check KUBECONFIG, or pass --kube-context")
+        }
+    };
+    format!("{cause}\n  {rights}")
+}

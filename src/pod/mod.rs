@@ -1,0 +1,15 @@
+//! The contract with the scripts in `lib/pod`. No other module knows how the two sides write to each other.
+//!
+//! | File | What it has |
+//! |---|---|
+//! | `scripts` | The scripts themselves, and the commands that run them |
+//! | `mounts` | The pod's volumes, and the path at which it finds a key of a Secret |
+//! | `settings` | `runnermux.settings`, and the names of our other entries in the ConfigMap |
+//! | `markers` | The comments in a template that the pod replaces with secrets |
+//! | `report` | What a pod says of itself and of each runner |
+
+pub mod markers;
+pub mod mounts;
+pub mod report;
+pub mod scripts;
+pub mod settings;

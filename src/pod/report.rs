@@ -1,0 +1,149 @@
+//! What a manager pod says of itself. `lib/pod/runnermux-status.sh` writes it, as lines of `keyword value`.
+
+use std::collections::BTreeMap;
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::mounts::{STATE, StoredKey};
+use super::settings::first_word;
+use crate::base::secrets::quote;
+
+/// A report's first line. The number rises when a line changes its meaning.
+const FORMAT: &str = "format 1";
+
+/// Prints the report, or nothing in a pod that is only starting.
+pub fn command() -> String {
+    format!("cat {STATE}/run/report 2>/dev/null || true")
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct PodReport {
+    /// The settings that every new job gets.
+    pub revision: Option<String>,
+    /// A lowered `concurrent`, while it waits for jobs to end.
+    pub holding: Option<String>,
+    /// Why the new global settings could not load.
+    pub globals: Option<String>,
+    /// By slug.
+    pub runners: BTreeMap<String, State>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct State {
+    /// Whether the pod's revision changed this runner. In a new pod, every runner has changed.
+    pub changed: bool,
+    /// Whether it asks GitLab for jobs and is accepted, if only with its earlier values.
+    pub serves: bool,
+    pub code: Code,
+    /// As `check-ready` prints it. It is for people, so nothing may rest on its words.
+    pub text: String,
+    /// What `register` learned of the token's expiry, for a runner that registers.
+    pub expiry: Option<Timestamp>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Code {
+    Ready,
+    /// GitLab has not answered it yet.
+    Pending,
+    /// The key of its token or of a secret is not in the pod.
+    Missing,
+    /// Such a key holds what it cannot use.
+    BadValue,
+    Rejected,
+    Unreachable,
+    BadTemplate,
+    Failed,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Outcome {
+    Ready,
+    Pending,
+    Failed,
+}
+
+impl PodReport {
+    /// Reads what [`command`] printed. `None` if the pod's scripts are of another version.
+    pub fn parse(text: &str) -> Option<Self> {
+        let mut report = Self::default();
+        if text.lines().next().is_some_and(|first| first != FORMAT) {
+            return None;
+        }
+        for (keyword, rest) in text.lines().map(first_word) {
+            let (slug, of_runner) = first_word(rest);
+            match keyword {
+                "revision" if rest != "none" => report.revision = Some(rest.into()),
+                "holding" => report.holding = Some(quote(rest, &[])),
+                "globals" => report.globals = Some(quote(rest, &[])),
+                "runner" => _ = report.runners.insert(slug.into(), State::parse(of_runner)?),
+                "expires" => report.runners.get_mut(slug)?.expiry = of_runner.parse().ok(),
+                _ => {}
+            }
+        }
+        Some(report)
+    }
+}
+
+impl State {
+    /// Reads `changed|same serves|idle CODE TEXT`.
+    fn parse(line: &str) -> Option<Self> {
+        let mut words = line.splitn(4, ' ');
+        let (changed, serves) = (words.next()? == "changed", words.next()? == "serves");
+        let code = match words.next()? {
+            "ready" => Code::Ready,
+            "pending" => Code::Pending,
+            "missing" => Code::Missing,
+            "bad-value" => Code::BadValue,
+            "rejected" => Code::Rejected,
+            "unreachable" => Code::Unreachable,
+            "bad-template" => Code::BadTemplate,
+            _ => Code::Failed,
+        };
+        Some(Self { changed, serves, code, text: quote(words.next().unwrap_or_default(), &[]), expiry: None })
+    }
+
+    pub fn outcome(&self) -> Outcome {
+        match self.code {
+            Code::Ready => Outcome::Ready,
+            Code::Pending => Outcome::Pending,
+            _ => Outcome::Failed,
+        }
+    }
+
+    pub fn serves_with_earlier_values(&self) -> bool {
+        self.serves && self.code != Code::Ready
+    }
+
+    /// The text, with each key called by its name. The pod knows a key only as a file.
+    pub fn text_with_key_names(&self) -> String {
+        let named = |word: &str| StoredKey::at_path(word).map_or(word.to_owned(), |key| key.to_string());
+        Vec::from_iter(self.text.split(' ').map(named)).join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_state_rests_on_its_code_and_unknown_lines_are_passed_over() {
+        let text = "format 1\nrunner a same serves ready rejected\nexpires a 2027-01-02T03:04:05Z\nlater 1\n\
+                    runner b changed idle missing no /runnermux/secrets/tokens/b\nrevision r1\nholding 2\n";
+        let report = PodReport::parse(text).unwrap();
+        assert_eq!((report.revision.as_deref(), report.holding.as_deref()), (Some("r1"), Some("2")));
+        let [a, b] = [&report.runners["a"], &report.runners["b"]];
+        assert_eq!((a.changed, a.code, a.expiry), (false, Code::Ready, "2027-01-02T03:04:05Z".parse().ok()));
+        assert_eq!((b.changed, b.code), (true, Code::Missing));
+        assert_eq!(b.text_with_key_names(), "no the key `b` of the Secret `tokens`");
+    }
+
+    #[test]
+    fn a_starting_pod_has_no_revision_and_another_format_is_not_guessed_at() {
+        assert_eq!(PodReport::parse("").unwrap().revision, None);
+        assert_eq!(PodReport::parse("format 1\nrevision none\n").unwrap().revision, None);
+        assert!(PodReport::parse("runner a same ready ready\nrevision r1\n").is_none());
+    }
+}
