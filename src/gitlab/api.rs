@@ -221,7 +221,7 @@ impl Client {
 
     /// Repeated only when GitLab certainly did nothing. See `Error::may_have_had_effect`.
     pub(super) fn create(&self, scope: &Scope, settings: &Settings) -> Result<Issued, Error> {
-        let mut body = Value::Object(settings.changes_from(None).1);
+        let mut body = Value::Object(settings.body(None));
         let (kind, id) = match scope {
             Scope::Instance => ("instance", None),
             Scope::Group(id) => ("group", id.parse::<u64>().ok()),
@@ -237,7 +237,7 @@ impl Client {
 
     /// Sends the settings that differ, if any do.
     pub(super) fn update(&self, runner: &Existing, settings: &Settings) -> Result<(), Error> {
-        let (_, body) = settings.changes_from(Some(&runner.settings));
+        let body = settings.body(Some(&runner.settings));
         if body.is_empty() {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use super::mark::Mark;
 use super::observe::Actual;
 use super::secret::{Contents, Record};
 use super::settings::Settings;
-use crate::model::{Runner, Scope};
+use crate::model::{Fleet, Runner, Scope};
 
 #[derive(Default)]
 pub(super) struct Changes {
@@ -42,13 +42,13 @@ pub(super) struct Step {
     /// Whether only `--adopt` makes the existing runner the fleet's.
     pub is_adopted: bool,
     pub settings: Settings,
-    /// The settings that differ, apart from the proof that comes with a new token.
     pub differences: Vec<&'static str>,
     /// The restrictions that were set in GitLab, and stay.
-    pub kept: Vec<String>,
+    pub kept: BTreeSet<String>,
     pub renewal: Option<Renewal>,
     pub record: Record,
-    /// Whether the stored record is missing, or names the wrong runner, GitLab or environment.
+    /// Whether the stored record is missing or names the wrong runner, GitLab or environment, or
+    /// nothing but the mark must change.
     pub record_is_stale: bool,
 }
 
@@ -106,6 +106,7 @@ impl Failure {
 
 /// Everything that the changes are worked out from.
 pub(super) struct Situation<'a> {
+    pub fleet: &'a Fleet,
     pub identity: &'a Identity,
     pub secret: &'a Contents,
     pub actual: &'a Actual,
@@ -193,15 +194,20 @@ impl Situation<'_> {
         }
 
         let mut record = self.record(wanted, id, stored);
-        let by_hand = self.restrictions_by_hand(slug, existing, stored);
-        let (mut settings, kept) = Settings::wanted(wanted, &by_hand, record.mark(slug));
-        let differences = existing.map(|runner| settings.changes_from(Some(&runner.settings)).0);
         let renewal = id.and_then(|id| self.renewal(slug, id, record.lifetime));
         // A runner from a release that wrote no proof gets one with its next token.
         if record.proof.is_none() && (id.is_none() || renewal.is_some()) {
             record.proof = Some(self.new_proof.to_owned());
-            (settings, _) = Settings::wanted(wanted, &by_hand, record.mark(slug));
         }
+        let by_hand = self.restrictions_by_hand(slug, existing, stored);
+        let (settings, kept) =
+            Settings::wanted(wanted, self.fleet.tenant_of(wanted), &by_hand, record.mark(slug));
+        let differences = existing.map(|runner| settings.differences(&runner.settings)).unwrap_or_default();
+        let is_mark_stale =
+            differences.is_empty() && existing.is_some_and(|it| it.settings.note != settings.note);
+        let is_stored = stored.is_some_and(|stored| {
+            (stored.id, &stored.gitlab, &stored.environment) == (id, &record.gitlab, &record.environment)
+        });
         let is_unproven =
             |(runner, mark): (&Existing, &Mark)| Some(runner.id) == id && !actual.is_proven(runner.id, mark);
         Ok(Step {
@@ -212,12 +218,10 @@ impl Situation<'_> {
             existing: existing.cloned(),
             is_adopted: actual.marked(slug).any(is_unproven),
             settings,
-            differences: differences.unwrap_or_default(),
+            differences,
             kept,
             renewal,
-            record_is_stale: stored.is_none_or(|stored| {
-                (stored.id, &stored.gitlab, &stored.environment) != (id, &record.gitlab, &record.environment)
-            }),
+            record_is_stale: !is_stored || is_mark_stale,
             record,
         })
     }

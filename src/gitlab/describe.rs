@@ -66,7 +66,7 @@ fn actions(step: &Step) -> Vec<Row<'_>> {
         add("renew", &why.to_string());
     }
     if step.record_is_stale && !step.needs_token() {
-        add("record", "the Secret's record is out of date");
+        add("record", "its record or its mark is out of date");
     }
     if !step.kept.is_empty() {
         add("keep", &kept(step));
@@ -75,7 +75,7 @@ fn actions(step: &Step) -> Vec<Row<'_>> {
 }
 
 pub(super) fn kept(step: &Step) -> String {
-    format!("{}, as set in GitLab", step.kept.join(", "))
+    format!("{}, as set in GitLab", Vec::from_iter(step.kept.iter().cloned()).join(", "))
 }
 
 /// One line for each cause, however many runners it struck.

@@ -16,7 +16,7 @@ pub(super) struct Mark {
     pub slug: String,
     /// A random word that the Secret's record holds too. Earlier releases wrote none.
     pub proof: Option<String>,
-    /// The restrictions that `sync` set.
+    /// The restrictions that the files declared, and the pause of `--prune`.
     pub set: BTreeSet<String>,
 }
 

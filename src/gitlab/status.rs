@@ -134,7 +134,7 @@ fn of_managed(session: &Session) -> Result<Vec<Status>, String> {
     let (wanted, secret) = (Vec::from_iter(session::managed(fleet)), store.contents());
     let actual = &observe(session, &wanted, secret, false);
     let (now, renew_before) = (Timestamp::now(), *renew_before);
-    let situation = Situation { identity, secret, actual, now, renew_before, new_proof: "" };
+    let situation = Situation { fleet, identity, secret, actual, now, renew_before, new_proof: "" };
     let changes = situation.changes(&wanted, |_| true);
     let mut all = workers.map("Reading managers", &changes.steps, |step| of_step(client, actual, step));
     for failure in &changes.failures {

@@ -62,6 +62,7 @@ impl<'a> Plan<'a> {
         }
 
         let situation = Situation {
+            fleet,
             identity: &session.identity,
             secret: store.contents(),
             actual: &actual,

@@ -28,7 +28,7 @@ fn they_are_kept_and_reported_through_updates_renewals_and_a_change_of_scope() {
     world.group_claim("web", WEB);
     world.sync(&[]).ok();
     world.edit_runner(1, restrict);
-    let kept = "paused, protected, locked, a maximum timeout of 900 s, as set in GitLab";
+    let kept = "locked, maximumTimeout:900, paused, protected, as set in GitLab";
     assert_has(&world.unchanged_by(|| world.sync(&[]).ok()), &[&format!("keep web #1: {kept}")]);
     assert_has(&world.status(&["--exit-code"]).ok(), &[kept]);
 

@@ -102,3 +102,19 @@ fn nothing_of_a_tenant_with_a_faulty_claim_is_created_updated_or_renewed() {
     world.gitlab.revoke(&drifted.token);
     assert_has(&world.unchanged_by(|| failed(world.sync(&["--prune"]))), &["error: tenant `web`", "a.yaml"]);
 }
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_tenants_bound_moves_its_runners_timeouts_but_keeps_a_shorter_one_from_gitlab() {
+    let world = two_tenants();
+    let sync_with_bound = |seconds: u64| {
+        let web = json!({"groups": [WEB], "maxTimeout": seconds});
+        world.platform(json!({"tenants": {"web": web, "web-data": {"groups": [DATA]}}}));
+        world.sync(&[]).ok();
+        ["web-a", "web-b"].map(|name| world.runner(name).maximum_timeout.unwrap())
+    };
+    assert_eq!(sync_with_bound(3600), [3600, 3600]);
+    world.edit_runner(world.runner("web-a").id, |runner| runner.maximum_timeout = Some(900));
+    assert_eq!(sync_with_bound(7200), [900, 7200]);
+    assert_eq!(sync_with_bound(600), [600, 600]);
+}

@@ -75,14 +75,16 @@ fn tokens(world: &World) -> Vec<String> {
 
 #[test]
 #[ignore = "needs the API server"]
-fn nothing_in_gitlab_changes_and_their_runners_can_be_pruned_and_renewed() {
+fn no_runner_or_token_is_made_again_and_their_runners_can_be_pruned_and_renewed() {
     if let Some(binary) = std::env::var_os("RUNNERMUX_RECORD_WITH") {
         return record(Path::new(&binary));
     }
     for world in fleets() {
         world.status(&["--exit-code"]).ok();
-        assert_has(&world.sync(&[]).ok(), &["keep moved #2: replaced", "4 unchanged"]);
-        assert!(world.gitlab.requests().iter().all(|it| it.method == "GET" || it.path == "/runners/verify"));
+        let before = tokens(&world);
+        assert_has(&world.sync(&[]).ok(), &["keep moved #2: replaced", "record ops", "3 unchanged"]);
+        assert_eq!(tokens(&world), before);
+        assert_has(&world.runner("ops").note.unwrap(), &["runner=ops set=maximumTimeout:900,protected"]);
         world.unchanged_by(|| world.sync(&[]).ok());
 
         world.unclaim("gone");
