@@ -1,10 +1,9 @@
 # A fleet of GitLab runners for one manager pod. Fill in what is marked FILL IN, then:
 #   runnermux check -f runnermux.yaml
-# `gitlabUrl`, `rbac.create: true` and the manager's own pod stay in the chart's values.
+# `runnermux init --values` prints the chart's values, with the `extraObjects` that guard each deploy.
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  rollout: live # a change of runners restarts nothing
   global:
     concurrent: 10 # the most jobs of all runners together
   defaults: # what every runner gets, unless it says otherwise
@@ -14,6 +13,7 @@ spec:
     config: # gitlab-runner's own keys, as in config.toml
       request_concurrency: 2
       kubernetes:
+        namespace: runner-jobs # FILL IN: create it. It keeps jobs away from the manager's tokens
         image: alpine:3.22 # for jobs that name none
         cpu_request: 500m
         memory_request: 512Mi

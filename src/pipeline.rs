@@ -21,6 +21,21 @@ pub struct Outside<'a> {
     pub jsonnet: Box<dyn Evaluator>,
 }
 
+/// What a command does with the fleets. It decides how whole and how sound their input must be.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Purpose {
+    /// Only to look at them. A faulty claim is left out.
+    #[default]
+    Report,
+    /// To find every mistake. A faulty claim is an error.
+    Check,
+    /// To show what a deploy would do. It fails on a faulty claim where the deploy would.
+    Plan,
+    Deploy,
+    /// To change GitLab. A faulty claim holds up only its own tenant.
+    Sync,
+}
+
 pub struct Loaded<'a> {
     pub stream: Option<Stream>,
     /// One for each manager.
@@ -40,17 +55,23 @@ pub struct Loaded<'a> {
 pub fn load<'a>(
     request: &Request,
     options: &Options,
+    purpose: Purpose,
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
-    let Read { stream, managers, found, mut sets, empty_directories, mut passed_over, reach } =
+    let Read { stream, managers, found, mut sets, placeholders, empty_directories, mut passed_over, reach } =
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
-    let mut faults = Faults::new();
-    if !options.keeps_faulty_claims {
-        let environment = options.environment.as_deref();
-        faults = left_out::after_reading(&mut sets, &managers, environment, &outside.loader, context);
-    }
+    let environment = options.environment.as_deref();
+    let leaves_out = match purpose {
+        Purpose::Check => false,
+        Purpose::Plan | Purpose::Deploy => left_out::is_chosen(&sets, &managers, environment),
+        Purpose::Report | Purpose::Sync => true,
+    };
+    let mut faults = leaves_out
+        .then(|| left_out::after_reading(&mut sets, &managers, environment, &outside.loader, context));
+    // Then a file that could not be read may be the one that seems to be missing.
+    let is_all_read = context.report.errors() == 0;
 
     let (mut fleets, mut files) = (Vec::new(), Vec::new());
     if !managers.is_empty() || !found.is_empty() || !sets.is_empty() {
@@ -58,11 +79,16 @@ pub fn load<'a>(
             resolve::assign(managers, found, sets, options, context).into_iter().zip(0..)
         {
             context.report.manager = Some(index);
-            fleets.push(checked_fleet(&mut input, options, &mut faults, context));
+            let fleet = checked_fleet(&mut input, options, faults.as_mut(), context);
+            refuse_partial_input(&fleet, &input, request, purpose, &outside.loader, &mut context.report);
+            fleets.push(fleet);
             files.push(resolve::without_release(input));
         }
         context.report.manager = None;
         check::across_managers(&fleets, &mut context.report);
+        if is_all_read {
+            check::missing_input::runners(&fleets, &placeholders, &mut context.report);
+        }
     } else if context.report.errors() == 0 && empty_directories.is_empty() {
         let help = "name it with `-f`, or the rendered chart with `--manifests`";
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
@@ -81,14 +107,26 @@ pub fn load<'a>(
 }
 
 /// Resolves and checks one manager's fleet, and again without them if some of the tenants' claims are faulty.
-fn checked_fleet(input: &mut Input, options: &Options, faults: &mut Faults, context: &mut Context) -> Fleet {
-    let mut fleet = loop {
+/// `faults` is `None` if no claim is to be left out.
+fn checked_fleet(
+    input: &mut Input,
+    options: &Options,
+    faults: Option<&mut Faults>,
+    context: &mut Context,
+) -> Fleet {
+    let resolve_and_check = |input: &Input, context: &mut Context| {
         let fleet = resolve::fleet(input, options, context);
         check::run(&fleet, input, &context.sources, &mut context.report);
-        if options.keeps_faulty_claims || !left_out::after_checking(input, &fleet, faults, context) {
-            break fleet;
+        if fleet.leaves_out_faulty_claims() {
+            render::refuse_claims_that_do_not_fit(&fleet, &mut context.report);
         }
+        fleet
     };
+    let mut fleet = resolve_and_check(input, context);
+    let Some(faults) = faults else { return fleet };
+    while left_out::after_checking(input, &fleet, faults, context) {
+        fleet = resolve_and_check(input, context);
+    }
     for tenant in &mut fleet.tenants {
         tenant.left_out = faults.remove(&tenant.name.value).unwrap_or_default();
     }
@@ -100,6 +138,35 @@ fn checked_fleet(input: &mut Input, options: &Options, faults: &mut Faults, cont
         ));
     }
     fleet
+}
+
+fn refuse_partial_input(
+    fleet: &Fleet,
+    input: &Input,
+    request: &Request,
+    purpose: Purpose,
+    loader: &Loader<'_>,
+    report: &mut Report,
+) {
+    let changes_something = matches!(purpose, Purpose::Deploy | Purpose::Sync);
+    if changes_something {
+        check::missing_input::environment(fleet, input, report);
+    }
+    if !request.claims.is_empty() {
+        check::missing_input::directories_of_tenants(fleet, loader, report);
+    } else if changes_something || (purpose == Purpose::Check && request.manifests.is_some()) {
+        check::missing_input::claims(fleet, input, report);
+    }
+    // Another manager of this run has chosen to leave claims out.
+    if matches!(purpose, Purpose::Deploy | Purpose::Plan) && !fleet.leaves_out_faulty_claims() {
+        for tenant in fleet.tenants.iter().filter(|tenant| !tenant.left_out.is_empty()) {
+            let help = "correct it, or set `faultyClaims: leaveOut` for this manager too";
+            report.push(
+                Diagnostic::new(Id::ClaimLeftOut, tenant.name.span, "the tenant has a faulty claim", help)
+                    .into_error(),
+            );
+        }
+    }
 }
 
 fn refuse_config_override(managers: &[Input], report: &mut Report) {

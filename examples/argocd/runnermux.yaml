@@ -7,7 +7,7 @@ spec:
   defaults:
     token: {secret: runner-tokens}
     config:
-      kubernetes: {image: "alpine:3.22", memory_limit: 2Gi}
+      kubernetes: {namespace: ci-jobs, image: "alpine:3.22", memory_limit: 2Gi}
   runners:
     - {name: amd64, arch: amd64}
     - {name: arm64, arch: arm64, config: {limit: 4, kubernetes: {namespace: ci-arm64}}}

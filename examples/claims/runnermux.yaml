@@ -8,17 +8,13 @@ spec:
     namespace: ci # the manager's, so that `sync` needs no manifests
   managed:
     owner: platform # marks this fleet's runners in GitLab
-  rollout: live # a new claim restarts nothing
   global:
     concurrent: 30 # the sum of the tenants' maxJobs, so that each is sure of its own
-  manager:
-    terminationGracePeriodSeconds: 14400 # the longest maxTimeout, so that a new manager pod ends no job
   defaults:
     config:
       request_concurrency: 2
       kubernetes: {image: "alpine:3.22"}
   enforced: # no claim can undo these
-    jobs: {dropLimits: false}
     config:
       kubernetes: {privileged: false}
   profiles:

@@ -3,3 +3,6 @@ rbac:
   create: true
 serviceAccount:
   create: true
+# runnermux takes this out, so a deploy that lacks runnermux or its runners fails.
+extraObjects:
+  - {apiVersion: runnermux/v1, kind: RunnerSet, metadata: {name: deploy-this-release-with-runnermux}, spec: {}}

@@ -1,10 +1,9 @@
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  rollout: live
   global: {concurrent: 20}
   defaults:
-    config: {request_concurrency: 4}
+    config: {request_concurrency: 4, kubernetes: {namespace: ci-jobs}}
   runners:
     - name: amd64
     - name: arm64

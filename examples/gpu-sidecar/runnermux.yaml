@@ -10,6 +10,7 @@ spec:
     - name: gpu
       pod:
         metadata:
+          namespace: ci-jobs
           labels: {team: ml, job: "${CI_JOB_ID}"}
         spec:
           tolerations:

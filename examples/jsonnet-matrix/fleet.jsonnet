@@ -14,7 +14,7 @@ function(concurrent=30) {
       function(runner) {
         name: '%(arch)s-%(size)s' % runner,
         arch: runner.arch,
-        config: { kubernetes: { image: 'alpine:3.22', memory_limit: memory[runner.size] } },
+        config: { kubernetes: { namespace: 'ci-jobs', image: 'alpine:3.22', memory_limit: memory[runner.size] } },
       }
     ),
     patches: [{ jsonnet: 'priority.jsonnet' }],

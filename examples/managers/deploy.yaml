@@ -5,4 +5,4 @@ spec:
   target: {name: deploy-gitlab-runner, namespace: ci-deploy}
   global: {concurrent: 4}
   runners:
-    - {name: deploy, use: [small]}
+    - {name: deploy, use: [small], config: {kubernetes: {namespace: ci-deploy-jobs}}}

@@ -2,7 +2,6 @@
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  rollout: live
   defaults:
     token: {secret: runner-tokens}
     config:

@@ -2,12 +2,11 @@
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  rollout: live
   global: {concurrent: 100}
   managed: {owner: ci}
   defaults:
     gitlab: {group: platform}
-    config: {request_concurrency: 2, kubernetes: {image: "alpine:3.22"}}
+    config: {request_concurrency: 2, kubernetes: {namespace: ci-jobs, image: "alpine:3.22"}}
   profiles:
     sized: {arch: "%(cpu)s", gitlab: {tags: ["%(name)s"]}, use: ["%(size)s"]}
     small: {config: {kubernetes: {cpu_request: 500m, memory_limit: 2Gi}}}

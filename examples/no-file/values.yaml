@@ -5,6 +5,7 @@ runners:
     # A section without a name is the base of all the others.
     [[runners]]
       [runners.kubernetes]
+        namespace = "ci-jobs"
         image = "alpine:3.22"
       [runners.runnermux]
         token = { secret = "runner-tokens" }
@@ -25,3 +26,6 @@ runners:
       limit = 1
       [runners.kubernetes]
         service_account = "deployer"
+# runnermux takes this out, so a deploy that lacks runnermux or its runners fails.
+extraObjects:
+  - {apiVersion: runnermux/v1, kind: RunnerSet, metadata: {name: deploy-this-release-with-runnermux}, spec: {}}

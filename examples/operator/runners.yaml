@@ -1,7 +1,7 @@
 # The operator's resources, read as they are. `runnermux import -f` turns them into a RunnerSet.
 apiVersion: gitlab.k8s.alekc.dev/v1beta2
 kind: MultiRunner
-metadata: {name: builders}
+metadata: {name: builders, namespace: ci-jobs}
 spec:
   gitlab_instance_url: https://gitlab.example.com/
   concurrent: 12
@@ -28,7 +28,7 @@ spec:
 ---
 apiVersion: gitlab.k8s.alekc.dev/v1beta1
 kind: Runner
-metadata: {name: legacy}
+metadata: {name: legacy, namespace: ci-jobs}
 spec:
   registration_config:
     token_secret: legacy-runner

@@ -1,4 +1,4 @@
-# Two architectures from one template. Try `--env prod`.
+# Two architectures from one template. Try `--env test` and `--env prod`.
 apiVersion: runnermux/v1
 kind: RunnerSet
 metadata: {name: ci}
@@ -12,6 +12,7 @@ spec:
     - {name: amd64, params: {arch: amd64}}
     - {name: arm64, params: {arch: arm64}}
   environments:
+    test: {} # the settings above, as they are
     prod:
       global: {concurrent: 40}
       # The environment's.

@@ -2,12 +2,11 @@ apiVersion: runnermux/v1
 kind: RunnerSet
 metadata: {name: ci}
 spec:
-  rollout: live
   global: {concurrent: 20}
   defaults:
     token: {secret: runner-tokens}
     config:
-      kubernetes: {image: "alpine:3.22", memory_limit: 2Gi}
+      kubernetes: {namespace: ci-jobs, image: "alpine:3.22", memory_limit: 2Gi}
   runners:
     - {name: amd64, arch: amd64}
     - {name: arm64, arch: arm64, config: {limit: 4, kubernetes: {namespace: ci-arm64}}}

@@ -19,7 +19,7 @@ pub struct Context {
 impl Context {
     /// The problems of at least this severity, ready to print and in file order.
     pub fn findings(&self, least: Severity) -> Vec<Finding<'_>> {
-        self.report.findings(|problem| problem.severity() >= least, &self.sources, &self.secrets)
+        Finding::all(&self.report, |problem| problem.severity() >= least, &self.sources, &self.secrets)
     }
 
     /// The same, less those that concern only other managers.
@@ -27,7 +27,7 @@ impl Context {
         let is_wanted = |problem: &Diagnostic| {
             problem.severity() >= least && problem.manager.is_none_or(|own| own == manager)
         };
-        self.report.findings(is_wanted, &self.sources, &self.secrets)
+        Finding::all(&self.report, is_wanted, &self.sources, &self.secrets)
     }
 
     /// Runs a step, and keeps its problem if it fails, so that the run can go on to find others.

@@ -1,5 +1,6 @@
-//! The interface for files. `cli` implements it for the disk.
+//! The interface for files, which `cli` implements for the disk, and their bytes as text.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -7,8 +8,8 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::diagnostic::{Diagnostic, Id, Result};
+use super::limits;
 use super::source::Span;
-use super::{limits, text};
 
 pub trait Files {
     /// The first `most` bytes of a file. The path `-` is standard input, and `./-` is a file.
@@ -64,7 +65,7 @@ pub fn unreadable(path: &Path, error: &io::Error, named_at: Span) -> Diagnostic 
 /// The text of a file, if it is no longer than `limit`.
 pub fn read_text(files: &dyn Files, path: &Path, limit: usize, named_at: Span) -> Result<String> {
     let bytes = files.read(path, limit + 1).map_err(|error| unreadable(path, &error, named_at))?;
-    let text = text::decode(&bytes, &name_of(path), limit)?;
+    let text = decode(&bytes, &name_of(path), limit)?;
     if text.as_bytes() != bytes {
         return Ok(text.into_owned());
     }
@@ -101,4 +102,30 @@ impl Subtrees {
     pub fn contains(&self, real: &Path) -> bool {
         real.ancestors().any(|ancestor| self.0.contains(ancestor))
     }
+}
+
+pub fn too_large(message: String) -> Diagnostic {
+    Diagnostic::general(Id::TooLarge, message, "check that the path names what you meant, or split the input")
+}
+
+/// The text in `bytes`: UTF-8, unless a byte order mark says UTF-16, as PowerShell's files do.
+pub fn decode<'a>(bytes: &'a [u8], name: &str, limit: usize) -> Result<Cow<'a, str>> {
+    if bytes.len() > limit {
+        return Err(too_large(format!("{name} is larger than {} MiB", limit >> 20)));
+    }
+    let (text, encoding, is_malformed) = encoding_rs::UTF_8.decode(bytes);
+    let line_of = |letter: char| text.split(letter).next().unwrap_or("").matches('\n').count() + 1;
+    let message = if text.contains('\0') {
+        format!("{name} has a zero byte on line {}, as UTF-16 without a byte order mark does", line_of('\0'))
+    } else if is_malformed {
+        format!("{name} is not {} text: see line {}", encoding.name(), line_of(char::REPLACEMENT_CHARACTER))
+    } else {
+        return Ok(text);
+    };
+    Err(Diagnostic::general(Id::Syntax, message, "save it as UTF-8"))
+}
+
+/// The same for a sample of a file, which may end in the middle of a letter or be no text at all.
+pub fn decode_lossy(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
 }

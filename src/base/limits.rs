@@ -15,6 +15,13 @@ pub const EXCLUSIONS: usize = 1_000;
 /// What a tenant's claim may add to the ConfigMap that all tenants share.
 pub const DIRECTORIES_OF_A_CLAIM: usize = 20;
 pub const PATH_IN_A_CLAIM: usize = 255;
+/// What each directory under `--claims` may hold. It is counted apart from the others, and from the platform's files.
+pub const FILES_OF_A_TEAM: usize = 2_000;
+pub const FILE_BYTES_OF_A_TEAM: usize = 8 * MIB;
+pub const VALUES_OF_A_TEAM: usize = 200_000;
+pub const CLAIMS_OF_A_TENANT: usize = 1_000;
+/// Of each severity. Further ones are not shown.
+pub const DIAGNOSTICS_OF_A_CLAIM_FILE: usize = 50;
 pub const RELEASES: usize = 500;
 pub const DOCUMENTS: usize = 200_000;
 pub const NESTING: usize = 100;
@@ -37,18 +44,29 @@ pub const JSONNET_TIME: Duration = Duration::from_secs(8);
 pub const JSONNET_MEMORY_BYTES: u64 = 768 << 20;
 pub const JSONNET_STACK_FRAMES: usize = 20_000;
 
-/// Counts the values that one run has read, against [`VALUES`].
-#[derive(Default)]
+/// Counts the values that have been read, by default against [`VALUES`].
+#[derive(Clone, Copy)]
 pub struct ValueBudget {
+    pub most: usize,
     spent: usize,
 }
 
+impl Default for ValueBudget {
+    fn default() -> Self {
+        Self::of(VALUES)
+    }
+}
+
 impl ValueBudget {
+    pub fn of(most: usize) -> Self {
+        Self { most, spent: 0 }
+    }
+
     pub fn spend(&mut self, values: usize) {
         self.spent += values;
     }
 
     pub fn is_exceeded(&self) -> bool {
-        self.spent > VALUES
+        self.spent > self.most
     }
 }

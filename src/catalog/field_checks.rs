@@ -1,12 +1,12 @@
 //! Values against Kubernetes' own types.
 
-use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
+use crate::base::diagnostic::{Diagnostic, Id, Report, is_one_slip, suggest};
 use crate::base::node::{Node, Value};
 use crate::base::units;
 use crate::catalog::kubernetes::Type;
 
 /// Checks a part of an object, or a patch on it. A wrong type is reported as `id`. An unknown
-/// field is only a warning, since the cluster may be newer than our table.
+/// field is only a warning, since the cluster may be newer than our table, unless it is clearly a slip.
 pub fn check_fields(node: &Node, of: Type, id: Id, report: &mut Report) {
     value(node, of, of.0, id, report);
 }
@@ -50,6 +50,11 @@ fn table(node: &Node, of: Type, id: Id, report: &mut Report) {
             value(child, inner, name, id, report);
             continue;
         }
+        let is_misplaced = matches!((of, &**name), (Type::POD_SPEC, "spec" | "metadata"))
+            || [Type::POD_SPEC, Type("Container"), Type("SecurityContext")]
+                .iter()
+                .any(|other| other.field(name).is_some());
+        let is_slip = is_misplaced || of.fields().iter().any(|field| is_one_slip(name, field.name));
         let help = match (of, &**name) {
             (Type::POD_SPEC, "spec") => {
                 "the patch starts inside the pod's `spec`: remove this level".to_owned()
@@ -72,7 +77,8 @@ fn table(node: &Node, of: Type, id: Id, report: &mut Report) {
                 format!("`{name}` is not a field of a {}", of.0),
                 help,
             )
-            .masked(),
+            .masked()
+            .loss_if(is_slip),
         );
     }
 }

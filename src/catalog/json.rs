@@ -96,6 +96,9 @@ impl Builder {
                 let mut properties: Map<String, Json> = Map::new();
                 for field in shape.fields() {
                     let schema = match field.name {
+                        "allow" => {
+                            list(choice(&Id::ALLOWABLE.iter().map(|id| id.name()).collect::<Vec<&str>>()))
+                        }
                         "ignore" => list(choice(&silenceable_ids())),
                         "defaults" | "enforced" => self.define("layer", |this| this.shape(&field.shape)),
                         "profiles" if field.has_placeholders => {

@@ -14,6 +14,8 @@ pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
 pub const TOKEN_KEY: &str = "runner-token";
 pub const REGISTRATION_TOKEN_KEY: &str = "runner-registration-token";
 
+pub const CHARTS_GRACE_PERIOD: i64 = 3600;
+
 /// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
 pub const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
 

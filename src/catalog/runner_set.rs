@@ -2,11 +2,28 @@
 
 use super::Shape::{self, Any, Bool, Checked, Choice, Either, Int, Keys, Kubernetes, List, Map, Table, Text};
 use super::{Field, keys};
-use crate::base::node::Node;
+use crate::base::node::{Node, table};
 use crate::base::units;
 
 pub const API_VERSION: &str = "runnermux/v1";
 pub const KIND: &str = "RunnerSet";
+
+/// For the chart's `extraObjects`. No cluster knows its kind, so Helm stops unless runnermux takes it
+/// out, and Helm's error quotes its name.
+pub fn placeholder() -> Node {
+    let metadata = table! { "name" => "deploy-this-release-with-runnermux" };
+    table! { "apiVersion" => API_VERSION, "kind" => KIND, "metadata" => metadata, "spec" => Node::map() }
+}
+
+pub fn is_placeholder(object: &Node) -> bool {
+    object.str_at("apiVersion") == Some(API_VERSION)
+        && object.str_at("kind") == Some(KIND)
+        && object.entries().all(|(field, value)| match &**field {
+            "apiVersion" | "kind" | "metadata" => true,
+            "spec" => value.is_empty(),
+            _ => false,
+        })
+}
 
 pub(super) const OBJECT_NAME: Shape =
     Checked(units::is_dns_name, "the name of an object: lower-case letters, digits, `-` and `.`");
@@ -140,7 +157,11 @@ const MANAGER: Shape = Table(&[&[
         Kubernetes("SecurityContext"),
         "Merged into the container's security context.",
     ),
-    Field::new("terminationGracePeriodSeconds", Int(0), "How long a stopping manager waits for its jobs."),
+    Field::new(
+        "terminationGracePeriodSeconds",
+        Int(0),
+        "How long a stopping manager waits for its jobs. By default it covers the longest timeout.",
+    ),
 ]]);
 
 pub const REGISTRATION: Shape = Table(&[&[
@@ -223,6 +244,7 @@ pub const TENANT: Shape = Table(&[&[
     Field::new("use", List(&Text), "The profiles that each of its claims gets."),
     Field::new("maxJobs", Int(1), "The sum of its runners' limits. Those without one share the rest."),
     Field::new("maxTimeout", Int(1), "The longest that one of its jobs may run, in seconds."),
+    Field::new("dropLimits", Bool, "Let its claims drop the CPU and memory limits of their jobs."),
     Field::new("namespace", TENANT_NAMESPACE, "Where its jobs run."),
 ]]);
 
@@ -251,11 +273,16 @@ pub const SPEC_FIELDS: &[Field] = &[
         Map(&TENANT),
         "The teams that may claim runners, each by its directory under `--claims`.",
     ),
+    Field::new(
+        "faultyClaims",
+        Choice(&["fail", "leaveOut"]),
+        "`leaveOut` deploys the other runners when a tenant's claim is faulty. By default nothing is deployed.",
+    ),
     Field::new("manager", MANAGER, "Settings of the manager's own container and pod."),
     Field::new(
         "rollout",
-        Choice(&["restart", "live"]),
-        "`live` lets the running manager take up changes of runners. By default each change replaces the pod.",
+        Choice(&["live", "restart"]),
+        "By default the running manager takes up changes of runners. With `restart` each change replaces the pod.",
     ),
     Field::new("registration", REGISTRATION, "How the pod registers its runners."),
     Field::new("storage", STORAGE, "The volume behind `jobs.persistentDirs`."),
@@ -278,6 +305,7 @@ pub const SPEC_FIELDS: &[Field] = &[
         List(&Text),
         "Variables and keys whose values only look like credentials. They are neither moved nor masked.",
     ),
+    Field::new("allow", List(&Text), "The ids of errors that refuse something which you really want."),
     Field::new("ignore", List(&Text), "The ids of warnings and notes to silence."),
     Field::new(
         "managed",

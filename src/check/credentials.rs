@@ -36,16 +36,15 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     let mut tokens = fleet.runners.iter().filter_map(|runner| runner.token.stored());
     if !tokens.any(|token| &*token.name == name && [TOKEN_KEY, REGISTRATION_TOKEN_KEY].contains(&&*token.key))
     {
-        let help = format!(
-            "to keep that runner, give one `token: {{key: {TOKEN_KEY}}}`; if there is none, add `{}` to `spec.ignore`",
-            Id::ChartTokenUnused.name()
-        );
-        report.add(
-            Id::ChartTokenUnused,
-            secret.place(),
-            format!("no runner uses the chart's own token, `{TOKEN_KEY}` in the Secret `{name}`"),
-            help,
-        );
+        // A Secret that the user made may hold only the fleet's own keys.
+        let has_token = release.own_token.is_some();
+        let otherwise = match has_token {
+            true => "if it is gone, remove the token from the chart's values".to_owned(),
+            false => format!("if there is none, add `{}` to `spec.ignore`", Id::ChartTokenUnused.name()),
+        };
+        let help = format!("to keep that runner, give one `token: {{key: {TOKEN_KEY}}}`; {otherwise}");
+        let message = format!("no runner uses the chart's own token, `{TOKEN_KEY}` in the Secret `{name}`");
+        report.push(Diagnostic::new(Id::ChartTokenUnused, secret.place(), message, help).loss_if(has_token));
     }
 }
 

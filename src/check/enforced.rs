@@ -1,4 +1,4 @@
-//! Ways round `enforced`: keys that let a job choose, narrower keys, and pod patches.
+//! Ways round `enforced`: another executor, keys that let a job choose, narrower keys, and pod patches.
 //!
 //! We do not guess from a patch's text what it does. We apply it to a model of the job's pod, and
 //! look whether the enforced settings are still there.
@@ -11,6 +11,7 @@ use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::base::units;
+use crate::catalog::keys::EXECUTOR_TABLES;
 use crate::catalog::kubernetes::PatchKind;
 use crate::model::{Destination, Fleet, PatchOrigin, PodPatch, Runner, job_pod};
 use crate::syntax::patch;
@@ -19,7 +20,10 @@ use crate::syntax::patch::pod;
 /// A patch may address a job's services by number, so it is tried on pods with up to so many.
 const MOST_SERVICES: usize = 8;
 
-pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
+pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
+    if fleet.is_multiplexed() {
+        other_executor(runner, report);
+    }
     let Some(kubernetes) = runner.kubernetes() else { return };
     let nothing = Node::map();
     let keys = runner.enforced.config.get("kubernetes").unwrap_or(&nothing);
@@ -49,6 +53,31 @@ pub fn runner(runner: &Runner, _: &Fleet, report: &mut Report) {
 fn bypass(place: Span, message: String, enforced: &Node) -> Diagnostic {
     Diagnostic::new(Id::EnforcedBypass, place, message, "remove it, or change `enforced`")
         .also(enforced.place(), "enforced here")
+}
+
+/// Only the Kubernetes executor reads its table and makes a pod. Another one is guarded only if
+/// `enforced` chooses it, or has a table for it too.
+fn other_executor(runner: &Runner, report: &mut Report) {
+    let enforced = &runner.enforced.config;
+    let patch = runner.patches.iter().find(|patch| patch.is_enforced).map(|patch| &patch.entry);
+    let keys = enforced.get("kubernetes").filter(|keys| !keys.is_empty());
+    let Some(guard) = keys.or(runner.enforced.pod.as_ref()).or(patch) else { return };
+    if enforced.get("executor").is_some() {
+        return;
+    }
+    let is_guarded = |(table, executors): &(&str, &[&str])| {
+        executors.contains(&runner.executor()) && (*table == "kubernetes" || enforced.get(table).is_some())
+    };
+    if let Some(secret) = runner.secrets.iter().find(|secret| secret.destination.to_string() == "executor") {
+        let message = "an executor from a Secret cannot be checked against `enforced`".to_owned();
+        report.push(bypass(secret.stored.span, message, guard));
+    } else if let Some(executor) =
+        runner.config.get("executor").filter(|_| !EXECUTOR_TABLES.iter().any(is_guarded))
+    {
+        let message =
+            format!("the `{}` executor gets round what `enforced` says of a job's pod", runner.executor());
+        report.push(bypass(executor.place(), message, guard));
+    }
 }
 
 fn overwrites(runner: &Runner, kubernetes: &Node, enforced: &Node, report: &mut Report) {

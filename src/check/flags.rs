@@ -1,7 +1,7 @@
 //! Feature flags, in their own table and in `environment`.
 
 use super::keys::check_version;
-use crate::base::diagnostic::{Diagnostic, Id, Report, suggest};
+use crate::base::diagnostic::{Diagnostic, Id, Report, is_one_slip, suggest};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::flags;
@@ -53,7 +53,9 @@ fn flag(name: &str, written: &Node, fleet: &Fleet, report: &mut Report) -> bool 
             flags::all().iter().map(|flag| flag.name),
             "remove it, unless it is newer than this runnermux",
         );
-        report.add(Id::UnknownFlag, written.key_place(), format!("no feature flag is called `{name}`"), help);
+        let message = format!("no feature flag is called `{name}`");
+        let is_slip = flags::all().iter().any(|flag| is_one_slip(name, flag.name));
+        report.push(Diagnostic::new(Id::UnknownFlag, written.key_place(), message, help).loss_if(is_slip));
         return false;
     };
     check_version(name, written.key_place(), (flag.since, flag.removed), None, fleet.runner_version, report)

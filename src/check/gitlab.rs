@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use crate::base::diagnostic::{Id, Report};
+use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::{Fleet, GitLabSettings, Runner, SettingOrigin, Sourced, TokenSource};
 
@@ -35,7 +35,8 @@ fn inherited(fleet: &Fleet, report: &mut Report) {
                     "give each runner its own `gitlab.{}`, or say it in `defaults`",
                     given.setting.names().field
                 );
-                report.add(Id::InheritedGitlabSettings, given.span, message, help);
+                let inherited = Diagnostic::new(Id::InheritedGitlabSettings, given.span, message, help);
+                report.push(inherited.loss_if(given.setting == ServerSetting::Tags));
             }
         }
     }
@@ -101,7 +102,10 @@ fn ignored(gitlab: &GitLabSettings, report: &mut Report) {
         value.field_name(&format!("gitlab.{name}"))
     );
     let help = "set them in GitLab, or give a group, project or instance in place of the token, and run `runnermux sync`";
-    report.add(Id::IgnoredGitlabSettings, value.key_place(), message, help);
+    // Such a runner would take the very jobs that the setting is meant to keep from it.
+    let is_guard = [&gitlab.protected, &gitlab.paused].iter().any(|guard| guard.as_deref() == Some(&true));
+    report
+        .push(Diagnostic::new(Id::IgnoredGitlabSettings, value.key_place(), message, help).loss_if(is_guard));
 }
 
 fn refused(gitlab: &GitLabSettings, report: &mut Report) {

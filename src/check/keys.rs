@@ -1,7 +1,7 @@
 //! Keys of `config.toml`: their names, places, types and versions.
 
 use super::unknown_keys;
-use crate::base::diagnostic::{Diagnostic, Id, Report, quoted_list, suggest};
+use crate::base::diagnostic::{Diagnostic, Id, Report, is_one_slip, quoted_list, suggest};
 use crate::base::node::{Node, Value};
 use crate::base::source::{Sources, Span};
 use crate::base::units::{self, Version};
@@ -28,7 +28,7 @@ pub fn as_written(input: &Input, fleet: &Fleet, report: &mut Report) {
         } else {
             let message = format!("the top-level key `{name}` has no effect in `runners.config`");
             let help = "set it with the chart's own value, or in a RunnerSet's `spec.global`";
-            report.add(Id::DroppedKey, value.key_place(), message, help);
+            report.push(Diagnostic::new(Id::DroppedKey, value.key_place(), message, help).loss());
         }
     }
 }
@@ -265,7 +265,9 @@ fn choice(value: &Node, key: &Key, report: &mut Report) {
     };
     let help =
         suggest(text, key.choices().iter().copied(), &format!("use one of {}", quoted_list(key.choices())));
-    report.add(id, value.span, format!("`{text}` is not a choice for `{}`", key.name), help);
+    let message = format!("`{text}` is not a choice for `{}`", key.name);
+    let is_slip = key.choices().iter().any(|choice| is_one_slip(text, choice));
+    report.push(Diagnostic::new(id, value.span, message, help).loss_if(is_slip));
 }
 
 fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Report) {
@@ -292,12 +294,8 @@ fn map_entry(name: &str, item: &Node, kind: Scalar, map: &Key, report: &mut Repo
         ),
         (Some(expected), None) => wrong_type(item, &format!("`{name}` in `{}`", map.name), expected, report),
         (None, Some(help)) if matches!(map.name, "node_selector" | "node_tolerations" | "feature_flags") => {
-            report.add(
-                Id::MisplacedKey,
-                item.key_place(),
-                format!("`{name}` has become an entry of `{}`", map.name),
-                help,
-            );
+            let message = format!("`{name}` has become an entry of `{}`", map.name);
+            report.push(Diagnostic::new(Id::MisplacedKey, item.key_place(), message, help).loss());
         }
         (None, _) => {}
     }

@@ -11,6 +11,8 @@ use crate::model::{Fleet, MinReady, Rollout, Runner, Sourced};
 
 /// GitLab's default timeout for a project's jobs.
 const DEFAULT_JOB_SECONDS: i64 = 3600;
+/// What a pod gets under a chart that is too old to set it.
+const KUBERNETES_GRACE_PERIOD: i64 = 30;
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     runner_labels(&fleet.global, report);
@@ -77,7 +79,8 @@ fn scripts(release: &Release, report: &mut Report) {
             .any(|word| word.contains("unregister"))
     {
         let help = "remove the chart's `deploymentLifecycle.preStop`; after its last job the pod deletes only the runners that it registered";
-        report.add(Id::HookUnregisters, hook.key_place(), "your `preStop` hook unregisters runners", help);
+        let message = "your `preStop` hook unregisters runners";
+        report.push(Diagnostic::new(Id::HookUnregisters, hook.key_place(), message, help).loss());
     }
 }
 
@@ -126,9 +129,11 @@ fn web_terminals(fleet: &Fleet, report: &mut Report) {
 }
 
 fn grace_period(fleet: &Fleet, report: &mut Report) {
-    let of_chart = fleet.release().and_then(|release| release.grace_period.as_ref());
-    let of_chart = of_chart.and_then(|node| Some(Sourced::from_node(node.as_int()?, node)));
-    let Some(grace) = fleet.spec.manager.grace_period.clone().or(of_chart) else { return };
+    let of_chart = fleet.release().and_then(|release| match &release.grace_period {
+        Some(node) => Some(Sourced::from_node(node.as_int()?, node)),
+        None => release.objects.as_ref().map(|_| Sourced::new(KUBERNETES_GRACE_PERIOD, release.span)),
+    });
+    let Some(grace) = fleet.grace_period.clone().or(of_chart) else { return };
     let Some((longest, place)) = fleet.runners.iter().map(longest_job).max() else { return };
     if longest > grace.value {
         let message =
@@ -144,10 +149,7 @@ fn grace_period(fleet: &Fleet, report: &mut Report) {
 
 /// The seconds after which a runner's job is ended, and the place that says so.
 fn longest_job(runner: &Runner) -> (i64, Span) {
-    let timeouts = runner.jobs.timeout.iter().chain(&runner.gitlab.maximum_timeout);
-    let shortest =
-        timeouts.filter(|timeout| timeout.value > 0).map(|timeout| (timeout.value, timeout.span)).min();
-    shortest.unwrap_or((DEFAULT_JOB_SECONDS, Span::NONE))
+    runner.timeout().map_or((DEFAULT_JOB_SECONDS, Span::NONE), |timeout| (timeout.value, timeout.span))
 }
 
 /// Whether a line of the script writes to config.toml, named outright or through a variable.

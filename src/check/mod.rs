@@ -8,6 +8,7 @@ mod budget;
 mod cache;
 mod chart_token;
 mod chart_values;
+mod claims;
 mod credentials;
 mod dind;
 mod enforced;
@@ -15,7 +16,9 @@ mod flags;
 mod gitlab;
 mod keys;
 mod kubernetes;
+mod losses;
 mod manager;
+pub mod missing_input;
 mod namespaces;
 mod platform;
 mod pod_rules;
@@ -33,13 +36,14 @@ use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 8] = [
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 9] = [
     keys::fleet,
     budget::fleet,
     credentials::fleet,
     gitlab::fleet,
     manager::fleet,
     tenants::fleet,
+    claims::fleet,
     access::fleet,
     chart_token::fleet,
 ];
@@ -56,9 +60,8 @@ const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 8] = [
     pods::patches,
 ];
 
-const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 11] = [
+const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 10] = [
     cache::runner,
-    access::runner,
     enforced::runner,
     budget::runner,
     credentials::runner,
@@ -94,6 +97,7 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
     }
     chart_values::unread(fleet, sources, report);
     keys::toml_versions(fleet, input, sources, report);
+    losses::refuse(fleet, input, report);
 }
 
 /// Returns whether there was nothing to say.

@@ -1,6 +1,6 @@
 //! A key that its table does not have, and what the user probably meant.
 
-use crate::base::diagnostic::{Diagnostic, Id, Report, nearest};
+use crate::base::diagnostic::{Diagnostic, Id, Report, is_one_slip, nearest, plain};
 use crate::base::node::Node;
 use crate::catalog::keys::{self, Key, Kind};
 use crate::catalog::server_settings::ServerSetting;
@@ -27,15 +27,42 @@ pub fn report(name: &str, value: &Node, parent: &'static Key, executor: &str, re
         help.push_str("\nit looks like a credential, so it is left out of the ConfigMap");
     }
     let message = format!("`{name}` is not a key of {}", table(parent.path));
-    report.push(Diagnostic::new(id, value.key_place(), message, help));
+    let is_slip = id == Id::MisplacedKey || is_known_by_another_spelling(name, value, parent);
+    report.push(Diagnostic::new(id, value.key_place(), message, help).loss_if(is_slip));
 
     // In TOML a key belongs to the last header above it, so removing the table would lose these.
     value.walk(name, &mut |inner, global| {
         if inner != name && is_global(inner) && !global.is_map() {
             let message = format!("`{inner}` has fallen into the table `{name}`, so it has no effect");
-            report.add(Id::MisplacedKey, global.key_place(), message, TO_THE_TOP);
+            report.push(Diagnostic::new(Id::MisplacedKey, global.key_place(), message, TO_THE_TOP).loss());
         }
     });
+}
+
+/// Whether a key that we know was meant. Any other may be newer than our table.
+fn is_known_by_another_spelling(name: &str, value: &Node, parent: &'static Key) -> bool {
+    parent.children.iter().any(|key| is_one_slip(name, key.name))
+        || (parent.path == "runners" && is_server_setting(name))
+        || other_name(name, parent).is_some()
+        || split_name(name, value, parent).is_some()
+        || exists_elsewhere(name)
+}
+
+fn other_name(name: &str, parent: &Key) -> Option<&'static str> {
+    let is_it =
+        |(table, other, _): &&(&str, &str, &str)| *table == parent.name && plain(other) == plain(name);
+    OTHER_NAMES.iter().find(is_it).map(|(.., meant)| *meant)
+}
+
+/// As in `[runners.kubernetes.dns.config]`: the inner name, and the key that the two stand for.
+fn split_name<'a>(name: &str, value: &'a Node, parent: &'static Key) -> Option<(&'a str, &'static Key)> {
+    value.entries().find_map(|(inner, _)| Some((&**inner, parent.child(&format!("{name}_{inner}"))?)))
+}
+
+fn exists_elsewhere(name: &str) -> bool {
+    let mut exists = false;
+    keys::root().each(&mut |key| exists |= key.name.eq_ignore_ascii_case(name));
+    exists
 }
 
 /// For an entry of a map such as `node_selector` that is really a key of a table above: what to do.
@@ -64,7 +91,6 @@ fn tables_above(key: &Key) -> impl Iterator<Item = &'static Key> {
 
 fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id, String) {
     let did_you_mean = |key: &str| (Id::UnknownKey, format!("did you mean `{key}`?"));
-    let plain = |word: &str| word.replace(['_', '-'], "").to_lowercase();
     let near =
         nearest(name, parent.children.iter().filter(|key| has_the_form_of(key, value)).map(|key| key.name));
 
@@ -81,15 +107,10 @@ fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id
         let help = "this setting lives in GitLab: set it there, or in the runner's `gitlab` field";
         return (Id::UnknownKey, help.to_owned());
     }
-    if let Some((.., meant)) =
-        OTHER_NAMES.iter().find(|(table, other, _)| *table == parent.name && plain(other) == plain(name))
-    {
+    if let Some(meant) = other_name(name, parent) {
         return did_you_mean(meant);
     }
-    // As in `[runners.kubernetes.dns.config]`.
-    if let Some((inner, key)) =
-        value.entries().find_map(|(inner, _)| Some((inner, parent.child(&format!("{name}_{inner}"))?)))
-    {
+    if let Some((inner, key)) = split_name(name, value, parent) {
         return (Id::UnknownKey, format!("write `{}` in place of `{name}.{inner}`", key.name));
     }
     if is_global(name) {
@@ -101,11 +122,9 @@ fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id
         let or_near = near.map_or(String::new(), |near| format!(", or write `{near}`"));
         return (Id::MisplacedKey, format!("move it to {}{or_near}", homes.join(" or ")));
     }
-    let mut exists_elsewhere = false;
-    keys::root().each(&mut |key| exists_elsewhere |= key.name.eq_ignore_ascii_case(name));
     match near {
         Some(near) => did_you_mean(near),
-        None if exists_elsewhere => (Id::UnknownKey, "remove it".to_owned()),
+        None if exists_elsewhere(name) => (Id::UnknownKey, "remove it".to_owned()),
         None => (Id::UnknownKey, "remove it, unless it is newer than this runnermux".to_owned()),
     }
 }

@@ -12,9 +12,9 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
 use crate::base::source::{SourceId, Span};
-use crate::base::text;
 use crate::base::{limits, secrets};
 use crate::input::loader::Loader;
+use crate::pipeline::Purpose;
 use crate::syntax::yaml::{self, Dialect};
 
 pub fn run() -> Outcome {
@@ -80,7 +80,7 @@ fn generate(context: &mut Context) -> Result<(Inputs, SourceId)> {
         }
         (output, _) => output,
     };
-    let text = text::decode(
+    let text = files::decode(
         &output.map_err(|complaint| helm_failed(&complaint))?,
         "Helm's output",
         limits::STREAM_BYTES,
@@ -99,6 +99,7 @@ fn generate(context: &mut Context) -> Result<(Inputs, SourceId)> {
         claims: paths(&parameters.claims),
         env: parameters.env,
         root: Some(root),
+        purpose: Purpose::Deploy,
         ..Inputs::default()
     };
     Ok((inputs, context.sources.add("Helm's output", yaml::without_document_marks(&text))))

@@ -12,6 +12,7 @@ use crate::base::diagnostic::{Diagnostic, Finding, Id, Severity};
 use crate::base::source::Location;
 use crate::base::table::columns;
 use crate::model::{Fleet, Runner, Share};
+use crate::pipeline::Purpose;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -31,8 +32,7 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let mut loaded =
-        Inputs { keeps_faulty_claims: true, ..arguments.inputs.clone() }.searching().load(&mut context);
+    let mut loaded = arguments.inputs.with_purpose(Purpose::Check).searching().load(&mut context);
     // Patches and sizes show their faults only in a render.
     loaded.render_without_digests(&mut context);
     loaded.estimate_sizes(&mut context.report);
@@ -47,35 +47,26 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let runners =
         || loaded.fleets.iter().flat_map(|fleet| fleet.runners.iter().map(move |runner| (fleet, runner)));
     let unchecked = unchecked(&loaded.fleets);
-    let (stdout, stderr) = match arguments.format {
+    let stdout = match arguments.format {
         Format::Text => {
             let tables = loaded.fleets.iter().map(|fleet| table(fleet, loaded.fleets.len() > 1));
-            (
-                context.secrets.mask(&tables.collect::<String>())
-                    + &describe(&unchecked)
-                    + &summary(&findings),
-                terminal::draw(&context, Severity::Note),
-            )
+            context.secrets.mask(&tables.collect::<String>()) + &describe(&unchecked) + &summary(&findings)
         }
         Format::Json => {
-            let runners: Vec<Json> =
-                runners().map(|(fleet, runner)| runner_json(fleet, runner, &context)).collect();
-            let tenants: Vec<Json> = loaded.fleets.iter().flat_map(tenants_json).collect();
-            let budgets: Vec<Json> = loaded.fleets.iter().map(budget_json).collect();
-            (
-                format!(
-                    "{:#}\n",
-                    json!({"diagnostics": findings.iter().map(finding_json).collect::<Json>(), "runners": runners, "budgets": budgets, "tenants": tenants, "unchecked": unchecked.iter().map(|(id, _)| *id).collect::<Json>()})
-                ),
-                String::new(),
-            )
+            let report = json!({
+                "diagnostics": findings.iter().map(finding_json).collect::<Json>(),
+                "runners": runners().map(|(fleet, runner)| runner_json(fleet, runner, &context)).collect::<Json>(),
+                "budgets": loaded.fleets.iter().map(budget_json).collect::<Json>(),
+                "tenants": loaded.fleets.iter().flat_map(tenants_json).collect::<Json>(),
+                "unchecked": unchecked.iter().map(|(id, _)| *id).collect::<Json>(),
+            });
+            format!("{report:#}\n")
         }
-        Format::Gitlab => (
-            format!("{:#}\n", code_quality(&findings, &arguments.inputs)),
-            terminal::draw(&context, Severity::Note),
-        ),
+        Format::Gitlab => format!("{:#}\n", code_quality(&findings, &arguments.inputs)),
     };
-    Outcome::new(stdout, stderr, terminal::has_failed(&context, arguments.inputs.strict))
+    let outcome =
+        Outcome::new(stdout, String::new(), terminal::has_failed(&context, arguments.inputs.strict));
+    if matches!(arguments.format, Format::Json) { outcome } else { outcome.after(&context, Severity::Note) }
 }
 
 /// The checks that need more than we were given: an id for JSON, and words.

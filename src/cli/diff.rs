@@ -10,10 +10,11 @@ use crate::base::context::Context;
 use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, MASK};
 use crate::input::manifest;
+use crate::pipeline::Purpose;
 use crate::syntax::yaml;
 
 pub fn run(inputs: Inputs) -> Outcome {
-    let inputs = inputs.or_stdin();
+    let inputs = inputs.with_purpose(Purpose::Deploy).or_stdin();
     let mut context = Context::default();
     let mut loaded = inputs.load(&mut context);
     let not_secret = context.secrets.not_secret().to_vec();

@@ -8,11 +8,11 @@ use walkdir::WalkDir;
 
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files::{self, Files, Listed, is_hidden};
+use crate::base::limits;
 use crate::base::source::Span;
-use crate::base::{limits, text};
-use crate::input::loader::Format;
+use crate::input::format::Format;
 
-/// A directory may hold this many entries of any kind.
+/// A directory may hold this many entries of any kind, and so may each one directly below it.
 const MOST_ENTRIES: usize = limits::FILES * 5;
 const USUAL_FILE_BYTES: usize = 8 * 1024;
 
@@ -35,17 +35,33 @@ impl Files for Disk {
     fn list(&self, directory: &Path) -> Result<Vec<Listed>> {
         let walk =
             WalkDir::new(directory).follow_links(true).sort_by(|a, b| a.file_name().cmp(b.file_name()));
-        let entries = walk.into_iter().filter_entry(|entry| {
+        let mut entries = walk.into_iter().filter_entry(|entry| {
             entry.depth() == 0 || !entry.file_type().is_dir() || !is_hidden(entry.path())
         });
         let mut found: Vec<Listed> = Vec::new();
         // The real paths of the directories above an entry. With them, only a link needs looking up.
         let mut above: Vec<PathBuf> = Vec::new();
-        for (count, entry) in entries.enumerate() {
-            if count > MOST_ENTRIES {
-                let message =
-                    format!("{} holds more than {} files", files::name_of(directory), limits::FILES);
-                return Err(text::too_large(message));
+        let mut top = PathBuf::new();
+        let (mut at_the_top, mut in_subdirectory): (usize, usize) = (0, 0);
+        while let Some(entry) = entries.next() {
+            let depth = entry.as_ref().map_or_else(walkdir::Error::depth, walkdir::DirEntry::depth);
+            if depth <= 1 {
+                (at_the_top, in_subdirectory) = (at_the_top + 1, 0);
+            }
+            in_subdirectory += 1;
+            if at_the_top > MOST_ENTRIES {
+                return Err(too_many_files(directory));
+            }
+            if in_subdirectory > MOST_ENTRIES {
+                // It may be one team's, so it need not stop the directories beside it.
+                found.push(Listed {
+                    path: top.join("*"),
+                    real: above[1].join("*"),
+                    fault: Some(too_many_files(&top)),
+                });
+                let is_open = entry.is_ok_and(|entry| entry.file_type().is_dir());
+                (1..depth + usize::from(is_open)).for_each(|_| entries.skip_current_dir());
+                continue;
             }
             let entry = match entry {
                 Ok(entry) => entry,
@@ -55,7 +71,10 @@ impl Files for Disk {
                     continue;
                 }
             };
-            above.truncate(entry.depth());
+            if depth == 1 {
+                top = entry.path().to_owned();
+            }
+            above.truncate(depth);
             let real = match above.last() {
                 Some(parent) if !entry.path_is_symlink() => parent.join(entry.file_name()),
                 _ => self.real_path(entry.path()).unwrap_or_else(|| entry.path().to_owned()),
@@ -72,6 +91,10 @@ impl Files for Disk {
     fn real_path(&self, path: &Path) -> Option<PathBuf> {
         path.canonicalize().ok()
     }
+}
+
+fn too_many_files(directory: &Path) -> Diagnostic {
+    files::too_large(format!("{} holds more than {} files", files::name_of(directory), limits::FILES))
 }
 
 /// Whether the error is about a file that would not be read anyway.

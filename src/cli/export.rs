@@ -9,7 +9,7 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result, quoted_list};
 use crate::base::source::Span;
 use crate::base::{files, limits};
-use crate::pipeline::Loaded;
+use crate::pipeline::{Loaded, Purpose};
 use crate::{export, model};
 
 #[derive(clap::Args)]
@@ -42,7 +42,7 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let mut loaded = arguments.inputs.load(&mut context);
+    let mut loaded = arguments.inputs.with_purpose(Purpose::Deploy).load(&mut context);
     let mut output = None;
     if context.report.errors() == 0 {
         output = context.attempt(|context| match &arguments.out {
@@ -60,7 +60,12 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
     }
     let fleet = only_fleet(loaded)?;
     let text = match (format, &loaded.stream) {
-        (Format::Values, _) => export::values::write(fleet, &mut context.report),
+        (Format::Values, _) => {
+            // Nothing has been rendered, so only a RunnerSet can have been taken out.
+            let has_runner_set =
+                loaded.stream.as_ref().is_some_and(|stream| stream.changes().next().is_some());
+            export::values::write(fleet, has_runner_set, &mut context.report)
+        }
         (Format::Toml, _) => {
             export::variables_comment(fleet) + &export::config_toml(fleet, &mut context.report)
         }

@@ -7,6 +7,7 @@ use crate::base::table::columns;
 use crate::catalog::recipes::{self, Recipe};
 
 const START: &str = include_str!("../../lib/init.yaml");
+const VALUES: &str = include_str!("../../lib/init-values.yaml");
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -17,9 +18,15 @@ pub struct Arguments {
     /// List the recipes
     #[arg(long, conflicts_with = "with")]
     list: bool,
+    /// Print the chart's values that go with the RunnerSet
+    #[arg(long, conflicts_with_all = ["with", "list"])]
+    values: bool,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
+    if arguments.values {
+        return Outcome::text(VALUES.to_owned());
+    }
     if arguments.list {
         let row = |recipe: &Recipe| [recipe.name.to_owned(), recipe.summary().to_owned()];
         return Outcome::text(columns(&recipes::ALL.iter().map(row).collect::<Vec<_>>(), 40));

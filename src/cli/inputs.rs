@@ -8,7 +8,7 @@ use crate::base::units::Version;
 use crate::base::{files, limits};
 use crate::input::loader::Loader;
 use crate::input::{self, Read, Request};
-use crate::pipeline::{self, Loaded, Outside};
+use crate::pipeline::{self, Loaded, Outside, Purpose};
 use crate::resolve::Options;
 use crate::syntax::yaml;
 
@@ -44,9 +44,8 @@ pub struct Inputs {
     /// If set, no file may lie outside it.
     #[arg(skip)]
     pub root: Option<PathBuf>,
-    /// Whether a fault in a tenant's claim stays an error.
     #[arg(skip)]
-    pub keeps_faulty_claims: bool,
+    pub purpose: Purpose,
     /// Whether directories are searched for releases too.
     #[arg(skip)]
     pub searches: bool,
@@ -69,6 +68,10 @@ impl Inputs {
         Self { searches: true, ..self }
     }
 
+    pub fn with_purpose(&self, purpose: Purpose) -> Self {
+        Self { purpose, ..self.clone() }
+    }
+
     /// Reads, resolves and checks.
     pub fn load(&self, context: &mut Context) -> Loaded<'static> {
         let manifests = self.read_manifests(context);
@@ -78,13 +81,9 @@ impl Inputs {
     /// The same, with manifests that have been read already.
     pub fn load_with(&self, manifests: Option<SourceId>, context: &mut Context) -> Loaded<'static> {
         let environment = self.env.clone().filter(|name| !name.is_empty());
-        let options = Options {
-            environment,
-            runner_version: self.runner_version,
-            chart_version: self.chart_version,
-            keeps_faulty_claims: self.keeps_faulty_claims,
-        };
-        pipeline::load(&self.request(manifests), &options, self.outside(), context)
+        let options =
+            Options { environment, runner_version: self.runner_version, chart_version: self.chart_version };
+        pipeline::load(&self.request(manifests), &options, self.purpose, self.outside(), context)
     }
 
     /// Only reads, and takes each values file for a release of its own.

@@ -186,5 +186,5 @@ pub fn serve() -> ExitCode {
             .map_err(Diagnostic::into_message)
     };
     let reply = serde_json::to_string(&jsonnet::evaluate(&request, &read)).unwrap_or_default();
-    super::terminal::Outcome::text(reply).finish()
+    super::terminal::Outcome::text(reply).verbatim().finish()
 }

@@ -64,7 +64,7 @@ enum Command {
     Render(Inputs),
     /// Print a commented RunnerSet to start from
     #[command(
-        after_help = "Examples:\n  runnermux init --list\n  runnermux init --with dind --with cache-s3 > runnermux.yaml"
+        after_help = "Examples:\n  runnermux init --list\n  runnermux init --with dind --with cache-s3 > runnermux.yaml\n  runnermux init --values > values.yaml"
     )]
     Init(init::Arguments),
     /// Find mistakes, then list the runners and how many jobs they can run
@@ -160,7 +160,7 @@ pub fn run() -> ExitCode {
         Err(help) => return Outcome::text(help.to_string()).finish(),
     };
     let outcome = match command {
-        Command::Render(inputs) if is_helm_plugin => render::run_as_helm_plugin(inputs),
+        Command::Render(inputs) if is_helm_plugin => render::run_as_helm_plugin(inputs).verbatim(),
         _ if is_helm_plugin => {
             Outcome::text(helm::failure("as Helm's post-renderer, runnermux can only `render`"))
         }
@@ -169,20 +169,20 @@ pub fn run() -> ExitCode {
         {
             return terminal::bad_usage("error: pipe the rendered chart in, or name it with --manifests\n");
         }
-        Command::Render(inputs) => render::run(inputs),
+        Command::Render(inputs) => render::run(inputs).verbatim(),
         Command::Init(arguments) => init::run(&arguments),
         Command::Check(arguments) => check::run(&arguments),
         Command::Explain(arguments) => explain::run(&arguments),
         Command::Diff(inputs) => diff::run(inputs),
         Command::Plan(arguments) => plan::run(&arguments),
-        Command::Import(arguments) => import::run(&arguments),
-        Command::Export(arguments) => export::run(&arguments),
+        Command::Import(arguments) => import::run(&arguments).verbatim(),
+        Command::Export(arguments) => export::run(&arguments).verbatim(),
         Command::Sync(arguments) => sync::run(&arguments),
         Command::Status(arguments) => status::run(&arguments),
         Command::Wait(arguments) => wait::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Setup(host) => setup::run(&host),
-        Command::Argocd => argocd::run(),
+        Command::Argocd => argocd::run().verbatim(),
         Command::Schema => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();

@@ -11,6 +11,7 @@ use crate::base::node::Node;
 use crate::base::source::SourceId;
 use crate::input::config::Kind;
 use crate::model::Fleet;
+use crate::pipeline::Purpose;
 use crate::plan::{self, Side};
 
 /// The errors after which a fleet may lack runners. A base with any other can be compared, so that its fix can be.
@@ -83,7 +84,7 @@ fn load(inputs: &Inputs, manifests: Option<SourceId>, context: &mut Context) -> 
 pub fn run(arguments: &Arguments) -> Outcome {
     let (mut context, mut earlier) = (Context::default(), Context::default());
     let manifests = arguments.inputs.read_manifests(&mut context);
-    let mut new = load(&arguments.inputs, manifests, &mut context);
+    let mut new = load(&arguments.inputs.with_purpose(Purpose::Plan), manifests, &mut context);
     if terminal::has_failed(&context, arguments.inputs.strict) {
         return Outcome::of(&context, arguments.inputs.strict, None);
     }
@@ -95,9 +96,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let errors: Vec<Id> =
         earlier.findings(Severity::Error).iter().map(|finding| finding.diagnostic.id).collect();
     if errors.iter().any(|id| UNREADABLE.contains(id)) {
-        let stderr = terminal::draw(&earlier, Severity::Error)
-            + "error: the base cannot be read, so nothing was compared\n";
-        return Outcome::new(String::new(), stderr, true);
+        let stderr = "error: the base cannot be read, so nothing was compared\n".to_owned();
+        return Outcome::new(String::new(), stderr, true).after(&earlier, Severity::Error);
     }
 
     if old.objects.is_none() || new.objects.is_none() {
@@ -114,11 +114,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
         Format::Markdown => mask(&plan::write::markdown(&plan)),
         Format::Json => format!("{:#}\n", masked(plan::write::json(&plan), &mask)),
     };
-    Outcome::new(
-        output,
-        terminal::draw(&context, Severity::Warning),
-        arguments.exit_code && plan.has_difference(),
-    )
+    Outcome::new(output, String::new(), arguments.exit_code && plan.has_difference())
+        .after(&context, Severity::Warning)
 }
 
 /// Masks each string by itself, since an escape such as `\n` would join a credential to the word before it.

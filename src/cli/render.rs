@@ -4,7 +4,7 @@ use super::host::kustomize;
 use super::inputs::Inputs;
 use super::terminal::Outcome;
 use crate::base::context::Context;
-use crate::pipeline::Loaded;
+use crate::pipeline::{Loaded, Purpose};
 
 pub fn run(inputs: Inputs) -> Outcome {
     let strict = inputs.strict;
@@ -20,7 +20,7 @@ pub fn run_as_helm_plugin(inputs: Inputs) -> Outcome {
 
 fn render(inputs: Inputs) -> (Context, Option<String>) {
     let mut context = Context::default();
-    let inputs = inputs.or_stdin();
+    let inputs = inputs.with_purpose(Purpose::Deploy).or_stdin();
     let output = manifests(inputs.load(&mut context), &mut context);
     (context, output)
 }

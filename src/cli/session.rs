@@ -49,11 +49,11 @@ impl Connection {
         }
         terminal::warn(&terminal::draw(&context, Severity::Warning));
         let kubectl = surroundings::kubectl(self.kube_context.as_deref());
-        let Outcome { stdout, stderr, failed } = self
+        let Outcome { stdout, stderr, failed, .. } = self
             .session(&loaded.fleets, &kubectl, adopts)
             .and_then(|session| command(&session, &loaded, &context))
             .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
-        Outcome { stdout, stderr: context.secrets.mask(&stderr), failed }
+        Outcome::new(stdout, context.secrets.mask(&stderr), failed)
     }
 
     fn session<'a>(

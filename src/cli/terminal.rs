@@ -7,6 +7,7 @@ use super::host::helm;
 use super::reference;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Finding, Severity};
+use crate::base::text::printable;
 use crate::catalog;
 
 const BAD_USAGE: u8 = 2;
@@ -17,47 +18,55 @@ pub struct Outcome {
     pub stdout: String,
     pub stderr: String,
     pub failed: bool,
+    /// Drawn problems, which come before `stderr`. They may be in colour, and hold no other escape sequence.
+    problems: String,
+    /// Whether `stdout` is for a program, which needs every byte as it is.
+    is_verbatim: bool,
 }
 
 impl Outcome {
     pub fn new(stdout: String, stderr: String, failed: bool) -> Self {
-        Self { stdout, stderr, failed }
+        Self { stdout, stderr, failed, problems: String::new(), is_verbatim: false }
     }
 
     pub fn text(stdout: String) -> Self {
         Self::new(stdout, String::new(), false)
     }
 
+    pub fn verbatim(self) -> Self {
+        Self { is_verbatim: true, ..self }
+    }
+
+    /// Shows the problems of at least this severity first.
+    pub fn after(self, context: &Context, least: Severity) -> Self {
+        Self { problems: draw_all(&context.findings(least), wants_colour()), ..self }
+    }
+
     /// The report's warnings and errors, and the output if none of them is fatal.
     pub fn of(context: &Context, strict: bool, output: Option<String>) -> Self {
-        Self::with_findings(&context.findings(Severity::Warning), context, strict, output)
+        let failed = has_failed(context, strict) || output.is_none();
+        let is_only_strict = failed && !context.report.has(Severity::Error);
+        let stderr = if is_only_strict { "error: warnings fail the run under --strict\n" } else { "" };
+        let stdout = output.filter(|_| !failed).unwrap_or_default();
+        Self::new(stdout, stderr.to_owned(), failed).after(context, Severity::Warning)
     }
 
     /// The same, for Helm 4, which shows only what it cannot parse. A long message may be cut off, so errors come first.
     pub fn for_helm(context: &Context, strict: bool, output: Option<String>) -> Self {
+        let outcome = Self::of(context, strict, output);
+        if !outcome.failed {
+            return outcome;
+        }
         let mut findings = context.findings(Severity::Warning);
         findings.sort_by_key(|finding| finding.diagnostic.severity() != Severity::Error);
-        let outcome = Self::with_findings(&findings, context, strict, output);
-        if outcome.failed { Self::text(helm::failure(&outcome.stderr)) } else { outcome }
-    }
-
-    fn with_findings(
-        findings: &[Finding<'_>],
-        context: &Context,
-        strict: bool,
-        output: Option<String>,
-    ) -> Self {
-        let failed = has_failed(context, strict) || output.is_none();
-        let mut stderr = draw_all(findings);
-        if failed && !context.report.has(Severity::Error) {
-            stderr.push_str("error: warnings fail the run under --strict\n");
-        }
-        Self { stdout: if failed { String::new() } else { output.unwrap_or_default() }, stderr, failed }
+        Self::text(helm::failure(&(draw_all(&findings, false) + &outcome.stderr)))
     }
 
     pub fn finish(self) -> ExitCode {
+        write_to_stderr(&self.problems);
         warn(&self.stderr);
-        match print(&self.stdout) {
+        let written = if self.is_verbatim { write_to_stdout(&self.stdout) } else { print(&self.stdout) };
+        match written {
             Ok(()) if !self.failed => ExitCode::SUCCESS,
             Ok(()) => ExitCode::FAILURE,
             Err(error) => {
@@ -72,13 +81,12 @@ pub fn has_failed(context: &Context, strict: bool) -> bool {
     context.report.has(if strict { Severity::Warning } else { Severity::Error })
 }
 
-/// The problems of at least this severity, for the terminal.
+/// The problems of at least this severity, without colour, for a command that goes on after them.
 pub fn draw(context: &Context, least: Severity) -> String {
-    draw_all(&context.findings(least))
+    draw_all(&context.findings(least), false)
 }
 
-fn draw_all(findings: &[Finding<'_>]) -> String {
-    let colour = wants_colour();
+fn draw_all(findings: &[Finding<'_>], colour: bool) -> String {
     let mut text: String =
         findings.iter().map(|finding| finding.draw(colour, catalog::is_known_word)).collect();
     // `max_by_key` takes the last of the gravest, so the list is reversed to name the first.
@@ -96,12 +104,20 @@ fn wants_colour() -> bool {
 }
 
 pub fn print(text: &str) -> io::Result<()> {
+    write_to_stdout(&printable(text))
+}
+
+pub fn warn(text: &str) {
+    write_to_stderr(&printable(text));
+}
+
+fn write_to_stdout(text: &str) -> io::Result<()> {
     let mut stdout = io::stdout().lock();
     stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush())
 }
 
 /// If stderr is closed, there is nobody left to tell.
-pub fn warn(text: &str) {
+fn write_to_stderr(text: &str) {
     _ = io::stderr().write_all(text.as_bytes());
 }
 

@@ -24,7 +24,8 @@ const PREAMBLE: &str = "\
 # And nothing checks a later edit. The chart's `concurrent`, `gitlabUrl` and the like no longer apply.
 ";
 
-pub fn write(fleet: &Fleet, report: &mut Report) -> String {
+/// `has_runner_set` says that the chart's `extraObjects` hold one, which no cluster would take.
+pub fn write(fleet: &Fleet, has_runner_set: bool, report: &mut Report) -> String {
     if let Some((version, span)) = chart_older_than(FIRST_WITH_CONFIG_OVERRIDE, fleet) {
         refuse(
             span,
@@ -62,6 +63,9 @@ pub fn write(fleet: &Fleet, report: &mut Report) -> String {
         wire_token(runner, fleet, &mut values, report);
     }
     report.runner = None;
+    if has_runner_set {
+        values.slot("extraObjects").list_mut();
+    }
     manager(fleet, &mut values);
     certificates(fleet, &mut values);
     for object in companions::in_job_namespaces(fleet, report) {
@@ -107,6 +111,9 @@ fn wire_token(runner: &Runner, fleet: &Fleet, values: &mut Node, report: &mut Re
 fn manager(fleet: &Fleet, values: &mut Node) {
     for (field, value) in fleet.spec.manager.as_table().into_iter().flat_map(Node::entries) {
         *values.child(field) = value.clone();
+    }
+    if let Some(seconds) = &fleet.grace_period {
+        values.set("terminationGracePeriodSeconds", seconds.value);
     }
     if let Some(image) = fleet.spec.manager.image.as_deref() {
         // The chart joins the three with `/` and `:`, which also puts a digest back together.

@@ -33,7 +33,8 @@ pub use claims::refuse_tenants;
 const AFTER_RELEASES: &str = "\
 # In the values of the release that remains, empty `runners.config` and remove the variables that
 # set runners: they would become the base of every runner below. Each Secret that is named here must
-# be in that release's namespace.
+# be in that release's namespace. Add the `extraObjects` of `runnermux init --values` too, so that Helm
+# refuses to deploy that release without this file.
 ";
 
 /// What is imported, sorted into old releases and the rest.
@@ -161,10 +162,6 @@ fn join(olds: &[&Old], sources: &Sources, context: &mut Context) -> Joined {
         release::put_under(&sections, &mut spec);
     }
     claims::make_plain(&mut spec, &claims::names(&sets));
-    // A RunnerSet keeps the meaning that it has.
-    if !sets.iter().any(|set| set.kind == Kind::RunnerSet) {
-        spec.set("rollout", "live");
-    }
     if let Some(seconds) = values::longest_grace_period(olds).filter(|_| spec.at(GRACE_PERIOD).is_none()) {
         spec.set(GRACE_PERIOD, seconds);
     }

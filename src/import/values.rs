@@ -5,8 +5,9 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::secrets;
+use crate::catalog::release::CHARTS_GRACE_PERIOD;
 use crate::catalog::server_settings::ServerSetting;
-use crate::catalog::{chart_values, keys};
+use crate::catalog::{chart_values, keys, runner_set};
 
 /// The values that become part of a runner or of `manager`, beside those that become part of `global`.
 const CARRIED: [&str; 9] = [
@@ -25,7 +26,6 @@ const CARRIED_OF_RUNNERS: [&str; 7] =
     ["config", "configOverride", "name", "secret", "executor", "cache", "jobNamespace"];
 /// Each release has these of its own, and nothing is lost with them.
 const NAMES: [&str; 5] = ["fullnameOverride", "nameOverride", "namespace", "hostname", "serviceAccount"];
-const DEFAULT_GRACE_PERIOD: i64 = 3600;
 
 pub struct Remaining {
     pub values: Node,
@@ -36,8 +36,8 @@ pub struct Remaining {
 /// `None` if it is the chart's default.
 pub fn longest_grace_period(olds: &[&Old]) -> Option<i64> {
     let of =
-        |old: &&Old| old.release.grace_period.as_ref().and_then(Node::as_int).unwrap_or(DEFAULT_GRACE_PERIOD);
-    olds.iter().map(of).max().filter(|seconds| *seconds != DEFAULT_GRACE_PERIOD)
+        |old: &&Old| old.release.grace_period.as_ref().and_then(Node::as_int).unwrap_or(CHARTS_GRACE_PERIOD);
+    olds.iter().map(of).max().filter(|seconds| *seconds != CHARTS_GRACE_PERIOD)
 }
 
 /// Whether a variable sets a key of the release's runner, which has it by now.
@@ -174,6 +174,10 @@ pub fn of_the_one_that_remains(olds: &[&Old], context: &mut Context) -> Remainin
     }
     drop_credentials(&mut values, "", context, &mut left_out);
     values.set("runners.config", "");
+    let objects = values.child("extraObjects").list_mut();
+    if !objects.iter().any(runner_set::is_placeholder) {
+        objects.push(runner_set::placeholder());
+    }
     Remaining { values, left_out }
 }
 

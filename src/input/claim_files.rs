@@ -7,12 +7,14 @@ use foldhash::HashMap;
 use crate::base::files::Subtrees;
 use crate::base::node::Text;
 
-use super::loader::has_name_that_is_read;
+use super::format::has_name_that_is_read;
 
 /// Files are known here by their real paths.
 #[derive(Default)]
 pub struct ClaimFiles {
-    /// The paths of `--claims`, and whatever the links below them lead to.
+    /// The paths of `--claims`, as they were given.
+    pub roots: Vec<PathBuf>,
+    /// The same, and whatever the links below them lead to.
     pub subtrees: Subtrees,
     /// For each file, the directory directly under `--claims` that it is in.
     directories: HashMap<PathBuf, (Text, Right)>,

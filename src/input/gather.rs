@@ -5,15 +5,16 @@ use std::path::{Path, PathBuf};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::node::Node;
+use crate::base::node::{Node, Text};
 use crate::base::source::{SourceId, Span};
-use crate::base::{files, limits, text};
+use crate::base::{files, limits};
 use crate::syntax::jsonnet::{self, Evaluator, Reach};
 use crate::syntax::yaml::{self, Dialect};
 
 use super::config::{self, Class, Origin, Set, sections};
+use super::format::{Format, has_name_that_is_read};
 use super::forms::{self, Survey};
-use super::loader::{Format, Loader, has_name_that_is_read};
+use super::loader::Loader;
 use super::manifest::split;
 use super::passed_over::{self, Reason, Suspects};
 use super::{Request, chart, resemblance};
@@ -99,7 +100,10 @@ pub fn gather(
             gatherer.found.empty_directories.push(path.clone());
         }
     }
-    Gathered { passed_over: gatherer.suspects.report(gatherer.loader, context), ..gatherer.found }
+    Gathered {
+        passed_over: gatherer.suspects.report(!request.searches, gatherer.loader, context),
+        ..gatherer.found
+    }
 }
 
 struct Gatherer<'a, 'files> {
@@ -142,8 +146,8 @@ impl<'files> Gatherer<'_, 'files> {
         let all = self.loader.list(directory)?;
         let (mut paths, others): (Vec<&PathBuf>, Vec<&PathBuf>) =
             all.iter().partition(|path| has_name_that_is_read(path) || self.loader.may_hide_files(path));
-        if paths.len() > limits::FILES {
-            return Err(text::too_large(format!(
+        if paths.iter().filter(|path| self.loader.directory_of(path).is_none()).count() > limits::FILES {
+            return Err(files::too_large(format!(
                 "{} holds more than {} files",
                 files::name_of(directory),
                 limits::FILES
@@ -178,8 +182,11 @@ impl<'files> Gatherer<'_, 'files> {
             (found.sets.len(), found.values.len(), context.report.errors())
         };
         let (before, errors) = (counts(&self.found, context), context.report.errors());
-        let read =
-            self.read(File { path, is_named, only_claims: self.loader.is_among_claims(path) }, context);
+        let file = File { path, is_named, only_claims: self.loader.is_among_claims(path) };
+        let read = match self.loader.directory_of(path).cloned() {
+            Some(directory) => self.read_for_team(file, &directory, context),
+            None => self.read(file, context),
+        };
         if read.is_err() || before != counts(&self.found, context) {
             self.fruitful.insert(self.loader.identity(path));
         }
@@ -188,6 +195,17 @@ impl<'files> Gatherer<'_, 'files> {
             && let Some(link) = self.loader.link_from_claims(path)
         {
             context.report.push(linked_from_claims(path, link));
+        }
+        read
+    }
+
+    /// Counts the file's values against its team's limit. A file that passes it is faulty, and costs the team nothing.
+    fn read_for_team(&mut self, file: File<'_>, directory: &Text, context: &mut Context) -> Result<()> {
+        let of_the_platform = std::mem::replace(&mut context.budget, *self.loader.values_of(directory));
+        let read = self.read(file, context);
+        let of_the_team = std::mem::replace(&mut context.budget, of_the_platform);
+        if !of_the_team.is_exceeded() {
+            *self.loader.values_of(directory) = of_the_team;
         }
         read
     }

@@ -9,49 +9,13 @@ use foldhash::{HashMap, HashSet};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files::{self, Files, Listed, Subtrees};
+use crate::base::limits::{self, ValueBudget};
 use crate::base::node::Text;
 use crate::base::source::{SourceId, Span};
-use crate::base::{limits, text};
 use crate::syntax::yaml;
 
 use super::claim_files::ClaimFiles;
-
-/// In the order in which the files of a directory are read.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Format {
-    /// JSON too.
-    Yaml,
-    Jsonnet,
-    Toml,
-}
-
-impl Format {
-    pub fn of_path(path: &Path) -> Option<Self> {
-        match path.extension()?.to_str()?.to_ascii_lowercase().as_str() {
-            "yaml" | "yml" | "json" => Some(Self::Yaml),
-            "toml" => Some(Self::Toml),
-            "jsonnet" => Some(Self::Jsonnet),
-            _ => None,
-        }
-    }
-
-    /// For a pipe, or a name that does not tell.
-    pub fn of_text(text: &str) -> Self {
-        let is_toml = |line: &str| {
-            line.starts_with("[[")
-                || line
-                    .split_once('=')
-                    .is_some_and(|(key, _)| crate::base::secrets::is_variable_name(key.trim()))
-        };
-        let first = text.lines().map(str::trim).find(|line| !line.is_empty() && !line.starts_with('#'));
-        if first.is_some_and(is_toml) { Self::Toml } else { Self::Yaml }
-    }
-}
-
-/// Whether a file of this name is read when it is found in a directory.
-pub fn has_name_that_is_read(path: &Path) -> bool {
-    Format::of_path(path).is_some() && !files::is_hidden(path)
-}
+use super::format::Format;
 
 pub struct Loader<'a> {
     pub files: &'a dyn Files,
@@ -72,8 +36,32 @@ pub struct Loader<'a> {
     listings: HashMap<PathBuf, Vec<PathBuf>>,
     /// What is wrong with the listed files that cannot be opened.
     faults: HashMap<PathBuf, Diagnostic>,
-    count: usize,
+    /// By the directory under `--claims`, so that one team cannot use up what the others need. `None` is the platform.
+    shares: HashMap<Option<Text>, Share>,
+}
+
+/// What is left of the limits on input.
+struct Share {
+    files: usize,
     bytes: usize,
+    is_exceeded: bool,
+    values: ValueBudget,
+}
+
+impl Share {
+    fn of(directory: Option<&Text>) -> Self {
+        let (files, bytes) = match directory {
+            Some(_) => (limits::FILES_OF_A_TEAM, limits::FILE_BYTES_OF_A_TEAM),
+            None => (limits::FILES, limits::TOTAL_FILE_BYTES),
+        };
+        Self { files, bytes, is_exceeded: false, values: ValueBudget::of(limits::VALUES_OF_A_TEAM) }
+    }
+
+    fn take_file(&mut self, bytes: usize) {
+        self.is_exceeded |= self.files == 0 || self.bytes < bytes;
+        self.files = self.files.saturating_sub(1);
+        self.bytes = self.bytes.saturating_sub(bytes);
+    }
 }
 
 impl<'a> Loader<'a> {
@@ -91,8 +79,7 @@ impl<'a> Loader<'a> {
             identities: RefCell::default(),
             listings: HashMap::default(),
             faults: HashMap::default(),
-            count: 0,
-            bytes: 0,
+            shares: HashMap::default(),
         }
     }
 
@@ -138,6 +125,7 @@ impl<'a> Loader<'a> {
 
     /// Notes a path of `--claims`. This must come before anything is read.
     pub fn mark_as_claims(&mut self, root: &Path) {
+        self.claims.roots.push(root.to_owned());
         self.claims.subtrees.insert(self.identity(root));
         if !self.files.is_directory(root) || self.confine(root, Span::NONE).is_err() {
             return;
@@ -152,6 +140,11 @@ impl<'a> Loader<'a> {
                 self.claims.note_directory(&path, &real, Path::new(directory), &real_directory);
             }
         }
+    }
+
+    /// Whether there is a directory of this name directly under `--claims`, even an empty one.
+    pub fn has_directory_of_claims(&self, name: &str) -> bool {
+        self.claims.roots.iter().any(|root| self.files.is_directory(&root.join(name)))
     }
 
     /// The directory directly under `--claims` that a text came from.
@@ -208,8 +201,18 @@ impl<'a> Loader<'a> {
         self.reserved.contains(&self.identity(path))
     }
 
+    /// Whether the platform's files are past a limit.
     pub fn is_spent(&self) -> bool {
-        self.count > limits::FILES || self.bytes > limits::TOTAL_FILE_BYTES
+        self.shares.get(&None).is_some_and(|share| share.is_exceeded)
+    }
+
+    fn share(&mut self, directory: Option<&Text>) -> &mut Share {
+        self.shares.entry(directory.cloned()).or_insert_with(|| Share::of(directory))
+    }
+
+    /// The values that the files of a directory under `--claims` may still hold.
+    pub fn values_of(&mut self, directory: &Text) -> &mut ValueBudget {
+        &mut self.share(Some(directory)).values
     }
 
     /// Keeps a file from being read as configuration.
@@ -236,38 +239,38 @@ impl<'a> Loader<'a> {
     }
 
     pub fn load(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<SourceId> {
-        let directory = self.directory_of(path).cloned();
-        let text = match self.peek(path, named_at) {
-            Ok(text) => text,
+        match self.text_within_limits(path, named_at) {
+            Ok(text) => Ok(self.add_source(path, text.to_string(), context)),
             // The place tells whose file it is.
-            Err(error) if directory.is_some() => {
-                return Err(
-                    error.or_at(Span::new(self.add_source(path, String::new(), directory, context), 0..0))
-                );
+            Err(error) if self.directory_of(path).is_some() => {
+                Err(error.or_at(Span::new(self.add_source(path, String::new(), context), 0..0)))
             }
-            Err(error) => return Err(error),
-        };
-        self.count += 1;
-        self.bytes += text.len();
-        if self.is_spent() {
-            return Err(text::too_large(format!(
-                "the configuration is more than {} files or {} MiB",
-                limits::FILES,
-                limits::TOTAL_FILE_BYTES >> 20
-            )));
+            Err(error) => Err(error),
         }
-        Ok(self.add_source(path, text.to_string(), directory, context))
     }
 
-    fn add_source(
-        &mut self,
-        path: &Path,
-        text: String,
-        directory: Option<Text>,
-        context: &mut Context,
-    ) -> SourceId {
+    fn text_within_limits(&mut self, path: &Path, named_at: Span) -> Result<Rc<String>> {
+        let directory = self.directory_of(path).cloned();
+        if !self.share(directory.as_ref()).is_exceeded {
+            let text = self.peek(path, named_at)?;
+            let share = self.share(directory.as_ref());
+            share.take_file(text.len());
+            if !share.is_exceeded {
+                return Ok(text);
+            }
+        }
+        let Share { files, bytes, .. } = Share::of(directory.as_ref());
+        let subject =
+            directory.map_or("the configuration".to_owned(), |name| format!("the directory `{name}`"));
+        Err(files::too_large(format!("{subject} is more than {files} files or {} MiB", bytes >> 20)))
+    }
+
+    pub fn add_source(&mut self, path: &Path, text: String, context: &mut Context) -> SourceId {
         let source = context.sources.add(&files::name_of(path), text);
-        self.directories_of_sources.extend(directory.map(|directory| (source, directory)));
+        if let Some(directory) = self.directory_of(path).cloned() {
+            self.directories_of_sources.insert(source, directory);
+            context.report.files_of_teams.insert(source);
+        }
         source
     }
 

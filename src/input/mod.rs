@@ -3,6 +3,7 @@
 pub mod chart;
 mod claim_files;
 pub mod config;
+pub mod format;
 mod forms;
 mod gather;
 pub mod loader;

@@ -1,15 +1,15 @@
 //! Files in a directory that look like configuration, and give none.
 //!
-//! To `sync --prune`, a claim that was emptied or misnamed would look like one that was withdrawn.
+//! A runner or a guard whose file was emptied or misnamed would look like one that was withdrawn.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::files;
 use crate::base::node::Node;
 use crate::base::source::Span;
-use crate::base::{files, text};
 
 use super::loader::Loader;
 use super::{config, resemblance};
@@ -81,8 +81,9 @@ impl Suspects {
         }
     }
 
-    /// Warns of each, and returns their paths.
-    pub fn report(self, loader: &mut Loader<'_>, context: &mut Context) -> Vec<PathBuf> {
+    /// Reports each, and returns their paths. A search of a whole repository meets other tools' files
+    /// too, so there only a file among the claims is an error.
+    pub fn report(self, are_all_ours: bool, loader: &mut Loader<'_>, context: &mut Context) -> Vec<PathBuf> {
         let mut found = self.read;
         found.retain(|(path, _)| !loader.is_reserved(path));
         for path in self.unread {
@@ -92,7 +93,8 @@ impl Suspects {
         }
         let mut paths = Vec::new();
         for (path, warning) in found {
-            context.report.push(warning);
+            let is_ours = are_all_ours || loader.is_among_claims(&path);
+            context.report.push(if is_ours { warning.into_error() } else { warning });
             paths.push(path);
         }
         paths.dedup();
@@ -106,9 +108,9 @@ fn configuration_in(path: &Path, loader: &mut Loader<'_>, context: &mut Context)
     if !loader.take(path) {
         return None;
     }
-    let sample = text::decode_lossy(&loader.files.read(path, SAMPLE_BYTES).ok()?);
+    let sample = files::decode_lossy(&loader.files.read(path, SAMPLE_BYTES).ok()?);
     if !resemblance::holds_configuration(&sample) {
         return None;
     }
-    Some(Span::new(context.sources.add(&files::name_of(path), sample), 0..0))
+    Some(Span::new(loader.add_source(path, sample, context), 0..0))
 }

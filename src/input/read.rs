@@ -95,6 +95,8 @@ pub struct Read {
     pub found: Vec<Input>,
     /// The sets that have yet to be given to a manager.
     pub sets: Vec<Set>,
+    /// Where the stream held an empty RunnerSet, which says that a release needs runners from us.
+    pub placeholders: Vec<Span>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
     /// The files that look like configuration, and gave none.
@@ -114,7 +116,8 @@ pub fn read(
     if let Some(path) = &request.manifests_path {
         context.report.keep(loader.check_trusted(path, Span::NONE));
     }
-    let (mut stream, mut sets) = read_stream(request.manifests, loader, context);
+    let mut placeholders: Vec<Span> = Vec::new();
+    let (mut stream, mut sets) = read_stream(request.manifests, &mut placeholders, loader, context);
 
     let mut directories: Vec<PathBuf> = request.files.iter().map(|path| directory_of(path, loader)).collect();
     if !sets.is_empty() || request.copied_file.is_some() {
@@ -142,7 +145,7 @@ pub fn read(
         !is_apart && chart::values::overlay(&mut earlier.node, &later.node)
     });
     if manifests.is_some() {
-        (stream, sets) = read_stream(manifests, loader, context);
+        (stream, sets) = read_stream(manifests, &mut placeholders, loader, context);
     }
     sets.extend(from_files);
 
@@ -168,7 +171,7 @@ pub fn read(
         let input = manager_of_values(release, &values, &mut origin, context);
         if is_named { managers.push(input) } else { found.push(input) }
     }
-    Read { stream, managers, found, sets, empty_directories, passed_over, reach }
+    Read { stream, managers, found, sets, placeholders, empty_directories, passed_over, reach }
 }
 
 fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {
@@ -182,6 +185,7 @@ fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {
 /// The stream, and the RunnerSets that were in it.
 fn read_stream(
     source: Option<SourceId>,
+    placeholders: &mut Vec<Span>,
     loader: &mut Loader<'_>,
     context: &mut Context,
 ) -> (Option<Stream>, Vec<Set>) {
@@ -190,7 +194,8 @@ fn read_stream(
         return (None, Vec::new());
     };
     // Paths in a document that has no file of its own are relative to the working directory.
-    let sets = take_sets(&mut stream, &mut Origin { directory: PathBuf::new(), loader }, context);
+    let sets =
+        take_sets(&mut stream, placeholders, &mut Origin { directory: PathBuf::new(), loader }, context);
     (Some(stream), sets)
 }
 
@@ -208,7 +213,7 @@ fn manager_of_values(
         forms::fill_in(section, &|expression| chart::values::evaluate(expression, &release));
     }
     for object in values.items_at("extraObjects") {
-        if config::classify(object) == Class::RunnerSet {
+        if config::classify(object) == Class::RunnerSet && !runner_set::is_placeholder(object) {
             input.sets.extend(config::read(object, Class::RunnerSet, origin, context));
         }
     }
@@ -230,14 +235,22 @@ fn manager(release: Release, origin: &mut Origin<'_, '_>, context: &mut Context)
 }
 
 /// Takes the RunnerSets out of the stream. They are configuration, not objects for the cluster.
-fn take_sets(stream: &mut Stream, origin: &mut Origin<'_, '_>, context: &mut Context) -> Vec<Set> {
+fn take_sets(
+    stream: &mut Stream,
+    placeholders: &mut Vec<Span>,
+    origin: &mut Origin<'_, '_>,
+    context: &mut Context,
+) -> Vec<Set> {
     let mut documents: Vec<Node> = function_config(stream).into_iter().collect();
     let mut kinds = stream.kinds();
     kinds.retain(|kind| nearest(kind, [runner_set::KIND]).is_some());
     let mut consume = |kind: &str, context: &mut Context| -> Result<()> {
         let needle = if kind.eq_ignore_ascii_case(runner_set::KIND) { "" } else { "runnermux" };
         for (id, object) in stream.select(kind, needle, context)? {
-            if config::classify(&object) == Class::RunnerSet
+            if runner_set::is_placeholder(&object) {
+                stream.remove(id);
+                placeholders.push(object.get("kind").map_or(object.span, Node::place));
+            } else if config::classify(&object) == Class::RunnerSet
                 || object.str_at("apiVersion").is_some_and(|version| version.starts_with("runnermux"))
             {
                 stream.remove(id);

@@ -8,7 +8,7 @@ use crate::base::node::Node;
 use crate::catalog::{foreign, keys, runner_set};
 
 use super::config;
-use super::loader::Format;
+use super::format::Format;
 use super::manifest::split;
 
 /// The top-level keys of a TOML text, and the first word of each header.

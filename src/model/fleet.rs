@@ -7,7 +7,7 @@ use crate::base::units::Version;
 use crate::catalog::keys::Key;
 use crate::catalog::release::Release;
 
-use super::{Profile, Rollout, Runner, Spec, Tenant};
+use super::{Profile, Rollout, Runner, Sourced, Spec, Tenant};
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
@@ -26,6 +26,8 @@ pub struct Fleet {
     pub global: Node,
     /// The manager's container, with `spec.manager` applied.
     pub container: Node,
+    /// The seconds that a stopping manager waits for its jobs, unless that is left to the chart.
+    pub grace_period: Option<Sourced<i64>>,
     pub hidden_settings: Vec<HiddenSetting>,
     /// The pod's variables that hold a credential as plain text, which we move into a Secret.
     pub literal_variables: Vec<Node>,
@@ -78,8 +80,22 @@ impl Fleet {
     /// Whether the running manager takes up changes of the runners. A script that works on config.toml
     /// runs only when the pod starts, so with one each change needs a new pod.
     pub fn is_live(&self) -> bool {
-        self.spec.rollout.as_deref() == Some(&Rollout::Live)
+        let by_default = if self.is_stock { Rollout::Restart } else { Rollout::Live };
+        self.spec.rollout.as_deref().unwrap_or(&by_default) == &Rollout::Live
             && !self.release().is_some_and(Release::script_names_config)
+    }
+
+    /// Whether runnermux serves these runners. A stock release and a lone `config.toml` work without it.
+    pub fn is_multiplexed(&self) -> bool {
+        !self.is_stock && !self.is_standalone
+    }
+
+    pub fn leaves_out_faulty_claims(&self) -> bool {
+        self.spec.faulty_claims.as_deref() == Some("leaveOut")
+    }
+
+    pub fn allows(&self, id: Id) -> bool {
+        self.spec.allow.iter().flatten().any(|name| &**name == id.name())
     }
 
     pub fn managed_secret(&self) -> &str {

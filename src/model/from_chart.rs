@@ -5,12 +5,10 @@ use std::collections::HashMap;
 
 use crate::base::node::{Node, Text};
 use crate::base::units;
-use crate::catalog::flags::parse_bool;
 use crate::catalog::keys;
 use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
-use crate::catalog::server_settings::ServerSetting;
 
-use super::{Fleet, RegisterSetting, Runner, Stored};
+use super::{Fleet, Runner, Stored};
 
 /// The keys that the chart's entrypoint reads from `runners.cache.secretName`, by the cache's type.
 const CACHE_KEYS: [(&str, &str, &str); 6] = [
@@ -56,23 +54,6 @@ pub fn chart_token(release: &Release, registers: bool) -> ChartToken {
         (None, None) => None,
     };
     ChartToken { stored, registers: told }
-}
-
-impl RegisterSetting {
-    /// The value with the type that the field of `gitlab` has.
-    pub fn as_field(&self) -> Node {
-        let text = self.value.as_str();
-        let value: Node = match self.setting {
-            ServerSetting::Tags => {
-                let tags = text.split(',').map(str::trim).filter(|tag| !tag.is_empty());
-                tags.map(Node::from).collect::<Vec<Node>>().into()
-            }
-            ServerSetting::MaximumTimeout => text.parse::<i64>().unwrap_or(0).into(),
-            ServerSetting::Note => text.into(),
-            _ => parse_bool(text).unwrap_or(text == "ref_protected").into(),
-        };
-        value.placed(self.span)
-    }
 }
 
 fn volumes(release: &Release) -> impl Iterator<Item = &Node> {

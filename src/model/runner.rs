@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use crate::base::node::{Node, Text};
 use crate::base::url::GitLabUrl;
 use crate::catalog::kubernetes::PatchKind;
+use crate::catalog::server_settings::ServerSetting;
 
 use super::{GitLabSettings, Jobs, Part, RegisterSetting, SecretSetting, Sourced, Stored, TokenSource};
 
@@ -100,6 +101,17 @@ impl Runner {
     /// The runner's cap, if it has one.
     pub fn limit(&self) -> Option<i64> {
         self.config.int_at("limit").filter(|limit| *limit > 0)
+    }
+
+    /// The seconds after which a job is ended, if the runner's settings name any.
+    pub fn timeout(&self) -> Option<Sourced<i64>> {
+        let deadline = self.patch_bodies().filter_map(|(_, body)| body.get("activeDeadlineSeconds")).last();
+        let registered =
+            self.register_settings.iter().filter(|each| each.setting == ServerSetting::MaximumTimeout);
+        let nodes = deadline.cloned().into_iter().chain(registered.map(RegisterSetting::as_field));
+        let others = nodes.filter_map(|node| Some(Sourced::from_node(node.as_int()?, &node)));
+        let timeouts = self.jobs.timeout.iter().chain(&self.gitlab.maximum_timeout).cloned().chain(others);
+        timeouts.filter(|timeout| timeout.value > 0).min_by_key(|timeout| timeout.value)
     }
 
     /// How many requests for jobs the runner keeps open.

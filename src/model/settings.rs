@@ -1,7 +1,8 @@
 //! A runner's `gitlab` and `jobs` fields.
 
-use crate::base::node::Text;
+use crate::base::node::{Node, Text};
 use crate::base::source::Span;
+use crate::catalog::flags::parse_bool;
 use crate::catalog::server_settings::ServerSetting;
 
 use super::record::record;
@@ -67,6 +68,23 @@ pub struct RegisterSetting {
     pub value: String,
     pub span: Span,
     pub origin: SettingOrigin,
+}
+
+impl RegisterSetting {
+    /// The value with the type that the field of `gitlab` has.
+    pub fn as_field(&self) -> Node {
+        let text = self.value.as_str();
+        let value: Node = match self.setting {
+            ServerSetting::Tags => {
+                let tags = text.split(',').map(str::trim).filter(|tag| !tag.is_empty());
+                tags.map(Node::from).collect::<Vec<Node>>().into()
+            }
+            ServerSetting::MaximumTimeout => text.parse::<i64>().unwrap_or(0).into(),
+            ServerSetting::Note => text.into(),
+            _ => parse_bool(text).unwrap_or(text == "ref_protected").into(),
+        };
+        value.placed(self.span)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -32,6 +32,11 @@ impl<T> Sourced<T> {
         self.foreign_name.unwrap_or(ours)
     }
 
+    /// Whether it was written in a document of another project's kind, such as a claim.
+    pub fn is_from_a_foreign_field(&self) -> bool {
+        self.foreign_name.is_some()
+    }
+
     /// A node for a setting that follows from this value, and so has its place.
     pub fn derive(&self, value: impl Into<Node>) -> Node {
         Node { span: self.span, key: self.key, ..value.into() }

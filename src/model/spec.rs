@@ -12,6 +12,7 @@ record! {
         /// As written, with its removals. [`Fleet::global`](super::Fleet::global) is the result.
         "global" => global: Option<Node>,
         "allowedNamespaces" => allowed_namespaces: Option<Sourced<Vec<Text>>>,
+        "faultyClaims" => faulty_claims: Option<Text>,
         "manager" => manager: Manager,
         "rollout" => rollout: Option<Sourced<Rollout>>,
         "registration" => registration: Registration,
@@ -19,6 +20,7 @@ record! {
         "rbac" => rbac: Roles,
         "patches" => patches: Option<Sourced<Vec<ManifestPatch>>>,
         "notSecret" => not_secret: Option<Vec<Text>>,
+        "allow" => allow: Option<Vec<Text>>,
         "ignore" => ignore: Option<Vec<Text>>,
         "managed" => managed: Managed,
     }

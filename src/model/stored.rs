@@ -186,5 +186,5 @@ pub fn unmovable_secret(name: &str, value: &Node, remedy: &str) -> Diagnostic {
     if can_be_listed {
         help += &format!("; if it is no credential, list `{name}` in `spec.notSecret`");
     }
-    Diagnostic::new(Id::UnmovableSecret, value.key_place(), message, help).masked()
+    Diagnostic::new(Id::UnmovableSecret, value.key_place(), message, help).masked().loss()
 }

@@ -39,6 +39,7 @@ record! {
         "use" => uses: Option<Vec<Node>>,
         "maxJobs" => max_jobs: Option<Sourced<i64>>,
         "maxTimeout" => max_timeout: Option<Sourced<i64>>,
+        "dropLimits" => drop_limits: Option<bool>,
         "namespace" => namespace: TenantNamespace,
     }
 }

@@ -9,7 +9,7 @@ use crate::base::limits;
 use crate::base::node::Node;
 use crate::catalog::release::Release;
 use crate::input::manifest;
-use crate::model::Fleet;
+use crate::model::{Fleet, Runner};
 use crate::pod::{self, scripts::SCRIPTS};
 use crate::syntax::toml;
 
@@ -63,6 +63,44 @@ pub fn estimate_size(fleet: &Fleet, report: &mut Report) {
         let message = format!("the ConfigMap{of} will come to at least {} KiB", as_json >> 10);
         let help = format!("{SPLIT_THE_FLEET}; or apply server-side, and ignore `configmap-large`");
         report.push(Diagnostic::general(Id::ConfigMapLarge, message, help));
+    }
+}
+
+/// All tenants share the ConfigMap. If it would overflow, those that take more than an equal part
+/// lose their last claims by name, and the others keep theirs.
+pub fn refuse_claims_that_do_not_fit(fleet: &Fleet, report: &mut Report) {
+    /// For the chart's own entries, and for the settings of the whole fleet.
+    const RESERVED: usize = 48 * 1024;
+    /// For a runner's lines in the settings, beside those with its name.
+    const PER_RUNNER: usize = 120;
+    let size = |runner: &Runner| template::write(runner, fleet).len() + PER_RUNNER + 3 * runner.name.len();
+    let mut room =
+        limits::CONFIG_MAP_BYTES - RESERVED - SCRIPTS.iter().map(|(_, text)| text.len()).sum::<usize>();
+    let mut by_tenant: BTreeMap<&str, Vec<(&Runner, usize)>> = BTreeMap::new();
+    for runner in &fleet.runners {
+        match &runner.tenant {
+            Some(tenant) => by_tenant.entry(tenant).or_default().push((runner, size(runner))),
+            None => room = room.saturating_sub(size(runner)),
+        }
+    }
+    // The smallest go first, so that what they leave is shared among the rest.
+    let mut tenants: Vec<Vec<(&Runner, usize)>> = by_tenant.into_values().collect();
+    tenants.sort_by_key(|claims| claims.iter().map(|(_, size)| size).sum::<usize>());
+    for (index, claims) in tenants.iter().enumerate() {
+        let mut share = room / (tenants.len() - index);
+        for (claim, size) in claims {
+            if *size <= share {
+                (share, room) = (share - size, room - size);
+            } else {
+                let message = "the tenant's part of the manager's ConfigMap is full";
+                report.add(
+                    Id::TooLarge,
+                    claim.name.span,
+                    message,
+                    "withdraw a claim, or ask for another manager",
+                );
+            }
+        }
     }
 }
 

@@ -45,7 +45,7 @@ pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
     if let Some(containers) = pod.at_mut("initContainers") {
         containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, fleet));
     }
-    if let Some(seconds) = &fleet.spec.manager.grace_period {
+    if let Some(seconds) = &fleet.grace_period {
         pod.set("terminationGracePeriodSeconds", seconds.value);
     }
     objects.token_source.into_iter().for_each(|place| make_chart_token_optional(pod, place));

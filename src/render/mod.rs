@@ -26,7 +26,7 @@ use crate::model::Fleet;
 use crate::pod;
 pub use checksum::READ_ONLY_AT_THE_START;
 pub use config_map::WARNINGS_ANNOTATION;
-pub use config_map::estimate_size;
+pub use config_map::{estimate_size, refuse_claims_that_do_not_fit};
 pub use patches::Evaluate;
 pub use preview::Preview;
 pub use settings::registration as registration_settings;

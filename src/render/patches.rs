@@ -186,7 +186,7 @@ fn report_added_credentials(object: &Node, old: Option<&Node>, program: Span, co
     for (name, value) in secrets::credentials_in(object, &not_secret) {
         if !known.contains(&(name, value)) {
             let added = Node::new(value.value.clone(), program);
-            context.report.push(unmovable_secret(name, &added, FROM_A_SECRET_IN_A_POD));
+            context.report.push(unmovable_secret(name, &added, FROM_A_SECRET_IN_A_POD).into_error());
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Holds a claim to its tenant's rules, before any layer is merged with it.
 
+use std::collections::HashMap;
+
 use crate::base::diagnostic::{Diagnostic, Id, Report, nearest, quoted_list};
 use crate::base::node::{Node, Text};
 use crate::base::source::Span;
@@ -9,9 +11,25 @@ use crate::catalog::runner_set::TokenField;
 use crate::input::config::Set;
 use crate::model::{Sourced, Tenant};
 
+/// The runner fields of each claim that is not refused. `tenants` is `None` without `spec.tenants`.
+pub fn admit_all(claims: &[&Set], tenants: Option<&[Tenant]>, report: &mut Report) -> Vec<Node> {
+    let mut counts: HashMap<Option<&Text>, usize> = HashMap::new();
+    let mut admitted = Vec::new();
+    for claim in claims {
+        let count = counts.entry(claim.directory.as_ref()).or_default();
+        *count += 1;
+        if tenants.is_some() && *count > limits::CLAIMS_OF_A_TENANT {
+            let message = format!("the tenant has more than {} claims", limits::CLAIMS_OF_A_TENANT);
+            report.add(Id::TooLarge, claim.span, message, "withdraw some");
+        } else {
+            admitted.extend(admit(claim, tenants, report));
+        }
+    }
+    admitted
+}
+
 /// The claim's runner fields, with its tenant's name and profiles, unless it is refused.
-/// `tenants` is `None` without `spec.tenants`.
-pub fn admit(claim: &Set, tenants: Option<&[Tenant]>, report: &mut Report) -> Option<Node> {
+fn admit(claim: &Set, tenants: Option<&[Tenant]>, report: &mut Report) -> Option<Node> {
     let mut fields = claim.spec.items_at("runners").first()?.clone();
     let Some(tenants) = tenants else {
         if let Some(chosen) = fields.take("use") {
@@ -164,12 +182,17 @@ impl Guard<'_> {
             let help = "lower it, or ask the platform team for a higher `maxTimeout`";
             self.refuse(asked.place(), &what, help.to_owned(), Some(most.span));
         }
-        let quota = rules.namespace.quota_on_limits("cpu").or(rules.namespace.quota_on_limits("memory"));
-        if let Some((asked, quota)) = fields.at("jobs.dropLimits").zip(quota)
-            && asked.as_bool() == Some(true)
-        {
-            let help = "remove it: under a quota on limits, Kubernetes refuses a container that has none";
-            self.refuse(asked.place(), "drop the containers' limits", help.to_owned(), Some(quota.key));
+        if let Some(asked) = fields.at("jobs.dropLimits").filter(|asked| asked.as_bool() == Some(true)) {
+            let what = "drop the containers' limits";
+            if let Some(quota) =
+                rules.namespace.quota_on_limits("cpu").or(rules.namespace.quota_on_limits("memory"))
+            {
+                let help = "remove it: under a quota on limits, Kubernetes refuses a container that has none";
+                self.refuse(asked.place(), what, help.to_owned(), Some(quota.key));
+            } else if rules.drop_limits != Some(true) {
+                let help = "remove it, or ask the platform team for `dropLimits: true`";
+                self.refuse(asked.place(), what, help.to_owned(), None);
+            }
         }
         // All tenants share one ConfigMap.
         let directories =

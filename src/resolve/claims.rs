@@ -131,8 +131,10 @@ fn grants(runner: &Runner) -> Vec<Grant> {
 }
 
 /// Whether a key of gitlab-runner's, or a field of a pod, is about a secret or a service account.
-/// A CSI volume can mount secrets too, and a patch in a file can do anything.
+/// A CSI volume can mount secrets too, the node holds them, and a patch in a file can do anything.
 fn gives_access(name: &str) -> bool {
     let name = name.to_ascii_lowercase().replace('_', "");
-    ["secret", "serviceaccount", "bearertoken", "csi", "patchpath"].iter().any(|word| name.contains(word))
+    ["secret", "serviceaccount", "bearertoken", "csi", "patchpath", "privileged", "hostpath"]
+        .iter()
+        .any(|word| name.contains(word))
 }

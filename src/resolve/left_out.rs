@@ -5,9 +5,10 @@
 use std::collections::{HashMap, HashSet};
 
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id, Severity};
-use crate::base::node::Text;
+use crate::base::diagnostic::{Diagnostic, Id, Report, Severity};
+use crate::base::node::{Node, Text};
 use crate::base::source::{SourceId, Sources, Span};
+use crate::base::units;
 use crate::input::Input;
 use crate::input::config::{Kind, Set};
 use crate::input::loader::Loader;
@@ -28,6 +29,17 @@ pub fn tenants_of<'a>(set: &'a Set, environment: Option<&str>) -> impl Iterator<
     listed.filter(|(_, rules)| !rules.is_null()).map(|(name, _)| name)
 }
 
+/// Whether any set, with the environment applied, says `faultyClaims: leaveOut`.
+pub fn is_chosen(sets: &[Set], managers: &[Input], environment: Option<&str>) -> bool {
+    let all = || sets.iter().chain(managers.iter().flat_map(|manager| &manager.sets));
+    let overlays = all().filter_map(|set| set.spec.get("environments")?.get(environment?));
+    let mut choices: Vec<&Node> = overlays.filter_map(|overlay| overlay.entry("faultyClaims")).collect();
+    if choices.is_empty() {
+        choices.extend(all().filter_map(|set| set.spec.get("faultyClaims")));
+    }
+    choices.iter().any(|choice| choice.as_str() == Some("leaveOut"))
+}
+
 fn as_warning(error: Diagnostic) -> Diagnostic {
     let message = format!("a claim is left out: {} ({})", error.message(), error.id.name());
     error.reworded(Id::ClaimLeftOut, message)
@@ -44,6 +56,25 @@ fn runner_of(claim: &Set) -> Option<Text> {
 fn note(claim: &Set, faults: &mut Faults, sources: &Sources) {
     let left_out = LeftOut { runner: runner_of(claim), file: file_of(claim.span, sources) };
     faults.entry(claim.directory.clone().unwrap_or_default()).or_default().push(left_out);
+}
+
+/// Of two claims with one name, neither may win: the token, and so the jobs, would go to the wrong settings.
+fn leave_out_namesakes(sets: &mut Vec<Set>, faults: &mut Faults, context: &mut Context) {
+    let mut faulty: HashSet<(Text, String)> = HashSet::new();
+    for (tenant, claims) in faults.iter() {
+        let names = claims.iter().filter_map(|claim| claim.runner.as_deref());
+        faulty.extend(names.map(|name| (tenant.clone(), units::slug(name))));
+    }
+    let is_namesake = |set: &mut Set| {
+        let key = set.directory.clone().zip(runner_of(set).map(|name| units::slug(&name)));
+        key.is_some_and(|key| faulty.contains(&key))
+    };
+    for claim in sets.extract_if(.., is_namesake) {
+        let place = claim.spec.items_at("runners").first().map_or(claim.span, Node::place);
+        let message = "a claim is left out: a faulty one has the same name";
+        context.report.add(Id::ClaimLeftOut, place, message, "rename one of the two");
+        note(&claim, faults, &context.sources);
+    }
 }
 
 /// Leaves out the claims that could not be read, or not whole.
@@ -78,6 +109,7 @@ pub fn after_reading(
         }
         context.report.push(as_warning(error));
     }
+    leave_out_namesakes(sets, &mut faults, context);
     faults
 }
 
@@ -88,7 +120,7 @@ pub fn after_checking(input: &mut Input, fleet: &Fleet, faults: &mut Faults, con
         return false;
     }
     let manager = context.report.manager;
-    let claims = Claims::of(input, &fleet.tenants);
+    let claims = Claims::of(input, &fleet.tenants, &context.report);
     let is_fault = |problem: &Diagnostic| {
         problem.manager == manager
             && problem.severity() == Severity::Error
@@ -114,6 +146,7 @@ pub fn after_checking(input: &mut Input, fleet: &Fleet, faults: &mut Faults, con
             input.sets.push(set);
         }
     }
+    leave_out_namesakes(&mut input.sets, faults, context);
     true
 }
 
@@ -127,7 +160,7 @@ struct Claims {
 }
 
 impl Claims {
-    fn of(input: &Input, tenants: &[Tenant]) -> Self {
+    fn of(input: &Input, tenants: &[Tenant], report: &Report) -> Self {
         let mut claims = Self::default();
         for (index, set) in input.sets.iter().enumerate() {
             let tenant = set.directory.as_ref().and_then(|name| Tenant::named(name, tenants));
@@ -135,6 +168,11 @@ impl Claims {
                 continue;
             }
             claims.by_file.entry(set.span.source).or_default().push(index);
+            // Not all of such a file's errors are known, so all of its claims are to blame.
+            if report.is_flooded(set.span.source) {
+                continue;
+            }
+            claims.by_place.entry(set.span).or_default().push(index);
             set.spec.walk("", &mut |_, node| {
                 for place in [node.span, node.key].into_iter().filter(|place| !place.is_none()) {
                     claims.by_place.entry(place).or_default().push(index);

@@ -165,12 +165,8 @@ fn warn_of_slips(members: &[Member], report: &mut Report) {
             let help = near.map_or("correct the name, or remove the entry".to_owned(), |near| {
                 format!("did you mean `{near}`?")
             });
-            report.add(
-                Id::UnmatchedRunner,
-                member.name.span,
-                format!("only this environment has a runner called `{}`", member.name.value),
-                help,
-            );
+            let message = format!("only this environment has a runner called `{}`", member.name.value);
+            report.push(Diagnostic::new(Id::UnmatchedRunner, member.name.span, message, help).loss());
         }
     }
 }

@@ -48,12 +48,13 @@ use crate::base::context::Context;
 use crate::base::diagnostic::Id;
 use crate::base::limits;
 use crate::base::node::Node;
+use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::catalog::keys;
-use crate::catalog::release::Release;
+use crate::catalog::release::{CHARTS_GRACE_PERIOD, Release};
 use crate::input::Input;
 use crate::input::config::Kind;
-use crate::model::{Fleet, Runner, Spec, TokenSource};
+use crate::model::{Fleet, Runner, Sourced, Spec, TokenSource};
 use merge::Rule;
 use runner::Resolver;
 use stack::Stack;
@@ -69,8 +70,6 @@ pub struct Options {
     pub runner_version: Option<Version>,
     /// For a release that does not name its own.
     pub chart_version: Option<Version>,
-    /// Whether a fault in a tenant's claim stays an error. If not, the claim is left out.
-    pub keeps_faulty_claims: bool,
 }
 
 /// The fleet of one manager. What is wrong is in the report, and the fleet holds what could be made out.
@@ -85,6 +84,7 @@ pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     tenants::share_jobs(&mut fleet.runners, &fleet.tenants, &mut context.report);
     references::share_certificates(&mut fleet.runners);
     fleet.literal_variables = literal_variables(&fleet);
+    fleet.grace_period = grace_period(&fleet);
     fleet
 }
 
@@ -132,6 +132,7 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         spec,
         global,
         container,
+        grace_period: None,
         hidden_settings: release.map(inherited::hidden_settings).unwrap_or_default(),
         literal_variables: Vec::new(),
         is_stock: stack.is_stock,
@@ -178,6 +179,27 @@ fn size(runner: &Runner) -> usize {
             + stored.literal.as_ref().map_or(0, |literal| literal.expose().len())
     });
     tables.into_iter().flatten().map(Node::size).chain(stored).sum()
+}
+
+/// A manager that is replaced must outlast its longest job. A tenant's `maxTimeout` counts before any
+/// claim uses it, so that a new claim replaces no pod.
+fn grace_period(fleet: &Fleet) -> Option<Sourced<i64>> {
+    let of_chart = fleet.release().and_then(|release| release.grace_period.as_ref()?.as_int());
+    let is_set_by_user = of_chart.is_some_and(|seconds| seconds != CHARTS_GRACE_PERIOD);
+    if fleet.spec.manager.grace_period.is_some() || is_set_by_user || !fleet.is_multiplexed() {
+        return fleet.spec.manager.grace_period.clone();
+    }
+    let of_tenants = fleet.tenants.iter().filter_map(|tenant| tenant.rules.max_timeout.clone());
+    let timeouts = fleet.runners.iter().filter_map(Runner::timeout).chain(of_tenants);
+    let longest =
+        timeouts.max_by_key(|timeout| timeout.value).filter(|timeout| timeout.value > CHARTS_GRACE_PERIOD);
+    // An old chart sets none, and Kubernetes would then wait for 30 s.
+    let is_rendered = fleet.release().is_some_and(|release| release.objects.is_some());
+    match longest {
+        Some(timeout) => Some(Sourced::new(timeout.value.min(i32::MAX.into()), timeout.span)),
+        None if is_rendered && of_chart.is_none() => Some(Sourced::new(CHARTS_GRACE_PERIOD, Span::NONE)),
+        None => None,
+    }
 }
 
 fn literal_variables(fleet: &Fleet) -> Vec<Node> {

@@ -70,9 +70,9 @@ fn join_spec(spec: &mut Node, peer: &Node, context: &mut Context) {
             _ if value.is_null()
                 && !matches!(
                     &**field,
-                    "allowedNamespaces" | "patches" | "ignore" | "notSecret" | "storage"
+                    "allowedNamespaces" | "patches" | "allow" | "ignore" | "notSecret" | "storage"
                 ) => {}
-            "runners" | "patches" | "ignore" | "notSecret" if !value.is_null() => {
+            "runners" | "patches" | "allow" | "ignore" | "notSecret" if !value.is_null() => {
                 spec.child(field).list_mut().extend_from_slice(value.items())
             }
             // A profile may be called `config` or `patch`, and is still made of runner fields.

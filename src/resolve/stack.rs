@@ -80,10 +80,8 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
     profiles::check(&written, &profiles, context);
     merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});
     let tenants = spec.take("tenants").map(|listed| tenants::read(&listed, &mut context.report));
-    for claim in claims {
-        if let Some(fields) = admission::admit(claim, tenants.as_deref(), &mut context.report) {
-            entries.push(Written { fields, origin: LayerOrigin::Claim });
-        }
+    for fields in admission::admit_all(&claims, tenants.as_deref(), &mut context.report) {
+        entries.push(Written { fields, origin: LayerOrigin::Claim });
     }
 
     members::drop_entries_of_missing_claims(&mut entries, &mut context.report);

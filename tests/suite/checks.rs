@@ -24,11 +24,14 @@ that id's entry from this page.
 
 | Severity | Meaning | Effect |
 |---|---|---|
-| error | The deploy or every job of a runner would fail, or one of your guards, such as `enforced`, is broken. | The run fails. |
+| error | The deploy or every job of a runner would fail, one of your guards is broken, or a fleet would lose a runner, a setting or a secret. | The run fails. |
 | warning | It works, but not as you meant. For example, gitlab-runner ignores the setting. | The run fails under `--strict`. |
 | note | Advice. | Only `check` shows it. |
 
 To silence a warning or a note, list its id in the RunnerSet: `ignore: [single-request]`.
+
+Helm hides warnings, so some that a [stock release](concepts.md#terms) gets are errors in a fleet. If an error refuses something that you
+may really want, it says so. Then list its id in the RunnerSet: `allow: [shell-executor]`.
 
 Each entry has an input, the message that it gets, and the change that clears it. The examples run in their folders under
 [`tests/checks`](../tests/checks). `examples/manifests.yaml` is a rendered chart.

@@ -45,7 +45,7 @@ runners: [{name: own}]";
             &web["kubernetes"]["memory_limit"],
             &web["kubernetes"]["cpu_request"]
         ],
-        [&json!(null), &json!("1Gi"), &json!("100m")]
+        [&json!("1"), &json!("1Gi"), &json!("100m")]
     );
     let shared = web["kubernetes"]["volumes"]["empty_dir"].as_array().unwrap();
     assert_eq!(

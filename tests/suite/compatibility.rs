@@ -3,6 +3,7 @@
 //! The inputs in `tests/compatibility` are model-written. Each file in its `results` was recorded from that
 //! release's binary, by running these tests with `RUNNERMUX_RECORD_WITH` set to its path. Add
 //! files, and never change one. A later release may add to a result: a field, a warning, an object.
+//! Where `CHANGELOG.md` names a break, the test takes its upgrade step, and the result must be the same.
 
 use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
@@ -128,9 +129,9 @@ fn public_parts(rendered: &str) -> Value {
 #[test]
 fn runner_sets_and_claims_mean_what_they_meant() {
     for (name, inputs) in [
-        ("fleet", "-f fleet"),
+        ("fleet", "-f fleet -f upgrade/base.yaml --env base"),
         ("fleet-prod", "-f fleet --env prod"),
-        ("managed", "-f managed/runnermux.yaml --claims managed/claims"),
+        ("managed", "-f managed/runnermux.yaml -f upgrade/limits.yaml --claims managed/claims --env prod"),
         ("generated", "-f generated.jsonnet --tla-str size=2Gi"),
     ] {
         let with_chart = |command: &str| runnermux(&format!("{command} {inputs} --manifests chart.yaml"));
@@ -142,8 +143,15 @@ fn runner_sets_and_claims_mean_what_they_meant() {
 
 #[test]
 fn mistakes_have_the_ids_places_and_fields_that_they_had() {
-    let formats = ["json", "gitlab"]
+    let mut formats = ["json", "gitlab"]
         .map(|format| json_of(&runnermux(&format!("check --format {format} -f faulty.yaml"))));
+    // That release only warned of a misspelt key.
+    let [json, gitlab] = &mut formats;
+    assert_eq!(
+        std::mem::replace(&mut json["output"]["diagnostics"][1]["severity"], "warning".into()),
+        "error"
+    );
+    assert_eq!(std::mem::replace(&mut gitlab["output"][1]["severity"], "minor".into()), "critical");
     assert_as_recorded("faulty.json", json!({"json": formats[0], "gitlab": formats[1]}));
 }
 

@@ -82,29 +82,38 @@ fn lines_that_show_it(output: &Output) -> Vec<&str> {
 }
 
 #[test]
-fn no_credential_is_rendered_without_a_warning_or_shown_at_all() {
+fn a_credential_is_moved_or_refused_and_never_shown() {
     let placements = table("placements.txt");
     assert!(placements.len() >= 60);
     for group in groups(placements) {
         let sandbox = place_all(&group, "");
-        let rendered = run(&sandbox, "render");
-        assert!(rendered.code == 0 && !shows_secret(&rendered.stderr), "{group:?}\n{}", rendered.stderr);
         let found = findings(&run(&sandbox, "check --format=json"));
-        let written: String = objects(&rendered.stdout).iter().map(Value::to_string).collect();
+        let mut movable = Vec::new();
         for (index, line) in group.iter().enumerate() {
             let has = |id: &str| match is_of_a_runner(line) {
                 true => found.contains(&format!("{id}:{}", index + 5)),
                 false => found.iter().any(|finding| finding.starts_with(id)),
             };
-            let secret = &line.1[line.1.find(&SECRET[..8]).unwrap()..][..SECRET.len()];
-            // A comment is simply masked.
-            let is_taken_out = !written.contains(secret) && (has("literal-secret") || line.0 == "comment");
-            assert!(is_taken_out || has("unmovable-secret"), "{line:?}");
+            if !has("unmovable-secret") {
+                // A comment is simply masked.
+                assert!(has("literal-secret") || line.0 == "comment", "{line:?}");
+                movable.push(line.clone());
+            }
         }
+        if movable.len() < group.len() {
+            assert!(!shows_secret(&run(&sandbox, "render").refused()), "{group:?}");
+        }
+        let mended = place_all(&movable, "");
+        let rendered = run(&mended, "render");
+        assert!(!shows_secret(&rendered.stderr), "{}", rendered.stderr);
+        let written: String = objects(&rendered.ok()).iter().map(Value::to_string).collect();
+        assert!(!shows_secret(&written), "{movable:?}");
+
         for command in ["check", "check --format=json", "explain", "explain --pod", "diff", PLAN] {
-            let output = run(&sandbox, command);
-            assert!(output.code < 2, "{command}: {}", output.stderr);
-            assert_eq!(lines_that_show_it(&output), [""; 0], "{command}");
+            for output in [run(&sandbox, command), run(&mended, command)] {
+                assert!(output.code < 2, "{command}: {}", output.stderr);
+                assert_eq!(lines_that_show_it(&output), [""; 0], "{command}");
+            }
         }
     }
 }
@@ -210,7 +219,7 @@ fn not_secret_opens_no_way_to_a_claim() {
 }
 
 #[test]
-fn a_variable_that_a_program_adds_is_reported() {
+fn a_variable_that_a_program_adds_is_refused() {
     let sandbox = place("spec", "patches: [{jsonnet: add.libsonnet}]", "");
     let program = |value: &str| {
         format!(
@@ -218,9 +227,9 @@ fn a_variable_that_a_program_adds_is_reported() {
              {{initContainers: [{{name: 'a', image: 'alpine', env: [{{name: 'API_TOKEN', value: '{value}'}}]}}]}}}}}}}}}}}}"
         )
     };
-    let rendered = run(sandbox.write("add.libsonnet", program(SECRET)), "render");
-    assert!(rendered.stderr.contains("`API_TOKEN` holds a credential") && !shows_secret(&rendered.stderr));
-    assert!(!shows_secret(&run(&sandbox, "diff").ok()));
+    let message = run(sandbox.write("add.libsonnet", program(SECRET)), "render").refused();
+    assert!(message.contains("`API_TOKEN` holds a credential") && !shows_secret(&message));
+    assert!(!shows_secret(&run(&sandbox, "diff").refused()));
     assert_eq!(run(sandbox.write("add.libsonnet", program("$(OTHER)")), "render").stderr, "");
 }
 

@@ -52,9 +52,13 @@ fn each_configuration_in_the_manual_passes_strict() {
             } else {
                 ""
             };
-            let output = Sandbox::new()
-                .write("set.yaml", format!("{head}{}", block.text))
-                .runnermux(&["--strict", "-f", "set.yaml"], chart());
+            let sandbox = Sandbox::new();
+            sandbox.write("set.yaml", format!("{head}{}", block.text)).write("claims/web/.gitkeep", "");
+            let mut arguments = vec!["--strict", "--file=set.yaml", "--claims=claims"];
+            if block.text.contains("environments:") {
+                arguments.push("--env=prod");
+            }
+            let output = sandbox.runnermux(&arguments, chart());
             assert_eq!(output.code, 0, "{}:{}\n{}", page.path.display(), block.line, output.stderr);
             checked += 1;
         }
@@ -144,9 +148,9 @@ fn each_command_in_the_manual_runs() {
     assert!(faults.is_empty(), "{}", faults.join("\n"));
 }
 
-/// What the manual takes to be there: three namespaces, and Argo CD's repo server.
+/// What the manual takes to be there: four namespaces, and Argo CD's repo server.
 fn prepare_cluster(sandbox: &Sandbox) {
-    let namespaces = ["ci", "ci-arm64", "argocd"]
+    let namespaces = ["ci", "ci-jobs", "ci-arm64", "argocd"]
         .map(|name| json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));
     let volumes = ["var-files", "plugins"].map(|name| json!({"name": name, "emptyDir": {}}));
     let pod = json!({"metadata": {"labels": {"a": "b"}}, "spec": {"containers": [{"name": "server", "image": "argocd"}], "volumes": volumes}});

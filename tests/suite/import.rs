@@ -98,7 +98,7 @@ fn import_reads_a_config_toml_and_a_config_override() {
     let second = json!({"name": "runner-2", "config": {"token": "${B}"}});
     assert_eq!(
         spec("config.toml"),
-        json!({"rollout": "live", "global": {"concurrent": 4}, "defaults": {"config": {"executor": "shell"}}, "runners": [first, second]})
+        json!({"global": {"concurrent": 4}, "defaults": {"config": {"executor": "shell"}}, "runners": [first, second]})
     );
     assert_eq!(
         spec("v.yaml")["runners"],

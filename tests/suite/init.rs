@@ -9,10 +9,10 @@ pub fn recipes() -> Vec<String> {
 }
 
 #[test]
-fn the_bare_file_passes_strict_and_is_live() {
+fn the_bare_file_passes_strict_and_keeps_jobs_from_the_managers_namespace() {
     let sandbox = Sandbox::new();
     let file = sandbox.runnermux(&["init"], "").ok();
-    assert_eq!(objects(&file)[0]["spec"]["rollout"], "live");
+    assert_eq!(objects(&file)[0]["spec"]["defaults"]["config"]["kubernetes"]["namespace"], "runner-jobs");
     sandbox.write("runnermux.yaml", file);
     assert!(
         sandbox

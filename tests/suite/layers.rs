@@ -128,8 +128,9 @@ runners: [{name: a, arch: null, config: {limit: 0, debug_trace_disabled: false, 
 fn an_environment_adds_disables_and_changes() {
     let spec = "runners: [{name: a}, {name: b}, {name: c, enabled: false}]
 environments:
+  base: {}
   prod: {global: {concurrent: 50}, runners: [{name: a, enabled: false}, {name: c, enabled: true}, {name: d}]}";
-    assert_eq!(render(spec).slugs(), ["a", "b"]);
+    assert_eq!(Rendered::of(with_spec(&["--env=base"], spec, &chart())).slugs(), ["a", "b"]);
     let sandbox = Sandbox::new();
     let mut by_variables = sandbox.write("set.yaml", set(spec)).command(crate::support::BINARY);
     let prod = Rendered::of(crate::support::run(

@@ -80,15 +80,14 @@ fn a_change_that_it_cannot_take_up_replaces_the_pod_and_names_the_new_one() {
 }
 
 #[test]
-fn by_default_every_change_replaces_the_pod() {
-    let [first, second] =
-        [1, 2].map(|limit| render(&format!("runners: [{{name: a, config: {{limit: {limit}}}}}]")));
+fn under_restart_every_change_replaces_the_pod() {
+    let restart = |runner: &str| render(&format!("rollout: restart\nrunners: [{{name: a, {runner}}}]"));
+    let [first, second] = ["config: {limit: 1}", "config: {limit: 2}"].map(restart);
     assert_ne!(first.checksum(), second.checksum());
     assert!(first.pod()["metadata"]["annotations"]["checksum/configmap"].is_string());
-    assert_eq!(render("rollout: restart\nrunners: [{name: a, config: {limit: 1}}]").pod(), first.pod());
 
-    let [first, second] = ["x", "y"]
-        .map(|name| render(&format!("runners: [{{name: a, secrets: {{environment.{name}: {{key: k}}}}}}]")));
+    let [first, second] =
+        ["secrets: {environment.x: {key: k}}", "secrets: {environment.y: {key: k}}"].map(restart);
     assert_ne!(first.checksum(), second.checksum());
 }
 
@@ -123,7 +122,9 @@ fn a_script_that_touches_config_toml_has_to_run_again_so_each_change_replaces_th
 #[test]
 fn only_a_runner_whose_settings_are_not_all_in_sight_registers() {
     let registers = |runner: &str, chart: &str| {
-        rendered(&format!("runners: [{{name: a, {runner}}}]"), chart).settings("a").contains(&"register")
+        rendered(&format!("allow: [shell-executor]\nrunners: [{{name: a, {runner}}}]"), chart)
+            .settings("a")
+            .contains(&"register")
     };
     let plain = chart();
     for runner in

@@ -9,6 +9,7 @@ mod cli;
 mod cluster;
 mod compatibility;
 mod credentials;
+mod defaults;
 mod differential;
 mod docs;
 mod forms;

@@ -103,16 +103,17 @@ fn a_replaced_manager_comes_with_its_reason() {
 
 #[test]
 fn a_changed_secret_shows_as_a_change_and_never_as_its_value() {
-    let spec = |word: &str| {
+    // Only a base can have a credential in a script or a pod, since a fleet is refused for it.
+    let spec = |word: &str, unmovable: &str| {
         format!(
             "runners:\n- name: a\n  token: {{value: {word}-token}}\n  config:\n    environment: [NPM_TOKEN={word}-npm]\n    \
-             pre_build_script: \"true\\nexport MY_PASSWORD={word}-script\\n\"\n    cache: {{Type: s3, s3: {{SecretKey: {word}-cache}}}}\n  \
-             pod: {{spec: {{containers: [{{name: build, env: [{{name: DB_PASSWORD, value: {word}-pod}}]}}]}}}}"
+             pre_build_script: \"true\\nexport MY_PASSWORD={unmovable}\\n\"\n    cache: {{Type: s3, s3: {{SecretKey: {word}-cache}}}}\n  \
+             pod: {{spec: {{containers: [{{name: build, env: [{{name: DB_PASSWORD, value: {unmovable}}}]}}]}}}}"
         )
     };
     for format in ["text", "markdown", "json"] {
-        let output =
-            plan(&spec("Hidden1"), &spec("Hidden2"), &["--format", format, "--manifests=chart.yaml"]);
+        let (old, new) = (spec("Hidden1", "Hidden1-in-place"), spec("Hidden2", "$FROM_A_SECRET"));
+        let output = plan(&old, &new, &["--format", format, "--manifests=chart.yaml"]);
         assert!(!format!("{output:?}").contains("Hidden"), "{output:?}");
         let text = output.ok();
         for setting in ["token", "NPM_TOKEN", "pre_build_script", "SecretKey", "env[0].value"] {

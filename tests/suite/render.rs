@@ -95,7 +95,7 @@ fn rewritten_documents_keep_their_meaning_for_a_yaml_1_1_reader() {
 
 #[test]
 fn the_checksum_follows_settings_and_not_their_order_or_comments() {
-    let checksum = |spec: &str| render(spec).checksum().to_owned();
+    let checksum = |spec: &str| render(&format!("{spec}\nrollout: restart")).checksum().to_owned();
     assert_eq!(
         render(TWO).text,
         render("runners:\n- {config: {kubernetes: {namespace: other}, limit: 2}, name: b}\n- {name: a}").text
@@ -320,10 +320,10 @@ fn warnings_travel_in_an_annotation_of_bounded_size() {
 
 #[test]
 fn strict_fails_on_a_warning_unless_it_is_ignored() {
-    let spec = "runners: [{name: a, config: {limt: 1}}]";
+    let spec = "runners: [{name: a, config: {future: 1}}]";
     assert!(with_spec(&["--strict"], spec, &chart()).refused().contains("unknown-key"));
     let ignored = Rendered::of(with_spec(&["--strict"], &format!("{spec}\nignore: [unknown-key]"), &chart()));
-    assert_eq!((ignored.stderr.as_str(), &ignored.runner("a")["limt"]), ("", &json!(1)));
+    assert_eq!((ignored.stderr.as_str(), &ignored.runner("a")["future"]), ("", &json!(1)));
     assert!(
         with_spec(&[], &format!("{spec}\nignore: [wrong-type]"), &chart())
             .refused()

@@ -118,8 +118,10 @@ fn a_misspelt_or_misplaced_credential_reaches_no_output() {
         "environments = [\"API_TOKEN=@\"]",
         "cahce.s3.secret_key = \"@\"",
     ] {
+        let in_a_fleet = run_all("config.toml", &format!("[[runners]]\nname = \"a\"\n{line}\n"), &chart());
+        assert_silent(&in_a_fleet.refused());
         assert_silent(
-            &run_all("config.toml", &format!("[[runners]]\nname = \"a\"\n{line}\n"), &chart()).ok(),
+            &run_all("set.yaml", &set("{}"), &chart_with_config(&format!("[[runners]]\n{line}\n"))).ok(),
         );
     }
 }
@@ -206,10 +208,12 @@ fn a_credential_that_cannot_be_moved_is_reported_and_shown_by_no_command() {
     ];
     for field in fields {
         let rendered = run_all("set.yaml", &set(&format!("runners: [{{name: a, {field}}}]")), &chart());
-        assert!(rendered.stderr.contains("warning[unmovable-secret]"), "{field}");
+        assert!(rendered.refused().contains("error[unmovable-secret]"), "{field}");
     }
+    let stock = chart_with_config("[[runners]]\npre_build_script = \"export API_TOKEN=@\"\n");
+    assert!(run_all("set.yaml", &set("{}"), &stock).stderr.contains("warning[unmovable-secret]"));
     let unused = "defaults: {template: 'cache.s3.SecretKey = \"%(k)s\"', params: {k: ''}}\nenvironments: {prod: {defaults: {params: {k: @}}}}";
-    run_all("set.yaml", &set(unused), &chart()).ok();
+    assert!(run_all("set.yaml", &set(unused), &chart()).refused().contains("missing-environment"));
 }
 
 #[test]

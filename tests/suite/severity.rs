@@ -281,7 +281,7 @@ fn the_charts_config_map_by_itself_is_refused_with_the_way_to_get_the_rest() {
 #[test]
 fn under_helm_4_errors_come_before_warnings() {
     let sandbox = Sandbox::new();
-    let runner = "{name: a, config: {limt: 1, kubernetes: {cpu_limit: two}}}";
+    let runner = "{name: a, config: {future: 1, kubernetes: {cpu_limit: two}}}";
     sandbox.write(
         "set.yaml",
         format!("apiVersion: runnermux/v1\nkind: RunnerSet\nspec: {{runners: [{runner}]}}\n"),

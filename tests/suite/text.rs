@@ -49,7 +49,7 @@ const PIECES: [&str; 44] = [
     "{{",
     "a = 1",
     "x",
-    "# runnermux: key url /etc/passwd",
+    "# runnermux: key url /etc/hosts",
 ];
 
 fn texts(seed: u64, count: usize) -> Vec<String> {

@@ -4,9 +4,11 @@ use std::collections::HashSet;
 
 use annotate_snippets::{AnnotationKind, Group, Level, Origin, Padding, Renderer, Snippet};
 
-use super::{Diagnostic, Finding, Id, Severity};
+use super::finding::{Finding, start_of_line};
+use super::ids::{Id, Severity};
 use crate::base::secrets::{Caution, Excerpt};
-use crate::base::source::{Location, Sources, Span};
+use crate::base::source::{Location, Span};
+use crate::base::text::on_one_line;
 
 /// Wide enough for any excerpt, so that the renderer cuts no line a second time.
 const WIDTH: usize = 1000;
@@ -23,35 +25,6 @@ struct Mark {
     kind: AnnotationKind,
     bytes: std::ops::Range<usize>,
     words: String,
-}
-
-/// The lines that some diagnostic distrusts, by their starts. Another that quotes one must not show it either.
-#[derive(Default)]
-pub(super) struct Doubts {
-    masked: HashSet<Span>,
-    with_unknown_field: HashSet<Span>,
-}
-
-impl Doubts {
-    pub(super) fn of(diagnostics: &[Diagnostic], sources: &Sources) -> Self {
-        let mut doubts = Self::default();
-        for diagnostic in diagnostics {
-            let lines = diagnostic.places().filter_map(|span| start_of_line(span, sources));
-            if diagnostic.masked {
-                doubts.masked.extend(lines);
-            } else if matches!(
-                diagnostic.id,
-                Id::UnknownField | Id::UnreadChartValue | Id::UnknownKey | Id::MisplacedKey
-            ) {
-                doubts.with_unknown_field.extend(lines);
-            }
-        }
-        doubts
-    }
-}
-
-fn start_of_line(span: Span, sources: &Sources) -> Option<Span> {
-    sources.line(span).map(|line| Span::new(span.source, line.start..line.start))
 }
 
 impl Finding<'_> {
@@ -126,7 +99,7 @@ impl Finding<'_> {
             let words = self.safe(words);
             let (Some((number, _)), Some(line)) = (location.position, self.sources.line(span)) else {
                 if !is_main {
-                    unquoted.push(format!("{location}: {words}"));
+                    unquoted.push(format!("{}: {words}", on_one_line(&location.to_string())));
                 }
                 continue;
             };
@@ -148,7 +121,7 @@ impl Finding<'_> {
 
 fn origin(location: &Location) -> Origin<'static> {
     match location.position {
-        Some((line, column)) => Origin::path(location.file.to_string()).line(line).char_column(column),
-        None => Origin::path(location.to_string()),
+        Some((line, column)) => Origin::path(on_one_line(&location.file)).line(line).char_column(column),
+        None => Origin::path(on_one_line(&location.to_string())),
     }
 }

@@ -1,12 +1,12 @@
 //! Every kind of problem: its stable id, its severity, and what would happen if nobody said so.
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Severity {
     /// Advice, shown only by `check`.
     Note,
     /// Something is ignored, falls back to a default, or fails only for some jobs.
     Warning,
-    /// The deploy or every job of a runner would fail, or a guard would not hold.
+    /// The deploy or every job of a runner would fail, a guard would not hold, or a fleet would lose something.
     Error,
 }
 
@@ -43,6 +43,23 @@ macro_rules! ids {
     };
 }
 
+impl Id {
+    /// The refusals of something that a platform team may really want, which `spec.allow` can list.
+    pub const ALLOWABLE: &[Self] = &[
+        Self::UnmatchedRunner,
+        Self::ManagerAccount,
+        Self::TokenInJob,
+        Self::ShellExecutor,
+        Self::ChartTokenUnused,
+        Self::IgnoredGitlabSettings,
+        Self::InheritedGitlabSettings,
+        Self::UnenforcedKey,
+        Self::ClaimForInstance,
+        Self::ClaimSharesDirectory,
+        Self::HookUnregisters,
+    ];
+}
+
 ids! {
     // Reading input
     Error Io "io" "nothing was rendered or changed",
@@ -50,11 +67,13 @@ ids! {
     Error DuplicateKey "duplicate-key" "only one of the two values could be used",
     Error TooLarge "too-large" "input past this limit is refused before it exhausts time or memory",
     Error UnknownDocument "unknown-document" "the file would have no effect",
-    Warning PassedOver "passed-over" "the file has no effect, and `sync --prune` deletes nothing while it is there",
+    Warning PassedOver "passed-over" "whatever the file was meant to say, such as a runner or a guard, would be gone",
     Error UnknownField "unknown-field" "the field would have no effect",
     Error InvalidField "invalid-field" "the document does not say what to do",
     Note IgnoredField "ignored-field" "the field has no effect",
     Error UnknownEnvironment "unknown-environment" "the runners would be deployed without that environment's settings",
+    Error MissingEnvironment "missing-environment" "the runners would be deployed without any environment's settings, `enforced` included",
+    Error MissingClaims "missing-claims" "those runners would be removed, and `sync --prune` would delete them",
     Error Conflict "conflict" "neither place is stronger than the other, so one would be lost",
     Error DuplicateRunner "duplicate-runner" "the two would share one template file and one token key",
     Warning UnmatchedRunner "unmatched-runner" "the runner that was meant stays as it is",
@@ -116,6 +135,8 @@ ids! {
     Warning UnusableCache "unusable-cache" "jobs pass, but without their cache",
     Warning BrokenDind "broken-dind" "a job's `docker` commands fail",
     Warning ManagerAccount "manager-account" "any job can do what the manager can, such as reading every runner's token",
+    Error TokenInJob "token-in-job" "any job can act as that runner, and read the secrets of its jobs",
+    Error ShellExecutor "shell-executor" "its jobs run in the manager's container, where they can read every runner's token",
     Note ManagerNamespace "manager-namespace" "a right or a volume that jobs get there also reaches the runners' tokens",
     // Job pods
     Error BadPod "bad-pod" "every job of the runner would fail",
@@ -149,12 +170,15 @@ ids! {
     Warning NoRbac "no-rbac" "unless something else grants the manager its rights, every job fails",
     Warning EnforcedOverride "enforced-override" "the enforced value is used",
     Error EnforcedBypass "enforced-bypass" "a job could run without the enforced setting",
+    Error UnenforcedKey "unenforced-key" "gitlab-runner would ignore it, so the guard would not hold",
+    Error ClaimForInstance "claim-for-instance" "the team's runner could take the jobs of every project",
+    Error ClaimSharesDirectory "claim-shares-directory" "the jobs of each could read and change the other's data",
     Error ClaimForbidden "claim-forbidden" "the team would get something else than it asked for, or get round `enforced`",
     Warning UnmarkedClaim "unmarked-claim" "any team could get these settings by choosing that name",
     Error ClaimGainsAccess "claim-gains-access" "by choosing a name, a team would get what was meant for another runner",
     Error UnknownTenant "unknown-tenant" "no rules would bound the claim",
     Error TenantForbidden "tenant-forbidden" "the team would get what the platform has not granted it",
-    Warning ClaimLeftOut "claim-left-out" "its runner takes no jobs, and `sync --prune` deletes nothing of its tenant",
+    Warning ClaimLeftOut "claim-left-out" "its runner is not deployed, and `sync` changes nothing of its tenant",
     Error TenantBypass "tenant-bypass" "the tenant's bounds would not hold",
     Warning SharedNamespace "shared-namespace" "in one cluster, the releases would fight over its objects, and one quota would bind both",
     Error NamespaceRefusesJobs "namespace-refuses-jobs" "no job of the runner could start",

@@ -99,7 +99,7 @@ fn every_key_that_a_runner_needs_is_found() {
 #[test]
 fn a_registration_has_the_tags_that_register_will_send() {
     let registration = json!({"key": "shared"});
-    let spec = json!({"runners": [
+    let spec = json!({"allow": ["inherited-gitlab-settings"], "runners": [
         {"name": "inherits", "registrationToken": registration},
         {"name": "own", "registrationToken": registration, "gitlab": {"tags": ["x", "y"], "protected": true}},
     ]});
@@ -112,7 +112,7 @@ fn a_registration_has_the_tags_that_register_will_send() {
 fn what_only_the_pod_or_a_job_knows_is_not_guessed() {
     let hidden = json!([{"name": "KUBERNETES_SERVICE_ACCOUNT", "valueFrom": {"configMapKeyRef": {"name": "c", "key": "k"}}}]);
     let runner = |name: &str, kubernetes: Value| json!({"name": name, "config": {"kubernetes": kubernetes}});
-    let spec = json!({"runners": [
+    let spec = json!({"allow": ["shell-executor"], "runners": [
         runner("a", json!({})),
         runner("b", json!({"service_account": "own", "host": "https://other.example.com"})),
         runner("c", json!({"service_account": "own", "namespace": "team-$TEAM"})),

@@ -104,10 +104,7 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
         namespace: manifest::namespace(&deployment).or(manifest::namespace(&config_map)).map(Into::into),
         span,
         version: deployment.str_at("metadata.labels.chart").and_then(Version::of_chart_label),
-        // Kubernetes' own default.
-        grace_period: Some(
-            pod.get("terminationGracePeriodSeconds").cloned().unwrap_or(Node::from(30).placed(span)),
-        ),
+        grace_period: pod.get("terminationGracePeriodSeconds").cloned(),
         replicas: autoscaled_replicas(&deployment, stream, context)?
             .or_else(|| deployment.at("spec.replicas").cloned()),
         token_secret: objects.token_source.and_then(|(volume, source)| {

@@ -26,8 +26,7 @@ const FIELDS: [(&str, &str); 10] = [
 
 /// The `jobs` of a claim that says nothing. They have no place, and are weaker than the platform's `defaults`.
 pub fn default_jobs() -> Node {
-    let mut jobs =
-        Node::from(json!({"serviceDelay": 30, "dropLimits": true, "sharedDirs": ["/certs", "/var/run"]}));
+    let mut jobs = Node::from(json!({"serviceDelay": 30, "sharedDirs": ["/certs", "/var/run"]}));
     for value in jobs.map_mut().values_mut() {
         value.extra_mut().field = Some("for a claim");
     }

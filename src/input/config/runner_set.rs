@@ -70,6 +70,9 @@ fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Conte
     for id in spec.items_at("ignore") {
         check_ignored(id, context);
     }
+    for id in spec.items_at("allow") {
+        check_allowed(id, context);
+    }
     for name in spec.items_at("notSecret") {
         check_not_secret(name, context);
     }
@@ -92,6 +95,20 @@ fn check_not_secret(listed: &Node, context: &mut Context) {
     context.report.add(Id::InvalidField, listed.span, message, help);
 }
 
+fn check_allowed(id: &Node, context: &mut Context) {
+    let name = id.as_str().unwrap_or("");
+    let allowable = || Id::ALLOWABLE.iter().map(|known| known.name());
+    if !allowable().any(|known| known == name) {
+        let help = suggest(name, allowable(), "list only the ids whose errors name `spec.allow`");
+        context.report.add(
+            Id::InvalidField,
+            id.span,
+            format!("`{name}` is no error that can be allowed"),
+            help,
+        );
+    }
+}
+
 fn check_ignored(id: &Node, context: &mut Context) {
     use crate::base::diagnostic::Severity;
     let name = id.as_str().unwrap_or("");
@@ -103,7 +120,11 @@ fn check_ignored(id: &Node, context: &mut Context) {
             Id::InvalidField,
             id.span,
             format!("`{name}` is an error, which cannot be ignored"),
-            "remove it from `ignore`, and fix the error",
+            if Id::ALLOWABLE.iter().any(|known| known.name() == name) {
+                "fix the error, or move the id to `spec.allow`"
+            } else {
+                "remove it from `ignore`, and fix the error"
+            },
         ),
         None => context.report.add(
             Id::InvalidField,

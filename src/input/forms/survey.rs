@@ -15,7 +15,8 @@ use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::catalog::foreign;
 use crate::input::config::{self, Class};
-use crate::input::loader::{Format, Loader};
+use crate::input::format::Format;
+use crate::input::loader::Loader;
 use crate::input::{chart, resemblance};
 
 /// In lower case. A file that concerns a runner has one of these.

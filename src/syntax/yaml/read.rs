@@ -133,8 +133,10 @@ impl<'a> Reader<'a, '_> {
         if !self.context.budget.is_exceeded() {
             return Ok(());
         }
-        let message =
-            format!("the input holds more than {} values, counting what aliases repeat", limits::VALUES);
+        let message = format!(
+            "the input holds more than {} values, counting what aliases repeat",
+            self.context.budget.most
+        );
         Err(Diagnostic::new(
             Id::TooLarge,
             span,

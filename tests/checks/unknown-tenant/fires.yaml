@@ -2,4 +2,4 @@ apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
   tenants:
-    wbe: {groups: [11]}
+    data: {groups: [12]}

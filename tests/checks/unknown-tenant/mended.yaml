@@ -2,4 +2,5 @@ apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
   tenants:
+    data: {groups: [12]}
     web: {groups: [11]}

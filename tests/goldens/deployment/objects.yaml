@@ -16,7 +16,6 @@ spec:
       labels:
         app: runner-gitlab-runner
       annotations:
-        checksum/configmap: "22bfbdbcdaf03f0ed76810b353f3be0d4110f14e17a7afb0ff8a4934e0a734e4"
         checksum/runnermux: CHECKSUM
     spec:
       serviceAccountName: runner-gitlab-runner
@@ -70,8 +69,14 @@ spec:
           mountPath: /home/gitlab-runner/.gitlab-runner
         - name: configmaps
           mountPath: /configmaps
-        - name: runnermux-secrets
-          mountPath: /runnermux/secrets
+        - name: runnermux-secrets-0
+          mountPath: /runnermux/secrets/runner-gitlab-runner-runnermux
+          readOnly: true
+        - name: runnermux-secrets-1
+          mountPath: /runnermux/secrets/runner-gitlab-runner-tokens
+          readOnly: true
+        - name: runnermux-secrets-2
+          mountPath: /runnermux/secrets/configmap_company-ca
           readOnly: true
         - name: runnermux-state
           mountPath: /runnermux/state
@@ -82,23 +87,26 @@ spec:
       - name: configmaps
         configMap:
           name: runner-gitlab-runner
-      - name: runnermux-secrets
+      - name: runnermux-secrets-0
+        projected:
+          sources:
+          - secret:
+              name: runner-gitlab-runner-runnermux
+              optional: true
+          defaultMode: 288
+      - name: runnermux-secrets-1
         projected:
           sources:
           - secret:
               name: runner-gitlab-runner-tokens
               optional: true
-              items:
-              - key: a
-                path: runner-gitlab-runner-tokens/a
-              - key: b
-                path: runner-gitlab-runner-tokens/b
+          defaultMode: 288
+      - name: runnermux-secrets-2
+        projected:
+          sources:
           - configMap:
               name: company-ca
               optional: true
-              items:
-              - key: ca.crt
-                path: configmap_company-ca/ca.crt
           defaultMode: 288
       - name: runnermux-state
         emptyDir:

@@ -7,7 +7,7 @@ apiVersion: v1
 kind: Pod
 metadata:
   generateName: runner-
-  namespace: ci
+  namespace: ci-jobs
   labels:
     team: ml
     job: job-variable

@@ -1,6 +1,7 @@
 # In the values of the release that remains, empty `runners.config` and remove the variables that
 # set runners: they would become the base of every runner below. Each Secret that is named here must
-# be in that release's namespace.
+# be in that release's namespace. Add the `extraObjects` of `runnermux init --values` too, so that Helm
+# refuses to deploy that release without this file.
 # Create the Secret `runner-credentials` in the manager's namespace, with these keys:
 #   old.registration-token: the value at old/values.yaml:2
 #   old.environment.NPM_TOKEN: the value at old/values.yaml:11
@@ -24,4 +25,3 @@ spec:
       environment.NPM_TOKEN: {secret: runner-credentials, key: old.environment.NPM_TOKEN}
     ca: {secret: certs, key: gitlab.example.com.crt}
     gitlab: {tags: [a, b]}
-  rollout: live

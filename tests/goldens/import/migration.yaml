@@ -113,4 +113,3 @@ spec:
     config: {limit: 4}
     gitlab: {tags: [signing, arm64]}
   manager: {terminationGracePeriodSeconds: 21600}
-  rollout: live

@@ -1,6 +1,7 @@
 # In the values of the release that remains, empty `runners.config` and remove the variables that
 # set runners: they would become the base of every runner below. Each Secret that is named here must
-# be in that release's namespace.
+# be in that release's namespace. Add the `extraObjects` of `runnermux init --values` too, so that Helm
+# refuses to deploy that release without this file.
 apiVersion: runnermux/v1
 kind: RunnerSet
 metadata: {name: runners}
@@ -18,4 +19,3 @@ spec:
   - name: team-b-builds
     config: {kubernetes: {namespace: team-b, memory_limit: "8Gi"}, limit: 4}
     token: {secret: team-b-runner, key: runner-token}
-  rollout: live

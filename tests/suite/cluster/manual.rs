@@ -72,6 +72,14 @@ fn the_guide_leads_to_a_job_a_live_change_and_a_diagnosed_fault() {
     follow(&release, GUIDE, &[], |block| {
         if block.text.contains("runnermux wait") {
             managers.extend(release.managers());
+            // A colleague goes on from here, without the first token's file and at first without the flags.
+            _ = std::fs::remove_file(release.host.0.path("tokens/build"));
+            let upgrade = ["upgrade", "runner", &chart(), "--namespace=runners", "--reuse-values"];
+            let forgetful = run(release.command("helm").args(upgrade), "");
+            assert!(
+                forgetful.code != 0 && forgetful.stderr.contains("deploy-this-release-with-runnermux"),
+                "{forgetful:?}"
+            );
         }
         if block.role != Role::File(".gitlab-ci.yml".to_owned()) {
             return;
@@ -87,6 +95,7 @@ fn the_guide_leads_to_a_job_a_live_change_and_a_diagnosed_fault() {
     });
     assert!(jobs == 1 && managers.len() == 2 && managers[0] == managers[1], "{managers:?}");
     assert!(!release.gitlab.polls(&token("large")).is_empty());
+    assert_eq!(release.get(&["secret", "runner-tokens"])["data"].as_object().unwrap().len(), 2);
 }
 
 #[test]

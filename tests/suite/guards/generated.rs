@@ -106,6 +106,7 @@ pub fn claim_spec(random: &mut Rng) -> Value {
 fn platform(enforced: Value) -> Value {
     json!({
         "managed": {"secret": "tokens"},
+        "allow": ["claim-for-instance", "ignored-gitlab-settings"],
         "storage": {"claimName": "shared"},
         "defaults": {"config": {"kubernetes": {"cpu_limit": "2", "memory_limit": "2Gi"}}},
         "enforced": enforced,

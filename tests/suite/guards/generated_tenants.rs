@@ -25,6 +25,7 @@ const LINKS: [(&str, bool); 6] = [
 fn platform() -> Value {
     let namespace = |name: &str| json!({"name": name, "create": true, "quota": {"requests.cpu": 9}});
     json!({
+        "faultyClaims": "leaveOut",
         "global": {"concurrent": 12},
         "managed": {"secret": "tokens"},
         "storage": {"claimName": "shared"},
@@ -64,7 +65,7 @@ fn repository() -> Repository {
     let sandbox = Sandbox::new();
     sandbox.write("platform.yaml", set(&platform().to_string()));
     let spec = "gitlab: {groupId: 8, tags: [shop]}, pipelines: {sharedPersistentMountPoints: [/cache]}";
-    sandbox.write("claims/web-shop/a.yaml", claim("a", spec));
+    sandbox.write("claims/web-shop/a.yaml", claim("a", spec)).write("claims/web/.gitkeep", "");
     Repository(sandbox)
 }
 

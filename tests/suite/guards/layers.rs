@@ -182,7 +182,8 @@ fn several_registrations_do_not_inherit_the_charts_tags_in_silence() {
     assert_eq!(warnings("runners: [{name: only, registrationToken: {}}]"), [""; 0]);
 
     let told = |signing: &str| {
-        let explained = with_spec(&["explain", "signing"], &fleet(signing), &chart).ok();
+        let spec = fleet(signing) + "\nallow: [inherited-gitlab-settings]";
+        let explained = with_spec(&["explain", "signing"], &spec, &chart).ok();
         explained
             .lines()
             .find(|line| line.contains("RUNNER_TAG_LIST"))

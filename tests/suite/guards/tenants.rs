@@ -8,7 +8,7 @@ pub(super) const PLATFORM: &str = "global: {concurrent: 30}
 storage: {size: 1Gi}
 defaults: {config: {cache: {Type: s3, Path: ci, s3: {BucketName: cache}}}}
 profiles:
-  small: {config: {kubernetes: {memory_request: 1Gi, memory_limit: 1Gi}}, jobs: {dropLimits: false}}
+  small: {config: {kubernetes: {memory_request: 1Gi, memory_limit: 1Gi}}}
   large: {config: {kubernetes: {memory_request: 8Gi, memory_limit: 8Gi}}}
   greedy: {config: {kubernetes: {memory_request: 16Gi}}}
   gpu: {config: {limit: 2}}
@@ -30,12 +30,13 @@ fn choosing(name: &str, profiles: &str, spec: &str) -> String {
 
 pub(super) const OF_WEB: &str = "gitlab: {groupId: 11}";
 
-/// With the sound claims `web-build` and `data-etl`.
+/// With the sound claims `web-build` and `data-etl`. It leaves faulty claims out.
 pub(super) fn repository(platform: &str) -> Repository {
     let sandbox = Sandbox::new();
     let kept = ", pipelines: {sharedPersistentMountPoints: [/cache]}";
     sandbox
-        .write("platform.yaml", set(platform))
+        .write("platform.yaml", set(&format!("{platform}\nfaultyClaims: leaveOut")))
+        .write("claims/web-shop/.gitkeep", "")
         .write("claims/web/build.yaml", claim("build", &format!("{OF_WEB}{kept}")))
         .write("claims/data/etl.yaml", claim("etl", &format!("gitlab: {{groupId: 12, tags: [data]}}{kept}")));
     Repository(sandbox)
@@ -120,7 +121,10 @@ fn a_faulty_claim_fails_check_at_its_line_and_render_leaves_only_it_out() {
         (claim("x, annotations: {runnermux/uses: large}", OF_WEB), "unknown-field:3"),
         (claim("shop-x", OF_WEB), "tenant-forbidden:3"),
         (claim("shop--x", OF_WEB), "tenant-forbidden:3"),
-        (claim("build", OF_WEB), "duplicate-runner:3"),
+        (
+            claim("x", &format!("{OF_WEB}, pipelines: {{resources: {{dropContainerResourceLimits: true}}}}")),
+            "tenant-forbidden:4",
+        ),
         (set("tenants: {web: {instance: true}}"), "unknown-document:2"),
         ("kind: [".to_owned(), "syntax:1"),
         ("\0".to_owned(), "syntax:1"),

@@ -224,7 +224,7 @@ fn the_split_export_needs_a_live_fleet_and_overwrites_only_its_own_files() {
             .write("set.yaml", set(spec))
             .runnermux(&["export", "--format=flux", "--out=out", "-f=set.yaml", "--manifests=-"], chart())
     };
-    assert!(export("runners: [{name: a}]").refused().contains("set `spec.rollout: live`"));
+    assert!(export("rollout: restart\nrunners: [{name: a}]").refused().contains("set `spec.rollout: live`"));
     assert!(
         export("rollout: live\nrunners: [{name: a, token: {value: x}}]")
             .refused()

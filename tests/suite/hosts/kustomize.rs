@@ -113,7 +113,7 @@ fn under_a_prefix_a_suffix_and_a_namespace_every_reference_resolves() {
             );
         }
 
-        for namespace in ["moved", "ci", "ci-arm64"] {
+        for namespace in ["moved", "ci", "ci-jobs", "ci-arm64"] {
             host.0
                 .kubectl(
                     &["apply", "--server-side", "-f", "-"],

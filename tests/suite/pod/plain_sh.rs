@@ -32,6 +32,7 @@ metadata: {name: manager, namespace: ci}
 spec:
   template:
     spec:
+      serviceAccountName: manager
       containers:
         - name: manager
           image: gitlab-runner

@@ -162,7 +162,7 @@ pub fn examples() -> Vec<(&'static str, Vec<String>)> {
     let file = |name: &str| vec!["-f".to_owned(), path(name)];
     vec![
         ("three-runners", file("three-runners")),
-        ("template", file("template")),
+        ("template", [file("template"), vec!["--env=test".to_owned()]].concat()),
         ("template-prod", [file("template"), vec!["--env=prod".to_owned()]].concat()),
         ("matrix", file("matrix")),
         ("gpu-sidecar", file("gpu-sidecar")),

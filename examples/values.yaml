@@ -1,0 +1,6 @@
+# Values for the GitLab Runner chart. The runners are in the RunnerSet.
+gitlabUrl: https://gitlab.example.com/
+rbac: {create: true}
+# runnermux takes this out, so a deploy that lacks runnermux or its runners fails.
+extraObjects:
+  - {apiVersion: runnermux/v1, kind: RunnerSet, metadata: {name: deploy-this-release-with-runnermux}, spec: {}}

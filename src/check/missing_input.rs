@@ -1,0 +1,64 @@
+//! Input that the files count on, and that the command was not given. The run would drop those runners.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report, quoted_list};
+use crate::base::source::Span;
+use crate::input::Input;
+use crate::input::config::{self, Kind};
+use crate::input::loader::Loader;
+use crate::model::Fleet;
+
+pub fn environment(fleet: &Fleet, input: &Input, report: &mut Report) {
+    let listed = input.sets.iter().filter_map(|set| set.spec.get("environments"));
+    let Some(first) = listed.clone().find(|all| !all.is_empty()).filter(|_| fleet.environment.is_none())
+    else {
+        return;
+    };
+    let mut names: Vec<&str> = listed.flat_map(|all| all.entries()).map(|(name, _)| &**name).collect();
+    names.sort_unstable();
+    names.dedup();
+    let help = format!(
+        "pass `--env` with one of {}; to deploy the settings without any, add an empty one, such as `base: {{}}`",
+        quoted_list(&names)
+    );
+    report.add(Id::MissingEnvironment, first.key_place(), "there are environments, and none is chosen", help);
+}
+
+/// For a run without `--claims`.
+pub fn claims(fleet: &Fleet, input: &Input, report: &mut Report) {
+    let help = "pass the teams' directory with `--claims`";
+    if let Some(tenant) = fleet.tenants.first() {
+        return report.add(
+            Id::MissingClaims,
+            tenant.name.span,
+            "there are tenants, and no claims were given",
+            help,
+        );
+    }
+    let mut layers = input.sets.iter().flat_map(|set| config::own_layers(&set.spec));
+    if input.sets.iter().all(|set| set.kind != Kind::Claim)
+        && let Some(mark) = layers.find_map(|layer| layer.get("claim").filter(|_| layer.is_true("claim")))
+    {
+        let message = "this entry configures a claim, and no claims were given";
+        report.add(Id::MissingClaims, mark.key_place(), message, help);
+    }
+}
+
+pub fn directories_of_tenants(fleet: &Fleet, loader: &Loader<'_>, report: &mut Report) {
+    for tenant in fleet.tenants.iter().filter(|tenant| !loader.has_directory_of_claims(&tenant.name)) {
+        let name = &tenant.name.value;
+        let message = format!("the tenant `{name}` has no directory under `--claims`");
+        let help =
+            format!("check the path; if the tenant has no claims, add an empty file `{name}/.gitkeep`");
+        report.add(Id::MissingClaims, tenant.name.span, message, help);
+    }
+}
+
+/// Each empty RunnerSet among the manifests stands for one release that must get runners.
+pub fn runners(fleets: &[Fleet], placeholders: &[Span], report: &mut Report) {
+    let with_runners = fleets.iter().filter(|fleet| !fleet.is_stock).count();
+    if let Some(place) = placeholders.get(with_runners) {
+        let message = "this empty RunnerSet says that the release has a fleet, and no runners were given";
+        let help = "name the RunnerSet with `--file`; for the chart's one runner alone, remove it from `extraObjects`";
+        report.push(Diagnostic::new(Id::NoRunners, *place, message, help));
+    }
+}

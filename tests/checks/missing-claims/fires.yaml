@@ -1,0 +1,6 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  tenants:
+    web: {groups: [11]}
+    data: {groups: [12]}

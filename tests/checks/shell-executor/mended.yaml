@@ -1,0 +1,6 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners:
+    - {name: build}
+    - {name: quick}

@@ -1,0 +1,10 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  runners:
+    - name: build
+      token: {secret: runner-tokens}
+      config:
+        kubernetes:
+          volumes:
+            secret: [{name: runner-tokens, mount_path: /keys}]
