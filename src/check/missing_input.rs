@@ -20,7 +20,9 @@ pub fn environment(fleet: &Fleet, input: &Input, report: &mut Report) {
         "pass `--env` with one of {}; to deploy the settings without any, add an empty one, such as `base: {{}}`",
         quoted_list(&names)
     );
-    report.add(Id::MissingEnvironment, first.key_place(), "there are environments, and none is chosen", help);
+    // Nothing has looked for credentials in those environments.
+    let message = "there are environments, and none is chosen";
+    report.push(Diagnostic::new(Id::MissingEnvironment, first.key_place(), message, help).masked());
 }
 
 /// For a run without `--claims`.
