@@ -14,7 +14,7 @@
 //! | `input` | The manifest stream, the chart, and a reader for each kind of document |
 //! | `resolve` | Layers of documents to the model |
 //! | `check`, `render`, `explain`, `plan`, `export`, `import` | One use of the model each |
-//! | `gitlab` | GitLab's API, the token store, and the changes from actual to wanted |
+//! | `gitlab` | GitLab's API, the token store, `sync` and `status` |
 //! | `cluster` | The Kubernetes cluster through kubectl, and `wait` and `doctor` |
 //! | `pipeline` | Load, resolve, check and render, in that order |
 //! | `cli` | Arguments, the disk, the terminal, and how each host calls us |

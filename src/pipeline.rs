@@ -42,8 +42,6 @@ pub struct Loaded<'a> {
     pub fleets: Vec<Fleet>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
-    /// The files that look like configuration, and gave none.
-    pub passed_over: Vec<PathBuf>,
     /// For each fleet, its input without the chart.
     files: Vec<Input>,
     options: Options,
@@ -59,7 +57,7 @@ pub fn load<'a>(
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
-    let Read { stream, managers, found, mut sets, placeholders, empty_directories, mut passed_over, reach } =
+    let Read { stream, managers, found, mut sets, placeholders, empty_directories, reach } =
         input::read(request, &mut outside.loader, &*outside.jsonnet, context);
     refuse_config_override(&managers, &mut context.report);
     let environment = options.environment.as_deref();
@@ -93,17 +91,9 @@ pub fn load<'a>(
         let help = "name it with `-f`, or the rendered chart with `--manifests`";
         context.report.push(Diagnostic::general(Id::NoRunners, "no configuration was given", help));
     }
-    // Such a file casts doubt only on its own tenant's runners.
-    passed_over.retain(|file| {
-        let directory = outside.loader.directory_of(file);
-        let mut tenants = fleets.iter_mut().flat_map(|fleet| &mut fleet.tenants);
-        let Some(tenant) = tenants.find(|tenant| directory == Some(&tenant.name.value)) else { return true };
-        tenant.has_passed_over_file = true;
-        false
-    });
     model::silence(&fleets, &mut context.report);
     context.secrets.set_not_secret(&model::not_secret_in_all(&fleets));
-    Loaded { stream, fleets, empty_directories, passed_over, files, options: options.clone(), reach, outside }
+    Loaded { stream, fleets, empty_directories, files, options: options.clone(), reach, outside }
 }
 
 /// Resolves and checks one manager's fleet, and again without them if some of the tenants' claims are faulty.

@@ -32,8 +32,9 @@ deploy:
   resource_group: runners
   environment: runners
   script:
-    # One team's failure must not hold back the others' deployment. The last line reports it.
-    - runnermux sync -f runnermux.yaml --claims claims || true
+    # A failure ends the job here, and every runner keeps running as it is.
+    # To deploy in spite of a team's faulty claim, set `faultyClaims: leaveOut` in runnermux.yaml.
+    - runnermux sync -f runnermux.yaml --claims claims
     - runnermux setup helm
     - >-
       helm upgrade --install runner "$CHART" --version "$CHART_VERSION" --namespace ci

@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::inputs::Inputs;
 use super::session::Connection;
 use super::terminal::{self, Outcome};
-use crate::gitlab::sync::{Options, Plan};
+use crate::gitlab::sync::{Options, SyncPlan};
 use crate::pipeline::Purpose;
 
 #[derive(clap::Args)]
@@ -32,25 +32,21 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
-    arguments.connection.run(
-        &arguments.inputs.with_purpose(Purpose::Sync),
-        arguments.adopt,
-        |session, loaded, context| {
-            let options = Options {
-                prune: arguments.prune,
-                allow_empty: arguments.allow_empty,
-                drain_timeout: Duration::from_secs(arguments.drain_timeout.into()),
-                empty_directories: &loaded.empty_directories,
-                passed_over: &loaded.passed_over,
-            };
-            let plan = Plan::new(session, options)?;
-            terminal::print(&context.secrets.mask(&plan.describe()))
-                .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
-            let mut stderr: String =
-                plan.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
-            let summary = if arguments.dry_run { plan.dry_run() } else { plan.carry_out() };
-            stderr.extend(summary.errors.iter().map(|error| format!("error: {error}\n")));
-            Ok(Outcome::new(summary.line + "\n", stderr, !summary.errors.is_empty()))
-        },
-    )
+    let inputs = arguments.inputs.with_purpose(Purpose::Sync);
+    arguments.connection.run(&inputs, arguments.adopt, |session, loaded, context| {
+        let options = Options {
+            prune: arguments.prune,
+            allow_empty: arguments.allow_empty,
+            drain_timeout: Duration::from_secs(arguments.drain_timeout.into()),
+            empty_directories: &loaded.empty_directories,
+        };
+        let plan = SyncPlan::new(session, options)?;
+        terminal::print(&context.secrets.mask(&plan.describe()))
+            .map_err(|error| format!("cannot write the plan, so nothing was changed: {error}"))?;
+        let mut stderr: String =
+            plan.warnings.iter().map(|warning| format!("warning: {warning}\n")).collect();
+        let summary = if arguments.dry_run { plan.dry_run() } else { plan.carry_out() };
+        stderr.extend(summary.errors.iter().map(|error| format!("error: {error}\n")));
+        Ok(Outcome::new(summary.line + "\n", stderr, !summary.errors.is_empty()))
+    })
 }

@@ -20,10 +20,9 @@ pub(crate) struct Options<'a> {
     pub drain_timeout: Duration,
     /// The directories of `--claims` that hold no claim.
     pub empty_directories: &'a [PathBuf],
-    pub passed_over: &'a [PathBuf],
 }
 
-pub(crate) struct Plan<'a> {
+pub(crate) struct SyncPlan<'a> {
     session: &'a Session<'a>,
     options: Options<'a>,
     store: Store<'a>,
@@ -38,24 +37,16 @@ pub(crate) struct Summary {
     pub errors: Vec<String>,
 }
 
-impl<'a> Plan<'a> {
+impl<'a> SyncPlan<'a> {
     /// Reads the Secret and GitLab, and changes neither.
-    pub(crate) fn new(session: &'a Session<'a>, mut options: Options<'a>) -> Result<Self, String> {
+    pub(crate) fn new(session: &'a Session<'a>, options: Options<'a>) -> Result<Self, String> {
         let fleet = session.fleet;
         fleet.owner().ok_or(session::NO_OWNER)?;
-        let (mut failures, mut warnings) = (Vec::new(), Vec::new());
-        if let (true, Some(path)) = (options.prune, options.passed_over.first()) {
-            let path = path.display();
-            let message = format!(
-                "--prune deletes nothing while {path} is passed over; correct the file, or delete it"
-            );
-            failures.push(Failure::new("", message));
-            options.prune = false;
-        }
         let store = session.open(fleet.managed_secret())?;
-        let is_held_back =
-            |runner: &Runner| fleet.tenant_of(runner).is_some_and(|it| !it.left_out.is_empty());
-        let wanted: Vec<&Runner> = session::managed(fleet).filter(|runner| !is_held_back(runner)).collect();
+        let is_held_back = |tenant: &Tenant| !tenant.left_out.is_empty();
+        let wanted: Vec<&Runner> = session::managed(fleet)
+            .filter(|runner| !fleet.tenant_of(runner).is_some_and(is_held_back))
+            .collect();
         let actual = observe(session, &wanted, store.contents(), options.prune);
         if let Some(reason) = session.client.given_up() {
             return Err(format!("nothing was changed: {reason}"));
@@ -73,19 +64,19 @@ impl<'a> Plan<'a> {
         let in_use = names_in_use(fleet);
         // A claim that was left out looks just like one that was withdrawn.
         let changes = situation.changes(&wanted, |slug| {
-            in_use.contains(slug) || Tenant::owner_of(slug, &fleet.tenants).is_some_and(Tenant::is_in_doubt)
+            in_use.contains(slug) || Tenant::owner_of(slug, &fleet.tenants).is_some_and(is_held_back)
         });
         if options.prune && !options.allow_empty {
             let was_claimed = |slug: &String| actual.records.get(slug).is_some_and(|record| record.claim);
             refuse_emptiness(fleet, &options, changes.leftovers.iter().any(was_claimed))?;
         }
 
-        failures.extend(changes.failures.iter().cloned());
+        let (mut failures, mut warnings) = (changes.failures.clone(), Vec::new());
         if options.prune {
             failures.extend(changes.gaps.iter().cloned());
         }
-        for fault in fleet.tenants.iter().filter_map(|tenant| fault_of(tenant, options.prune)) {
-            if false {
+        for fault in fleet.tenants.iter().filter_map(fault_of) {
+            if fleet.leaves_out_faulty_claims() {
                 warnings.push(fault);
             } else {
                 failures.push(Failure::new("", fault));
@@ -132,15 +123,9 @@ fn names_in_use(fleet: &Fleet) -> BTreeSet<&str> {
     names
 }
 
-fn fault_of(tenant: &Tenant, prune: bool) -> Option<String> {
-    let fault = match tenant.left_out.first() {
-        Some(claim) => format!("a claim in {} is faulty, so none of its runners is synced", claim.file),
-        None if prune && tenant.has_passed_over_file => {
-            "a file in its directory is passed over, so none of its runners is deleted".to_owned()
-        }
-        None => return None,
-    };
-    Some(format!("tenant `{}`: {fault}", tenant.name.value))
+fn fault_of(tenant: &Tenant) -> Option<String> {
+    let (name, file) = (&tenant.name.value, &tenant.left_out.first()?.file);
+    Some(format!("tenant `{name}`: a claim in {file} is faulty, so none of its runners is synced"))
 }
 
 /// A bad checkout, a wrong path or a forgotten `--claims` looks just like the wish to delete everything.

@@ -26,7 +26,6 @@ pub struct Gathered {
     /// A file that holds the rendered chart.
     pub manifests: Option<SourceId>,
     pub empty_directories: Vec<PathBuf>,
-    pub passed_over: Vec<PathBuf>,
 }
 
 /// The runner chart's values.
@@ -100,10 +99,8 @@ pub fn gather(
             gatherer.found.empty_directories.push(path.clone());
         }
     }
-    Gathered {
-        passed_over: gatherer.suspects.report(!request.searches, gatherer.loader, context),
-        ..gatherer.found
-    }
+    gatherer.suspects.report(!request.searches, gatherer.loader, context);
+    gatherer.found
 }
 
 struct Gatherer<'a, 'files> {

@@ -81,9 +81,9 @@ impl Suspects {
         }
     }
 
-    /// Reports each, and returns their paths. A search of a whole repository meets other tools' files
+    /// Reports each. A search of a whole repository meets other tools' files
     /// too, so there only a file among the claims is an error.
-    pub fn report(self, are_all_ours: bool, loader: &mut Loader<'_>, context: &mut Context) -> Vec<PathBuf> {
+    pub fn report(self, are_all_ours: bool, loader: &mut Loader<'_>, context: &mut Context) {
         let mut found = self.read;
         found.retain(|(path, _)| !loader.is_reserved(path));
         for path in self.unread {
@@ -91,14 +91,10 @@ impl Suspects {
                 found.push((path, Reason::WrongName.warning(place)));
             }
         }
-        let mut paths = Vec::new();
         for (path, warning) in found {
             let is_ours = are_all_ours || loader.is_among_claims(&path);
             context.report.push(if is_ours { warning.into_error() } else { warning });
-            paths.push(path);
         }
-        paths.dedup();
-        paths
     }
 }
 

@@ -99,8 +99,6 @@ pub struct Read {
     pub placeholders: Vec<Span>,
     /// The directories of `--claims` that held no claim.
     pub empty_directories: Vec<PathBuf>,
-    /// The files that look like configuration, and gave none.
-    pub passed_over: Vec<PathBuf>,
     pub reach: Reach,
 }
 
@@ -128,7 +126,7 @@ pub fn read(
         true => forms::survey(&request.files, request.searches, loader, context),
         false => Survey::default(),
     };
-    let Gathered { sets: from_files, mut values, manifests, empty_directories, passed_over } =
+    let Gathered { sets: from_files, mut values, manifests, empty_directories } =
         gather(request, &survey, loader, evaluator, &reach, context);
 
     if !request.keeps_all_values {
@@ -171,7 +169,7 @@ pub fn read(
         let input = manager_of_values(release, &values, &mut origin, context);
         if is_named { managers.push(input) } else { found.push(input) }
     }
-    Read { stream, managers, found, sets, placeholders, empty_directories, passed_over, reach }
+    Read { stream, managers, found, sets, placeholders, empty_directories, reach }
 }
 
 fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {

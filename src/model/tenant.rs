@@ -18,8 +18,6 @@ pub struct Tenant {
     pub rules: TenantRules,
     /// The claims that are not deployed because of a fault.
     pub left_out: Vec<LeftOut>,
-    /// Whether a file in its directory looks like a claim, and gave none.
-    pub has_passed_over_file: bool,
 }
 
 #[derive(Clone)]
@@ -98,11 +96,6 @@ impl Tenant {
     /// `tenants` are sorted by name.
     pub fn named<'a>(name: &str, tenants: &'a [Self]) -> Option<&'a Self> {
         tenants.get(tenants.binary_search_by(|tenant| (*tenant.name.value).cmp(name)).ok()?)
-    }
-
-    /// Whether a runner of this tenant that is not declared may be one that was meant to stay.
-    pub fn is_in_doubt(&self) -> bool {
-        !self.left_out.is_empty() || self.has_passed_over_file
     }
 
     /// Nothing but the others' limits reserves a worker: a runner without one can take them all.

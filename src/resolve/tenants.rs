@@ -41,7 +41,6 @@ pub fn read(listed: &Node, report: &mut Report) -> Vec<Tenant> {
             name: Sourced::new(name.clone(), rules.key_place()),
             rules: TenantRules::read(Some(rules)),
             left_out: Vec::new(),
-            has_passed_over_file: false,
         };
         check_namespace(&tenant, report);
         tenants.push(tenant);

@@ -1,7 +1,7 @@
 //! The pipeline of `examples/claims`, run line by line.
 
 use super::world::{WithSecret, World, assert_has, failed};
-use crate::support::gitlab::{ACCESS_TOKEN, Scope};
+use crate::support::gitlab::ACCESS_TOKEN;
 use crate::support::{Output, objects, repo};
 
 /// A copy of the example, moved to the world's own namespaces.
@@ -59,19 +59,21 @@ fn the_deploy_job_syncs_installs_and_prunes() {
     checkout(&world);
     let deployed = || world.kubectl(&["get", "configmaps", "--output=json"], "");
 
-    // One team's failure shows in the job's status, and holds back nobody else.
-    world.gitlab.state().forbidden.insert(Scope::Group(12));
-    assert_has(&failed(deploy(&world)), &["`data-etl`", "403"]);
-    world.assert_serves(&["web-build", "web-deploy"]);
-    assert_has(&deployed(), &["config.template.web-build.toml", "config.template.web-deploy.toml"]);
-
-    world.gitlab.state().forbidden.clear();
     deploy(&world).ok();
+    let before = deployed();
+    assert_has(&before, &["config.template.web-build.toml", "config.template.data-etl.toml"]);
 
-    // So does a claim that was merged in spite of the check. Its runner stays in GitLab.
+    // A claim that was merged in spite of the check stops the job, and everything keeps running.
     reach_for_the_other_group(&world);
     world.unclaim("web/build");
-    assert_has(&failed(deploy(&world)), &["tenant `data`", "left out"]);
+    assert_has(&failed(deploy(&world)), &["error: tenant `data`"]);
+    world.assert_serves(&["data-etl", "web-build", "web-deploy"]);
+    assert_eq!(deployed(), before);
+
+    // The platform can choose to deploy the others. The faulty claim's runner stays in GitLab.
+    let platform = std::fs::read_to_string(world.path("runnermux.yaml")).unwrap();
+    world.write("runnermux.yaml", platform.replace("\nspec:\n", "\nspec:\n  faultyClaims: leaveOut\n"));
+    deploy(&world).ok();
     world.assert_serves(&["data-etl", "web-deploy"]);
     assert!(!deployed().contains("config.template.web-build.toml"));
     assert!(!deployed().contains("config.template.data-etl.toml"));

@@ -181,7 +181,7 @@ fn a_runner_that_left_management_but_is_still_declared_stays() {
 
 #[test]
 #[ignore = "needs the API server"]
-fn a_passed_over_file_holds_up_the_deletions_and_nothing_else() {
+fn a_passed_over_file_stops_the_run() {
     for (file, is_emptied) in [("claims/old.yam", false), ("claims/old.yaml", true)] {
         let world = two_runners();
         world.platform(json!({"ignore": ["passed-over"]}));
@@ -190,11 +190,21 @@ fn a_passed_over_file_holds_up_the_deletions_and_nothing_else() {
             world.write(file, "");
         }
         world.group_claim("new", WEB);
-        assert_has(&failed(world.sync(&["--prune", "--allow-empty"])), &["--prune deletes nothing", file]);
-        world.assert_serves(&["new", "old", "web"]);
+        let refusal = world.unchanged_by(|| failed(world.sync(&["--prune", "--allow-empty"])));
+        assert_has(&refusal, &["passed-over", file]);
 
         std::fs::remove_file(world.path(file)).unwrap();
         world.sync(&["--prune"]).ok();
         world.assert_serves(&["new", "web"]);
     }
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_forgotten_environment_prunes_nothing() {
+    let world = two_runners();
+    let only_there = json!({"name": "own", "gitlab": {"group": WEB}});
+    world.platform(json!({"environments": {"base": {}, "prod": {"runners": [only_there]}}}));
+    world.unclaim("old");
+    assert_has(&world.unchanged_by(|| failed(world.sync(&["--prune"]))), &["--env"]);
 }

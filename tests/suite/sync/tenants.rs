@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use super::world::{DATA, WEB, WithSecret, World, assert_has, failed};
+use crate::support::gitlab::{Fault, Rule};
 
 fn write(world: &World, file: &str, text: &str) {
     let path = world.path(&format!("claims/{file}"));
@@ -101,6 +102,12 @@ fn nothing_of_a_tenant_with_a_faulty_claim_is_created_updated_or_renewed() {
     world.edit_runner(drifted.id, |runner| runner.description = "edited".into());
     world.gitlab.revoke(&drifted.token);
     assert_has(&world.unchanged_by(|| failed(world.sync(&["--prune"]))), &["error: tenant `web`", "a.yaml"]);
+
+    let tenants = json!({"web": {"groups": [WEB]}, "web-data": {"groups": [DATA]}});
+    world.platform(json!({"tenants": tenants, "faultyClaims": "leaveOut"}));
+    let output = world.unchanged_by(|| world.sync(&["--prune"]));
+    assert_has(&output.stderr, &["warning: tenant `web`"]);
+    output.ok();
 }
 
 #[test]
@@ -117,4 +124,56 @@ fn a_tenants_bound_moves_its_runners_timeouts_but_keeps_a_shorter_one_from_gitla
     world.edit_runner(world.runner("web-a").id, |runner| runner.maximum_timeout = Some(900));
     assert_eq!(sync_with_bound(7200), [900, 7200]);
     assert_eq!(sync_with_bound(600), [600, 600]);
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn a_copy_of_a_claim_takes_no_protection_off() {
+    let world = two_tenants();
+    write(&world, "web/a.yaml", &claim("a", WEB).replace("\"groupId\"", "\"protected\":true,\"groupId\""));
+    world.sync(&[]).ok();
+    for copy in ["web/0.yaml", "web/z.yaml"] {
+        write(&world, copy, &claim("a", WEB));
+        assert_has(&world.unchanged_by(|| failed(world.sync(&["--prune"]))), &["tenant `web`"]);
+        std::fs::remove_file(world.path(&format!("claims/{copy}"))).unwrap();
+    }
+    assert_eq!(world.runner("web-a").access_level, "ref_protected");
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn missing_claims_prune_nothing_and_an_empty_directory_means_no_claims() {
+    let world = two_tenants();
+    let mut forgetful = world.without_claims("sync");
+    forgetful.args(["--prune", "--allow-empty"]);
+    assert_has(&world.unchanged_by(|| failed(world.run(&mut forgetful))), &["missing-claims"]);
+
+    std::fs::remove_dir_all(world.path("claims/web")).unwrap();
+    let refusal = world.unchanged_by(|| failed(world.sync(&["--prune", "--allow-empty"])));
+    assert_has(&refusal, &["missing-claims", "`web`"]);
+
+    write(&world, "web/.gitkeep", "");
+    world.sync(&["--prune"]).ok();
+    world.assert_serves(&["web-data-a", "web-data-b"]);
+}
+
+#[test]
+#[ignore = "needs the API server"]
+fn no_escape_character_of_an_owner_a_files_name_or_a_reply_reaches_the_terminal() {
+    let world = World::new();
+    let tenants = json!({"web": {"groups": [WEB]}, "data": {"groups": [DATA]}});
+    world.platform(json!({"managed": {"owner": "plat\u{1b}[2Jform\u{7}"}, "tenants": tenants}));
+    write(&world, "web/a.yaml", &claim("a", WEB));
+    write(&world, "data/bad\u{1b}[2J\r.yaml", "kind: [");
+    let reply = json!({"message": "no\u{1b}]0;title\u{7}"}).to_string();
+    world.gitlab.inject(Rule::new(Fault::Reply(400, reply)).route("GET", "/groups/11/runners"));
+    for (output, shown) in [
+        (world.sync(&[]), ["plat", "bad", "title"]),
+        (world.status(&[]), ["left out", "bad", "title"]),
+        (world.status(&["--format=json"]), ["LeftOut", "bad", "title"]),
+    ] {
+        let text = output.stdout + &output.stderr;
+        assert_has(&text, &shown);
+        assert!(text.chars().all(|letter| letter == '\n' || !letter.is_control()), "{text:?}");
+    }
 }
