@@ -64,6 +64,11 @@ with_parts() {
   "$function" "$@"
 }
 
+# Usage: search TEXT OPTIONS FILE...   `grep` for a text that may be a token, which must not be an argument.
+search() {
+  printf '%s\n' "$1" | { shift && grep -sF -f - "$@"; }
+}
+
 # Usage: print_variables NAME...   Prints the values of those that are set. Not every image has `printenv`.
 print_variables() {
   # shellcheck disable=SC2016 # for bash

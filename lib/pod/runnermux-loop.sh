@@ -19,6 +19,10 @@
 . "$scripts/runnermux-publish"
 # shellcheck source=lib/pod/runnermux-status.sh
 . "$scripts/runnermux-status"
+# shellcheck source=lib/pod/runnermux-reload.sh
+. "$scripts/runnermux-reload"
+# shellcheck source=lib/pod/runnermux-verify.sh
+. "$scripts/runnermux-verify"
 export LC_ALL=C
 config=$(cat "$run/config-path") configmap=$(cat "$run/configmap") manager=$(cat "$run/manager")
 
@@ -31,10 +35,10 @@ globals_are_stale=false config_is_stale=true status_is_stale=true
 unchecked='' registering=''
 # While a lowered `concurrent` waits for jobs to end, its value.
 holding='' globals_trouble='' everyone_registers='' slot_keepers='' some_share_a_label='' volumes='' config_sum=''
-# The manager's count of loads when it was given a new file, and the revision that all new jobs get.
-loads_before=none in_force=''
+# The digests of the generated Secret's values, and those and the revision that the manager has loaded.
+literals='' loaded_literals='' loaded_revision=''
 # Times, in hundredths of a second.
-now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=0 in_force_at=0
+now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=0
 
 read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
@@ -61,6 +65,7 @@ follow_volumes() {
     # One upgrade changes several volumes, which the kubelet writes one after another.
     [ -z "$manager_since" ] || { sleep 0.2 && volumes_changed; }
     ! adopt_settings "$configmap" || read_settings
+    literals=$(sha256sum /runnermux/secrets/*-runnermux/* 2>/dev/null | sed 's/^/literal /')
     update_runners
   fi
   tend_workers
@@ -97,7 +102,7 @@ start() {
   mkdir -p "$runners" "$state/files" "$state/retired" "$run/labels" "$run/names"
   touch "$run/metrics" "$run/added"
   for file in "$runners"/*/unchecked; do [ ! -s "$file" ] || take_back "${file%/*}"; done
-  for file in wanted to-register registered worker trouble edited published fallback accepted expiry said; do
+  for file in wanted to-register registered worker trouble edited published fallback accepted refused expiry said; do
     rm -f "$runners"/*/"$file"
   done
   read_settings
@@ -121,18 +126,6 @@ start() {
   exec 4>&-
 }
 
-# A HUP would end a manager that has yet to set up its handler.
-manager_takes_signals() {
-  [ $((now - manager_since)) -ge 500 ] || grep -q statuses_total "$run/metrics"
-}
-
-expect_reload() {
-  [ -n "$manager_since" ] || return 0
-  loads_before=$(grep '^gitlab_runner_configuration_loaded_total' "$run/metrics" || echo none)
-  recent_until=$((now + 1000)) next_reading=0
-  kill -HUP "$manager"
-}
-
 # Without metrics, only `register` can tell whether GitLab accepts a runner.
 do_without_metrics() {
   local slug verdict
@@ -147,9 +140,8 @@ do_without_metrics() {
 }
 
 watch_manager() {
-  local value
   # A reading costs more the more runners there are. They come often only while answers are awaited.
-  if [ -n "$loads_before" ] || [ "$now" -lt $((in_force_at + 1000)) ] || [ -n "$holding" ]; then
+  if [ -n "$loads_before$holding$outgoing" ] || [ "$now" -lt $((loaded_at + 1300)) ]; then
     next_reading=$((now + 50 + runner_count / 4))
   else
     next_reading=$((now + (runner_count < 250 ? 450 + 10 * runner_count : 2950)))
@@ -163,13 +155,10 @@ watch_manager() {
     next_reading=0
     return
   fi
-  if [ -n "$loads_before" ] && { [ "$listener" = unreadable ] || ! grep -qxF "$loads_before" "$run/metrics"; }; then
-    # The manager finishes its round over the old runners first.
-    read_key "$run/globals" check_interval
-    [ "${value:-0}" -gt 0 ] || value=3
-    [ "$recent_until" != 0 ] || value=0
-    loads_before='' in_force_at=$((now + value * 100))
-  fi
+  [ -z "$loads_before" ] || note_load
+  manager_has_config || return 0
+  learn_labels
+  [ -z "$outgoing" ] || follow_outgoing
 }
 
 # Usage: delete_runner SECTION COPY   `unregister` leaves in its file what it could not delete.
@@ -182,11 +171,12 @@ delete_runner() {
 # A runner that the pod created and no longer uses is deleted when its last job has ended.
 delete_retired_runners() {
   local file value label
-  [ "$last_reading" -gt "$in_force_at" ] || return 0
   for file in "$state/retired"/*; do
     read_key "$file" token || continue
-    if grep -qF "\"$value\"" "$config"; then continue; fi
-    if find_label "$value" && [ "$(running_jobs "$label")" != 0 ]; then continue; fi
+    if search "\"$value\"" -q "$config"; then continue; fi
+    # Without a label, any job may be one of its own.
+    label=$(search "$value " -h "$runners"/*/labels)
+    [ "$(running_jobs "${label##* }")" = 0 ] || continue
     # One try. If it fails, runnermux-stop makes another.
     [ -f "$run/deleting.${file##*/}" ] || delete_runner "$file" "$run/deleting.${file##*/}" &
   done
@@ -205,13 +195,15 @@ tick() {
   follow_volumes
   check_new_sections
   if manager_has_started; then
+    verify_tokens
     # A change must start from a fresh reading.
     if [ "$now" -ge "$next_reading" ] || $globals_are_stale || $config_is_stale; then watch_manager; fi
     if $globals_are_stale; then take_new_globals; fi
     if $config_is_stale && manager_takes_signals; then publish; fi
-    if ! $config_is_stale && [ -z "$loads_before" ] && [ "$now" -ge "$in_force_at" ]; then
-      [ "$in_force" = "$revision" ] || in_force=$revision status_is_stale=true
-      delete_retired_runners
+    if manager_has_config; then
+      [ "$loaded_revision $loaded_literals" = "$revision $literals" ] || status_is_stale=true
+      loaded_revision=$revision loaded_literals=$literals
+      [ -n "$outgoing" ] || delete_retired_runners
     fi
   fi
   if $status_is_stale; then write_status; fi
@@ -232,6 +224,7 @@ done
 
 # A call that is creating a runner gets a moment to finish, so that runnermux-stop can delete it.
 for runner in $registering; do signal_worker TERM "$runner"; done
+[ -z "$verifier" ] || end_verify
 patiently 4 some_worker_lives
 # shellcheck disable=SC2086 # a list of process ids
 [ -z "$slot_keepers" ] || kill $slot_keepers

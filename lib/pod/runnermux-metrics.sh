@@ -1,11 +1,19 @@
 # Learns from the manager's own metrics what GitLab answers each runner. Part of the loop.
-# The manager labels its counters with the first characters of a token. In $run/labels, each label has:
-#   WHEN ANSWER REFUSAL   when it last changed; GitLab's last other answer; 403 or `unusable`, if refused
-# Tokens with an instance prefix share one label, so $run/names says which of those runners is refused.
+# The manager labels its counters with a part of the token, by a rule that differs between versions. One
+# series has both that label and the runner's name. In $run/labels, each label has a file with:
+#   WHEN      when it last changed
+#   ANSWER    GitLab's last answer that was no refusal
+#   REFUSAL   403 or `unusable`, if it is refused
+#   LAST      `job` if the last answer brought one
+# Tokens with an instance prefix may share one label, so $run/names says which of those runners is refused.
 # shellcheck shell=dash disable=SC2034,SC2154
 
-# How long GitLab holds a request for a job, by default.
+# How long GitLab.com holds a request for a job.
 long_poll=50
+# From the last reading: the series that list the manager's runners, and two lists of labels.
+listed='' asking='' with_new_jobs=''
+# What the runners' labels were last learned from.
+labels_source=''
 
 has_instance_prefix() {
   case $1 in *-glrt-* | *-glrtr-*) ;; *) return 1 ;; esac
@@ -13,8 +21,7 @@ has_instance_prefix() {
 
 # Writes the series that we read to standard output. The chart needs bash in every image, but not curl.
 fetch_metrics() {
-  local host="${listener%:*}" port=9252 turns='no such series'
-  [ -z "$some_share_a_label" ] || turns='_worker_feeds_total{'
+  local host="${listener%:*}" port=9252
   case $listener in *:[0-9]*[0-9]) port=${listener##*:} ;; esac
   host=${host#\[} host=${host%\]}
   case $host in '' | 0.0.0.0 | ::) host=127.0.0.1 ;; esac
@@ -22,20 +29,29 @@ fetch_metrics() {
   bash -c 'exec <>"/dev/tcp/$0/$1" && printf "GET /metrics HTTP/1.0\r\n\r\n" >&0 && read -r -t 10 && exec cat' \
     "$host" "$port" 2>/dev/null |
     grep -F -e 'statuses_total{endpoint="request_job"' -e 'gitlab_runner_request_concurrency{' \
-      -e 'gitlab_runner_jobs{' -e "$turns" -e '_health_check_failures_total{' \
+      -e 'gitlab_runner_jobs{' -e 'gitlab_runner_limit{' -e '_worker_feed' -e '_health_check_failures_total{' \
       -e 'configuration_loaded_total ' -e 'go_goroutines '
 }
 
-# Usage: name_file NAME   Sets $file.
+# Usage: name_file NAME   Sets $file. TOML and the metrics escape a name in different ways.
 name_file() {
   file=$run/names/of-$1
-  case $1 in */*) file=$run/names/$(printf %s "$1" | sha256sum) ;; esac
+  case $1 in *[/\\[:cntrl:]]*) ;; *) [ "${#1}" -gt 200 ] || return 0 ;; esac
+  file=$(printf '%s\n' "$1" | sed 's/\\u00../-/g; s/\\./-/g' | tr -cs A-Za-z0-9 - | sha256sum)
+  file=$run/names/${file%% *}
+}
+
+# Usage: name_file_of SERIES
+name_file_of() {
+  local name="${1#*runner_name=\"}"
+  name_file "${name%\",system_id=*}"
 }
 
 # Usage: note_turn LINE fed|failed   A runner that gets two turns in a row without a failure was not refused.
 note_turn() {
-  local name="${1#*runner_name=\"}" file before='' after
-  name_file "${name%\",system_id=*}"
+  local file before='' after
+  [ -n "$some_share_a_label" ] || [ "$2" = failed ] || return 0
+  name_file_of "$1"
   [ ! -f "$file" ] || read -r before <"$file"
   case $2:$before in
     failed:*) after=refused ;;
@@ -48,13 +64,14 @@ note_turn() {
 
 # Usage: note_change LINE   The lines come sorted, so of one reading's answers a 403 follows a 204.
 note_change() {
-  local label="${1#*runner=\"}" when=0 answer=none refusal=none before status
-  label=$run/labels/of-${label%%\"*}
-  [ ! -f "$label" ] || read -r when answer refusal <"$label"
+  local label="${1#*runner=\"}" file when=0 answer=none refusal=none last=none before status
+  label=${label%%\"*} file=$run/labels/of-$label
+  [ ! -f "$file" ] || read -r when answer refusal last <"$file"
   before="$answer $refusal"
   case $1 in
     *statuses_total*)
-      status=${1#*status=\"} status=${status%%\"*}
+      status=${1#*status=\"} status=${status%%\"*} last=none
+      [ "$status" != 201 ] || last=job with_new_jobs="$with_new_jobs $label"
       case $status in
         2?? | 409) answer=accepted refusal=none ;;
         403) refusal=403 ;;
@@ -64,23 +81,25 @@ note_change() {
       ;;
     *failures_total*) [ "$refusal" != none ] || refusal=unusable ;;
   esac
-  echo "$now $answer $refusal" >"$label"
+  echo "$now $answer $refusal $last" >"$file"
   [ "$answer $refusal" = "$before" ] || status_is_stale=true
 }
 
-# Usage: note_silences LABEL...   For those with an open request. GitLab answers a runner's first at once.
-note_silences() {
-  local label when answer refusal patience
+# Usage: note_open_requests LABEL...   GitLab answers a runner's first at once.
+note_open_requests() {
+  local label file when answer refusal patience
+  asking=" $*"
   for label; do
-    label=$run/labels/of-$label patience=$timeout
-    [ -f "$label" ] && read -r when answer refusal <"$label" && [ "$answer" != silent ] || continue
+    file=$run/labels/of-$label patience=$timeout
+    [ -f "$file" ] && read -r when answer refusal _ <"$file" && [ "$answer" != silent ] || continue
     [ "$answer" != accepted ] || patience=$((timeout + long_poll))
-    [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal" >"$label" && status_is_stale=true; }
+    [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal none" >"$file" && status_is_stale=true; }
   done
 }
 
 note_changes() {
   local line
+  with_new_jobs=''
   for line; do
     case $line in
       gitlab_runner_api* | gitlab_runner_request*) note_change "$line" ;;
@@ -97,34 +116,68 @@ read_metrics() {
   # The lines that are only in the new reading.
   with_parts "$nl" "$(sort "$run/metrics" "$run/metrics" "$run/metrics.new" | uniq -u | grep -v '} 0$')" note_changes
   mv -f "$run/metrics.new" "$run/metrics"
-  with_parts "$nl" "$(grep -F request_concurrency "$run/metrics" | grep -v '} 0$' | cut -d '"' -f 2)" note_silences
+  with_parts "$nl" "$(grep -F request_concurrency "$run/metrics" | grep -v '} 0$' | cut -d '"' -f 2)" note_open_requests
+  listed=$(grep '^gitlab_runner_limit{.*runner_name=' "$run/metrics" || true)
+}
+
+# Usage: total PATTERN   Adds up the series that match. From a million on, a value is written as in 1e+06.
+total() {
+  # shellcheck disable=SC2046 # a list of numbers
+  echo $(($(printf '%.0f+' 0 $(grep -E "$1" "$run/metrics" | sed 's/.* //'))0))
 }
 
 # Usage: running_jobs [LABEL]
 running_jobs() {
-  grep '^gitlab_runner_jobs{' "$run/metrics" | grep -F "runner=\"${1:-}" | {
-    sum=0
-    while read -r line; do sum=$((sum + ${line##* })); done
-    echo "$sum"
-  }
+  total "^gitlab_runner_jobs[{].*runner=\"${1:-}"
 }
 
-# Usage: find_label TOKEN   Sets $label. Versions differ in the prefixes that they drop, and take 8 or 9 characters.
+# Usage: find_label RUNNER TOKEN   Sets $label, or fails. The last line for a token counts.
 find_label() {
-  local short="${1#glrt-}" rest
-  case $short in t[123]_* | glrtr-*) short=${short#*[-_]} ;; esac
-  for rest in "$short" "${1#glrt-}" "$1"; do
-    for label in "${rest%"${rest#?????????}"}" "${rest%"${rest#????????}"}" "$rest"; do
-      [ -z "$label" ] || [ ! -f "$run/labels/of-$label" ] || return 0
-    done
-  done
-  return 1
+  local known_token known_label
+  label=''
+  [ ! -f "$1/labels" ] || while read -r known_token known_label; do
+    [ "$known_token" != "$2" ] || label=$known_label
+  done <"$1/labels"
+  [ -n "$label" ]
 }
 
-# Usage: register_accepted RUNNER TOKEN
-register_accepted() {
-  local accepted
-  [ -s "$1/accepted" ] && read -r accepted <"$1/accepted" && [ "$accepted" = "$2" ]
+# Usage: note_listed LINE...
+note_listed() {
+  local line label file
+  for line; do
+    label=${line#*runner=\"}
+    name_file_of "$line"
+    echo "${label%%\"*}" >"$file.label"
+  done
+}
+
+# Usage: learn_label RUNNER SECTION
+learn_label() {
+  local value file label listed_label
+  read_key "$2" name && name_file "$value" && [ -f "$file.label" ] && read -r listed_label <"$file.label" || return 0
+  read_key "$2" token
+  find_label "$1" "$value"
+  [ "$label" = "$listed_label" ] || { echo "$value $listed_label" >>"$1/labels" && status_is_stale=true; }
+}
+
+# Call it only when the manager has the config, or a new token would get the label of the old one.
+learn_labels() {
+  local slug section
+  [ "$labels_source" != "$config_sum $listed" ] || return 0
+  labels_source="$config_sum $listed"
+  rm -f "$run/names"/*.label
+  with_parts "$nl" "$listed" note_listed
+  for slug in $slugs; do
+    section_in_use "$runners/$slug"
+    learn_label "$runners/$slug" "$section"
+    learn_label "$runners/$slug" "$runners/$slug/fallback"
+  done
+}
+
+# Usage: holds_token FILE TOKEN
+holds_token() {
+  local held
+  [ -s "$1" ] && read -r held <"$1" && [ "$held" = "$2" ]
 }
 
 # Usage: find_verdict RUNNER SECTION
@@ -133,7 +186,7 @@ find_verdict() {
   local value token label file answer=none refusal=none turn=''
   read_key "$2" token
   token=$value
-  ! find_label "$token" || read -r _ answer refusal <"$run/labels/of-$label"
+  if find_label "$1" "$token" && [ -f "$run/labels/of-$label" ]; then read -r _ answer refusal _ <"$run/labels/of-$label"; fi
   if has_instance_prefix "$token"; then
     some_share_a_label=yes
     read_key "$2" name
@@ -145,11 +198,12 @@ find_verdict() {
       *) answer=none refusal=none ;;
     esac
   fi
+  ! holds_token "$1/refused" "$token" || refusal=403
   case $refusal:$answer in
     403:*) verdict=rejected ;;
     unusable:*) verdict=unusable ;;
     *:accepted) verdict=ready ;;
-    *:none) if register_accepted "$1" "$token"; then verdict=ready; else verdict=''; fi ;;
+    *:none) if holds_token "$1/accepted" "$token"; then verdict=ready; else verdict=''; fi ;;
     *) verdict=$answer ;;
   esac
 }
@@ -159,9 +213,10 @@ note_accepted() {
   local value label file
   read_key "$1/section" token
   echo "$value" >"$1/accepted"
+  true >"$1/refused"
   if has_instance_prefix "$value"; then
     read_key "$1/section" name && name_file "$value" && rm -f "$file"
-  elif find_label "$value"; then
+  elif find_label "$1" "$value"; then
     rm -f "$run/labels/of-$label"
   fi
 }

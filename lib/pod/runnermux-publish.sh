@@ -72,7 +72,7 @@ publish() {
     section_in_use "$runner"
     [ -f "$section" ] || continue
     files="$files $section"
-    ! falls_back "$runner" || files="$files $runner/previous"
+    ! falls_back "$runner" || files="$files $runner/fallback"
     echo current >"$runner/published"
   done
   [ -n "$holding" ] || files="$files $run/added"
@@ -82,7 +82,7 @@ publish() {
   if [ "$sum" = "$config_sum" ]; then
     rm -f "$config.new"
   else
-    mv -f "$config.new" "$config" && config_sum=$sum && expect_reload
+    hand_over "$config.new" && config_sum=$sum
   fi
 }
 
@@ -91,7 +91,7 @@ owner_of() {
   local key value found
   for key in name token; do
     read_key "$1" "$key" || continue
-    found=$(grep -lsxF -e "  $key = \"$value\"" "$runners"/*/section "$runners"/*/previous "$runners"/*/removed)
+    found=$(search "  $key = \"$value\"" -lx "$runners"/*/section "$runners"/*/previous "$runners"/*/removed)
     [ -z "$found" ] || { found=${found%%"$nl"*} && echo "${found%/*}" && return; }
   done
 }

@@ -8,7 +8,9 @@
 #   published   `current` or `earlier`: which of its sections config.toml has
 #   trouble     why `wanted` is not its section, as a code and a text, and on a second line when the next try is
 #   worker      the process that registers it, which `to-register` asks for
-#   fallback    whether `previous` serves beside a section whose token GitLab refuses
+#   fallback    `previous` under another name, while it serves beside a section whose token GitLab refuses
+#   labels      each token that it has had, with its label in the manager's metrics
+#   accepted    the token that `register` last found good, and `refused` one that `verify` did not
 #   owned       the runner that this pod created in GitLab, with what `issuer` holds
 # shellcheck shell=dash disable=SC2034,SC2154
 
@@ -22,7 +24,7 @@ keep_as_previous() {
   [ -s "$1/section" ] && [ ! -s "$1/unchecked" ] || return 0
   find_verdict "$1" "$1/section"
   case $verdict in '' | rejected) [ ! -s "$1/previous" ] || return 0 ;; esac
-  cp "$1/section" "$1/previous"
+  cp "$1/section" "$1/previous" && true >"$1/fallback"
 }
 
 # Usage: falls_back RUNNER   Whether its previous token serves beside a new one that GitLab has refused.
@@ -34,18 +36,19 @@ falls_back() {
 
 # Usage: act_on_verdict RUNNER VERDICT
 act_on_verdict() {
-  local verdict
+  local verdict=''
   if [ "$2" = rejected ] && [ -f "$1/owned" ] && [ ! -s "$1/to-register" ] && [ ! -s "$1/trouble" ]; then
     # Someone may have deleted the runner that the pod created.
     ask_for_worker "$1"
   fi
   [ -s "$1/previous" ] && [ ! -s "$1/unchecked" ] || return 0
-  find_verdict "$1" "$1/previous"
+  ! falls_back "$1" || find_verdict "$1" "$1/fallback"
   if [ "$2" = ready ] || [ "$verdict" = rejected ]; then
-    [ ! -s "$1/fallback" ] || config_is_stale=true
+    [ ! -s "$1/fallback" ] || config_is_stale=true outgoing="$outgoing $1"
     rm -f "$1/previous" "$1/fallback"
   elif [ "$2" = rejected ] && [ ! -s "$1/fallback" ]; then
-    echo yes >"$1/fallback"
+    # The metrics tell runners apart by name.
+    sed '1,/^  name = /s/^\(  name = ".*\)"$/\1 (earlier token)"/' "$1/previous" >"$1/fallback"
     config_is_stale=true
   fi
 }
@@ -78,7 +81,7 @@ offer() {
 
 # Usage: accept RUNNER   Its section has loaded.
 accept() {
-  [ ! -s "$1/published" ] || echo earlier >"$1/published"
+  [ ! -s "$1/published" ] || { echo earlier >"$1/published" && outgoing="$outgoing $1"; }
   [ ! -f "$1/edited" ] || rm -f "$1/edited"
   true >"$1/unchecked"
 }
@@ -198,6 +201,7 @@ let_go() {
   signal_worker TERM "$1"
   retire "$1"
   [ ! -f "$1/section" ] || mv -f "$1/section" "$1/removed"
+  [ ! -s "$1/published" ] || outgoing="$outgoing $1"
   (cd "$1" && rm -f settings wanted to-register previous edited published trouble fallback expiry said)
   config_is_stale=true
 }

@@ -31,7 +31,7 @@ describe() {
     text='registered; joins when the manager runs'
   fi
   if [ "$serves" = idle ] && ! $config_is_stale && falls_back "$1"; then
-    find_verdict "$1" "$1/previous"
+    find_verdict "$1" "$1/fallback"
     [ "$verdict" != ready ] || serves=serves
   fi
   [ "$serves" = idle ] || [ "$code" = ready ] || text="serves with its earlier values; $text"
@@ -69,14 +69,16 @@ describe_runners() {
 }
 
 write_status() {
-  local serving=0
+  local serving=0 runner
   status_is_stale=false
   {
     echo 'format 1'
-    echo "revision ${in_force:-none}"
+    echo "revision ${loaded_revision:-none}"
     [ -z "$holding" ] || echo "holding $holding"
     [ -z "$globals_trouble" ] || echo "globals $globals_trouble"
     describe_runners 3>&1 >"$run/states"
+    for runner in $outgoing; do echo "outgoing ${runner##*/}"; done
+    [ -z "$loaded_literals" ] || echo "$loaded_literals"
   } >"$run/report.new"
   {
     echo "$serving of $runner_count runners serve; $min_ready needed"

@@ -14,6 +14,7 @@ mod dind;
 mod enforced;
 mod flags;
 mod gitlab;
+mod job_router;
 mod keys;
 mod kubernetes;
 mod losses;
@@ -49,9 +50,10 @@ const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 9] = [
 ];
 
 /// These look at nothing of a runner but its keys.
-const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 8] = [
+const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 9] = [
     keys::runner,
     flags::runner,
+    job_router::runner,
     kubernetes::runner,
     volumes::runner,
     platform::runner,

@@ -13,6 +13,7 @@ pub(crate) enum Id {
     NoPod,
     Rollout,
     Behind,
+    OldSettings,
     Holding,
     BadGlobals,
     Pending,
@@ -134,6 +135,14 @@ pub(super) fn of_state(state: &State) -> Option<ClusterFinding> {
         Code::Failed => (Id::RunnerFailed, "read the manager pod's log"),
     };
     Some(ClusterFinding { runner_serves: state.serves, ..id.fault(state.text_with_key_names(), remedy) })
+}
+
+/// One for each runner that may still start a job with its earlier settings.
+pub(super) fn old_settings(report: &PodReport) -> impl Iterator<Item = ClusterFinding> {
+    let cause = "the manager may still start a job with its earlier settings";
+    let remedy = "that ends when the manager has had a free worker for each runner, and this one's queue is \
+                  empty or it is at its `limit`; wait longer, or pause it in GitLab";
+    report.outgoing.iter().map(move |slug| Id::OldSettings.fault(cause, remedy).about(slug))
 }
 
 pub(super) fn holding(report: &PodReport) -> Option<ClusterFinding> {

@@ -44,7 +44,8 @@ impl Objects {
     pub fn manager(&self) -> Manager {
         let pods: Vec<_> = self.pods.iter().map(|(pod, _)| pod.clone()).collect();
         let mut manager = Manager::new(self.deployment.clone(), vec![self.config_map.clone()], &pods);
-        for pod in manager.pods.iter_mut().filter(|pod| pod.not_running.is_none()) {
+        for pod in manager.pods.iter_mut().chain(&mut manager.leaving).filter(|pod| pod.not_running.is_none())
+        {
             let (_, report) =
                 self.pods.iter().find(|(object, _)| object["metadata"]["name"] == pod.name).unwrap();
             pod.report = Some(Ok(PodReport::parse(&format!("format 1\n{report}")).unwrap()));

@@ -83,17 +83,13 @@ impl Kubectl {
         Id::NotDeployed.fault(format!("{place} has no Deployment `{name}`"), remedy)
     }
 
-    /// Asks each running pod that `wanted` accepts.
-    pub(crate) fn read_reports(
-        &self,
-        manager: &mut Manager,
-        workers: &Workers,
-        wanted: fn(&manager::Pod) -> bool,
-    ) {
+    /// Asks each pod that runs, those that are leaving included.
+    pub(crate) fn read_reports(&self, manager: &mut Manager, workers: &Workers) {
         let container = format!("--container={}", text(&manager.container()["name"]));
+        let pods = Vec::from_iter(manager.pods.iter().chain(&manager.leaving));
         let reports =
-            workers.map("Asking the manager's pods", &manager.pods, |pod| {
-                if pod.not_running.is_some() || !wanted(pod) {
+            workers.map("Asking the manager's pods", &pods, |pod| {
+                if pod.not_running.is_some() {
                     return None;
                 }
                 let args = ["exec", &pod.name, &container, "--", "sh", "-c", &report::command()];
@@ -103,7 +99,7 @@ impl Kubectl {
                     PodReport::parse(&String::from_utf8_lossy(&bytes)).ok_or_else(unreadable)
                 }))
             });
-        for (pod, report) in manager.pods.iter_mut().zip(reports) {
+        for (pod, report) in manager.pods.iter_mut().chain(&mut manager.leaving).zip(reports) {
             pod.report = report;
         }
     }

@@ -20,8 +20,8 @@ pub(crate) struct Manager {
     pub settings: Settings,
     /// Those that have not been told to stop.
     pub pods: Vec<Pod>,
-    /// Whether an old pod is still finishing its jobs.
-    pub is_draining: bool,
+    /// Those that have, and may be finishing their jobs.
+    pub leaving: Vec<Pod>,
 }
 
 pub(crate) struct Pod {
@@ -56,22 +56,20 @@ impl Manager {
         let config_map =
             config_maps.into_iter().rfind(|map| map["data"][settings::KEY].is_string()).unwrap_or_default();
         let settings = Settings::parse(text(&config_map["data"][settings::KEY]));
-        let mut manager = Self { deployment, config_map, settings, pods: Vec::new(), is_draining: false };
+        let mut manager = Self { deployment, config_map, settings, pods: Vec::new(), leaving: Vec::new() };
         for pod in pods {
             // An evicted pod stays in the list.
             if !manager.owns(pod) || matches!(text(&pod["status"]["phase"]), "Failed" | "Succeeded") {
                 continue;
             }
-            if pod["metadata"]["deletionTimestamp"].is_string() {
-                manager.is_draining = true;
-                continue;
-            }
-            manager.pods.push(Pod {
+            let read = Pod {
                 name: text(&pod["metadata"]["name"]).to_owned(),
                 is_current: checksum(pod) == manager.checksum(),
                 not_running: why_not_running(pod, text(&manager.container()["name"])),
                 report: None,
-            });
+            };
+            let is_leaving = pod["metadata"]["deletionTimestamp"].is_string();
+            if is_leaving { manager.leaving.push(read) } else { manager.pods.push(read) }
         }
         manager
     }

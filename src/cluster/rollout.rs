@@ -1,7 +1,10 @@
 //! How far a change has come: the judgement behind `wait`. It is pure.
 
+use std::collections::BTreeMap;
+
 use super::finding::{self, ClusterFinding, Id};
 use super::manager::{Manager, Pod};
+use crate::pod::mounts::StoredKey;
 
 /// What the ConfigMap must have been made from.
 #[derive(Clone)]
@@ -53,13 +56,21 @@ impl Expected {
     }
 }
 
-pub(crate) fn judge(manager: &Manager, expected: &Expected) -> Progress {
+/// `literals` has the digest that each key of the generated Secret should have.
+pub(crate) fn judge(manager: &Manager, expected: &Expected, literals: &BTreeMap<String, String>) -> Progress {
     if let Some(finding) = expected.not_applied(manager) {
         return Progress { stage: Stage::NotApplied, findings: vec![finding] };
     }
     let mut tally = Tally::default();
     for pod in manager.pods.iter().filter(|pod| pod.is_current) {
-        tally.add_pod(manager, pod);
+        tally.add_pod(manager, pod, literals);
+    }
+    // A pod learns a moment later that it was deleted, or after its own `preStop` hook.
+    let takes_jobs =
+        |pod: &&Pod| pod.report().is_some_and(|report| report.revision.is_some() && !report.is_stopping);
+    if let Some(pod) = manager.leaving.iter().find(takes_jobs) {
+        let cause = format!("the old pod `{}` still takes jobs", pod.name);
+        tally.awaited.push(Id::Rollout.fault(cause, "it stops when its `preStop` hook has ended"));
     }
     let Tally { awaited, failures, notes } = tally;
     let (stall, rollout) = (manager.stall(), manager.unfinished_rollout());
@@ -90,7 +101,7 @@ struct Tally {
 }
 
 impl Tally {
-    fn add_pod(&mut self, manager: &Manager, pod: &Pod) {
+    fn add_pod(&mut self, manager: &Manager, pod: &Pod, literals: &BTreeMap<String, String>) {
         let Some(report) = pod.report() else {
             let reason = pod.failure().map_or("it was not asked".to_owned(), ToString::to_string);
             let cause = format!("the pod `{}` does not answer: {reason}", pod.name);
@@ -103,6 +114,15 @@ impl Tally {
         if let Some(behind) = manager.pod_behind(pod, report) {
             return self.awaited.push(behind);
         }
+        let differs = |(stored, digest): &(&StoredKey, &String)| {
+            literals.get(&stored.key).is_some_and(|it| it != *digest)
+        };
+        if let Some((stored, _)) = report.literals.iter().find(differs) {
+            let cause = format!("the pod `{}` has another value in {stored}", pod.name);
+            let remedy = "deploy these files; if the chart's values set that credential, pass --manifests";
+            return self.awaited.push(Id::Behind.fault(cause, remedy));
+        }
+        self.awaited.extend(finding::old_settings(report));
         self.failures.extend(finding::bad_globals(report));
         self.notes.extend(finding::holding(report));
         for runner in &manager.settings.runners {

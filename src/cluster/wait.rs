@@ -1,13 +1,15 @@
 //! `runnermux wait`: look at the manager again and again, until it runs the settings or cannot.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::thread;
 use std::time::{Duration, Instant};
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use indicatif::ProgressBar;
 use serde_json::{Value, json};
 
 use super::finding::{ClusterFinding, Id};
+use super::json::{entries, text};
 use super::kubectl::{Failure, Kubectl};
 use super::lookup::Lookup;
 use super::manager::Manager;
@@ -15,7 +17,7 @@ use super::printout::{self, Printout, count};
 use super::rollout::{self, Expected, Progress, Stage};
 use super::subject::{self, Subject};
 use crate::base::workers::Workers;
-use crate::pod::report::Code;
+use crate::pod::report::{self, Code};
 
 const RIGHTS: &str = "in the manager's namespace, `wait` needs `get` and `list` on deployments, `get` on configmaps, \
     `get`, `list` and `patch` on pods, and `create` on pods/exec";
@@ -116,13 +118,13 @@ impl<'a> Watch<'a> {
         if self.subject.expected.not_applied(manager).is_none() {
             self.wake(manager);
             let workers = Workers { count: 8, progress: |_, _| ProgressBar::hidden() };
-            self.kubectl.read_reports(manager, &workers, |pod| pod.is_current);
+            self.kubectl.read_reports(manager, &workers);
         }
         let mut failures = manager.pods.iter().filter_map(|pod| pod.failure());
         if let Some(failure) = failures.find(|failure| matches!(failure, Failure::Forbidden(_))) {
             return Err(subject::cannot_ask(failure, RIGHTS));
         }
-        let mut progress = rollout::judge(manager, &self.subject.expected);
+        let mut progress = rollout::judge(manager, &self.subject.expected, &self.literals(manager));
         if !self.may_wake {
             let cause = "the pods could not be annotated, so a change can take a minute to reach them";
             let remedy =
@@ -130,6 +132,31 @@ impl<'a> Watch<'a> {
             progress.findings.push(Id::Behind.note(cause, remedy));
         }
         Ok(progress)
+    }
+
+    /// The digests of the credentials that are written out, by their keys in the generated Secret. No digest
+    /// in the cluster follows them. The files have the newest, and the Secret also has those of the chart's values.
+    fn literals(&self, manager: &Manager) -> BTreeMap<String, String> {
+        let mut digests = BTreeMap::new();
+        let reported =
+            manager.pods.iter().filter_map(|pod| pod.report()).flat_map(|report| report.literals.keys());
+        for name in BTreeSet::from_iter(reported.map(|stored| &stored.object)) {
+            let secrets =
+                self.kubectl.get(Some(manager.namespace()), &["--", "secrets", name]).unwrap_or_default();
+            for (key, value) in secrets.iter().flat_map(|secret| entries(&secret["data"])) {
+                digests.insert(
+                    key.clone(),
+                    report::digest(&BASE64_STANDARD.decode(text(value)).unwrap_or_default()),
+                );
+            }
+        }
+        let runners = self.subject.fleet.iter().flat_map(|fleet| &fleet.runners);
+        for stored in runners.flat_map(|runner| runner.credentials()) {
+            if let Some(literal) = &stored.literal {
+                digests.insert(stored.key.to_string(), report::digest(literal.expose().as_bytes()));
+            }
+        }
+        digests
     }
 
     /// Annotates each pod once for each revision, and again while it may be waiting for the kubelet.

@@ -1,26 +1,40 @@
 //! What a manager pod says of itself. `lib/pod/runnermux-status.sh` writes it, as lines of `keyword value`.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use serde::Serialize;
+use sha2::{Digest, Sha256};
 
 use super::mounts::{STATE, StoredKey};
 use super::settings::first_word;
 use crate::base::secrets::quote;
+use crate::base::units;
 
 /// A report's first line. The number rises when a line changes its meaning.
 const FORMAT: &str = "format 1";
 
 /// Prints the report, or nothing in a pod that is only starting.
 pub fn command() -> String {
-    format!("cat {STATE}/run/report 2>/dev/null || true")
+    format!("cat {STATE}/run/report 2>/dev/null && [ -f {STATE}/run/stopping ] && echo stopping; true")
+}
+
+/// How a report names a value of the generated Secret. A weak password could be guessed from this, so it
+/// is never printed, and never stored outside the pod.
+pub fn digest(value: &[u8]) -> String {
+    units::hex(&Sha256::digest(value))
 }
 
 #[derive(Clone, Debug, Default)]
 pub struct PodReport {
-    /// The settings that every new job gets.
+    /// The settings that the manager has loaded.
     pub revision: Option<String>,
+    /// The [`digest`] of each value of the generated Secret that it has loaded.
+    pub literals: BTreeMap<StoredKey, String>,
+    /// The slugs of the changed or removed runners that may still start a job with their earlier settings.
+    pub outgoing: BTreeSet<String>,
+    /// Whether the manager has been told to take no more jobs.
+    pub is_stopping: bool,
     /// A lowered `concurrent`, while it waits for jobs to end.
     pub holding: Option<String>,
     /// Why the new global settings could not load.
@@ -73,13 +87,18 @@ impl PodReport {
             return None;
         }
         for (keyword, rest) in text.lines().map(first_word) {
-            let (slug, of_runner) = first_word(rest);
+            let (first, others) = first_word(rest);
             match keyword {
                 "revision" if rest != "none" => report.revision = Some(rest.into()),
                 "holding" => report.holding = Some(quote(rest, &[])),
                 "globals" => report.globals = Some(quote(rest, &[])),
-                "runner" => _ = report.runners.insert(slug.into(), State::parse(of_runner)?),
-                "expires" => report.runners.get_mut(slug)?.expiry = of_runner.parse().ok(),
+                "runner" => _ = report.runners.insert(first.into(), State::parse(others)?),
+                "expires" => report.runners.get_mut(first)?.expiry = others.parse().ok(),
+                "literal" => {
+                    report.literals.extend(StoredKey::at_path(others.trim()).zip(Some(first.into())))
+                }
+                "outgoing" => _ = report.outgoing.insert(rest.into()),
+                "stopping" => report.is_stopping = true,
                 _ => {}
             }
         }

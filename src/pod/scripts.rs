@@ -19,12 +19,14 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-metrics", include_str!("../../lib/pod/runnermux-metrics.sh")),
     ("runnermux-publish", include_str!("../../lib/pod/runnermux-publish.sh")),
     ("runnermux-register", include_str!("../../lib/pod/runnermux-register.sh")),
+    ("runnermux-reload", include_str!("../../lib/pod/runnermux-reload.sh")),
     ("runnermux-runners", include_str!("../../lib/pod/runnermux-runners.sh")),
     ("runnermux-status", include_str!("../../lib/pod/runnermux-status.sh")),
     ("runnermux-stop", include_str!("../../lib/pod/runnermux-stop.sh")),
     ("runnermux-supervisor", include_str!("../../lib/pod/runnermux-supervisor.sh")),
     ("runnermux-toml", include_str!("../../lib/pod/runnermux-toml.sh")),
     ("runnermux-variables", VARIABLE_NAMES),
+    ("runnermux-verify", include_str!("../../lib/pod/runnermux-verify.sh")),
 ];
 
 /// A script's path in the pod. The kubelet updates the ConfigMap under a running pod, so it runs copies.

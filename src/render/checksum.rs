@@ -23,11 +23,15 @@ pub const READ_ONLY_AT_THE_START: [&str; 4] = [
 ];
 
 pub fn of_everything(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String {
-    of(&[
-        deployment.at("spec.template.spec"),
-        config_map.get("data"),
-        secret.and_then(|secret| secret.get("data")),
-    ])
+    of(&[deployment.at("spec.template.spec"), config_map.get("data"), Some(&literal_variables(secret))])
+}
+
+/// The part of the generated Secret that only a new pod takes up. The rest is in no digest, since a weak
+/// password could be guessed from one, and the pod follows it as it follows any Secret.
+fn literal_variables(secret: Option<&Node>) -> Node {
+    let mut variables = secret.and_then(|secret| secret.get("data")).cloned().unwrap_or_default();
+    variables.map_mut().retain(|key, _| key.starts_with(deployment::LITERAL_VARIABLE_PREFIX));
+    variables
 }
 
 /// For a live fleet: the pod template, and what the pod reads only when it starts.
@@ -39,8 +43,7 @@ pub fn of_what_needs_a_new_pod(
 ) -> String {
     let mut scripts = config_map.get("data").cloned().unwrap_or_default();
     scripts.map_mut().retain(|key, _| &**key != "config.toml" && !settings::is_live_key(key));
-    let mut variables = secret.and_then(|secret| secret.get("data")).cloned().unwrap_or_default();
-    variables.map_mut().retain(|key, _| key.starts_with(deployment::LITERAL_VARIABLE_PREFIX));
+    let variables = literal_variables(secret);
     let mut parts = vec![deployment.at("spec.template"), Some(&scripts), Some(&variables)];
     parts.extend(READ_ONLY_AT_THE_START.map(|path| fleet.global.at(path)));
     of(&parts)

@@ -7,22 +7,22 @@ use serde_json::json;
 use super::{secret_volumes, variables};
 use crate::base::node::{Node, table};
 use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, StopHook};
-use crate::model::Fleet;
+use crate::model::{Fleet, Runner};
 use crate::pod::mounts::{STATE, STATE_VOLUME, TEMPORARY_VOLUME};
 use crate::pod::scripts::{POD_TEMPLATE_VARIABLE, copy_of};
 
 const HOME: &str = "/home/gitlab-runner";
-/// Root, and `gitlab-runner` in the Alpine, Ubuntu and UBI images.
-const USERS_OF_THE_IMAGES: [i64; 4] = [0, 100, 999, 1001];
 /// Of the generated Secret's keys that take a variable's literal credential.
 pub(super) const LITERAL_VARIABLE_PREFIX: &str = "variable.";
 
 pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
     let mut deployment = objects.deployment.1.clone();
-    if fleet.is_live()
+    let mut credentials = fleet.runners.iter().flat_map(Runner::credentials);
+    let has_literals = !fleet.is_stock && credentials.any(|stored| stored.literal.is_some());
+    if (fleet.is_live() || has_literals)
         && let Some(annotations) = deployment.at_mut("spec.template.metadata.annotations")
     {
-        // It follows all of the chart's ConfigMap. Ours follows the part that is not live.
+        // It follows all of the chart's ConfigMap, credentials included. Ours follows what needs a new pod.
         annotations.take("checksum/configmap");
     }
     let pod = deployment.slot("spec.template.spec");
@@ -112,13 +112,13 @@ fn lacks_a_temporary_directory(container: &Node) -> bool {
         && !container.items_at("env").iter().any(|variable| variable.str_at("name") == Some("TMPDIR"))
 }
 
-/// The manager reads config.toml below its home, where the chart mounts a volume. A uid that the
-/// image does not know, as on OpenShift, would get `/` for a home, and could write nothing there.
+/// The manager reads config.toml below its home, where the chart mounts a volume. A uid that the image
+/// does not know would get `/` for a home, and could write nothing there. Each flavour knows another one.
 fn give_a_home(container: &mut Node, pod: &Node) {
     let setting =
         |name: &str| [&*container, pod].into_iter().find_map(|owner| owner.get("securityContext")?.get(name));
-    let is_stranger = match setting("runAsUser").and_then(Node::as_int) {
-        Some(uid) => !USERS_OF_THE_IMAGES.contains(&uid),
+    let is_not_root = match setting("runAsUser").and_then(Node::as_int) {
+        Some(uid) => uid != 0,
         None => setting("runAsNonRoot").and_then(Node::as_bool) == Some(true),
     };
     let is_mounted = container
@@ -127,7 +127,7 @@ fn give_a_home(container: &mut Node, pod: &Node) {
         .any(|mount| mount.str_at("mountPath").is_some_and(|path| path.starts_with(HOME)));
     let may_have_one = container.get("envFrom").is_some()
         || container.items_at("env").iter().any(|variable| variable.str_at("name") == Some("HOME"));
-    if is_stranger && is_mounted && !may_have_one {
+    if is_not_root && is_mounted && !may_have_one {
         container.child("env").list_mut().push(table! { "name" => "HOME", "value" => HOME });
     }
 }

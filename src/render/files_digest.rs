@@ -2,7 +2,7 @@
 //! by this whether the ConfigMap was made from its files.
 //!
 //! It follows their meaning and not their spelling. It leaves out what never reaches the manager, and
-//! every literal secret, so that none can be guessed from it.
+//! every literal secret, so that none can be guessed from it. `wait` asks the pod about those.
 
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
@@ -31,7 +31,7 @@ pub fn of(fleet: &Fleet) -> String {
     let mut text = String::new();
     for runner in &fleet.runners {
         text.clear();
-        spell_out(&runner.config, &mut text);
+        spell_out(&runner.standalone_config(), &mut text);
         digest.update(&text);
         digest.update(describe(runner).to_string());
     }
@@ -70,8 +70,10 @@ fn describe(runner: &Runner) -> Value {
         .iter()
         .map(|setting| json!([setting.setting.names().variable, setting.value]));
     let (secrets, registered) = (Vec::from_iter(secrets), Vec::from_iter(registered));
+    // A certificate is no secret.
+    let ca = runner.ca.as_ref().map(|ca| ca.literal.as_ref().map_or(place(ca), |text| json!(text.expose())));
     // `unset` has the keys that the files remove from the chart's settings.
-    json!([&*runner.name.value, runner.unset, token, secrets, runner.ca.as_ref().map(place), registered])
+    json!([&*runner.name.value, runner.unset, token, secrets, ca, registered])
 }
 
 fn place(stored: &Stored) -> Value {

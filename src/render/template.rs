@@ -3,6 +3,7 @@
 use super::variables;
 use crate::base::node::{Node, table};
 use crate::base::units;
+use crate::catalog::flags;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
 use crate::model::{Destination, Fleet, Runner, SecretSetting};
 use crate::pod::markers;
@@ -18,6 +19,8 @@ pub fn needs_register(runner: &Runner, fleet: &Fleet) -> bool {
     fleet.is_stock
         || is_fips
         || runner.token.may_register()
+        // Suspending a job takes the runner's `id`, which only GitLab's answer has.
+        || runner.flag(flags::SUSPENDABLE_ENVIRONMENTS)
         || variables::some_are_unseen(fleet)
         || !PLAIN_EXECUTORS.contains(&runner.executor())
         || runner.secrets.iter().any(|secret| as_variable(secret).is_some_and(|key| !is_text(key)))

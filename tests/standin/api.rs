@@ -35,11 +35,18 @@ impl Api {
         self.token.starts_with("glrt-")
     }
 
-    /// What the log and the metrics call the runner.
+    /// What the log and the metrics call the runner. `STANDIN_LABELS=19.5` asks for that version's rule.
     pub fn short_token(&self) -> String {
+        let is_19_5 = std::env::var("STANDIN_LABELS").is_ok_and(|version| version == "19.5");
+        let token = &self.token[self.token.find("glrt-").filter(|_| is_19_5).unwrap_or(0)..];
         let prefixes = ["glrt-t1_", "glrt-t2_", "glrt-t3_", "glrt-", "glrtr-", "t1_", "t2_", "t3_"];
-        let rest = prefixes.iter().find_map(|prefix| self.token.strip_prefix(prefix));
-        rest.unwrap_or(&self.token).chars().take(9).collect()
+        let rest = prefixes.iter().find_map(|prefix| token.strip_prefix(prefix)).unwrap_or(token);
+        let before = if is_19_5 && rest.starts_with(['-', '_']) { "r" } else { "" };
+        let mut short: String = before.chars().chain(rest.chars()).take(9).collect();
+        if is_19_5 && short.ends_with(['-', '_']) {
+            short.replace_range(short.len() - 1.., "r");
+        }
+        short
     }
 
     pub fn call(&self, method: &str, path: &str, mut body: Value) -> Reply {

@@ -8,12 +8,42 @@ use std::sync::Mutex;
 /// Values by series, which is a name with its labels.
 static SERIES: Mutex<BTreeMap<String, i64>> = Mutex::new(BTreeMap::new());
 
-pub fn add(name: &str, labels: &[(&str, &str)], amount: i64) {
+/// One for each runner of the loaded file.
+static LIMITS: Mutex<Vec<(String, i64)>> = Mutex::new(Vec::new());
+
+pub fn series(name: &str, labels: &[(&str, &str)]) -> String {
     let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let labels: Vec<String> =
         labels.iter().map(|(label, value)| format!("{label}=\"{}\"", escaped(value))).collect();
     let labels = if labels.is_empty() { String::new() } else { format!("{{{}}}", labels.join(",")) };
-    *SERIES.lock().unwrap().entry(format!("gitlab_runner_{name}{labels}")).or_default() += amount;
+    format!("gitlab_runner_{name}{labels}")
+}
+
+pub fn add(name: &str, labels: &[(&str, &str)], amount: i64) {
+    // `STANDIN_TURNS` plays a manager that has run for months.
+    let turns = std::env::var("STANDIN_TURNS").ok().filter(|_| name == "worker_feeds_total");
+    let start = turns.map_or(0, |turns| turns.parse().unwrap());
+    *SERIES.lock().unwrap().entry(series(name, labels)).or_insert(start) += amount;
+}
+
+pub fn set_limits(limits: Vec<(String, i64)>) {
+    *LIMITS.lock().unwrap() = limits;
+}
+
+fn answer() -> String {
+    let mut all = SERIES.lock().unwrap().clone();
+    for (series, limit) in LIMITS.lock().unwrap().iter() {
+        if all.insert(series.clone(), *limit).is_some() {
+            return "HTTP/1.0 500 Internal Server Error\r\n\r\na series was collected before\n".to_owned();
+        }
+    }
+    let mut answer = String::from("HTTP/1.0 200 OK\r\n\r\n");
+    for (series, value) in all {
+        let value =
+            if value < 1_000_000 { value.to_string() } else { format!("{value:e}").replace('e', "e+0") };
+        answer += &format!("{series} {value}\n");
+    }
+    answer + "go_goroutines 1\n"
 }
 
 pub fn listen(address: &str) {
@@ -25,11 +55,7 @@ pub fn listen(address: &str) {
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
             BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            let mut answer = String::from("HTTP/1.0 200 OK\r\n\r\n");
-            for (series, value) in SERIES.lock().unwrap().iter() {
-                answer += &format!("{series} {value}\n");
-            }
-            drop(stream.write_all((answer + "go_goroutines 1\n").as_bytes()));
+            drop(stream.write_all(answer().as_bytes()));
         }
     });
 }

@@ -1,6 +1,6 @@
 //! `run`: the manager. A job's script runs under `sh`, whatever the executor.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, LazyLock, Mutex};
@@ -15,11 +15,16 @@ use crate::api::Api;
 use crate::config::{self, Config, text};
 use crate::{fatal, log, metrics, time};
 
-/// A request for a job takes a worker, just as a job does.
+/// The busy workers, and how many there may be. A request for a job takes a worker, just as a job does.
 static WORKERS: AtomicU64 = AtomicU64::new(0);
+static CONCURRENT: AtomicU64 = AtomicU64::new(0);
 static JOBS: AtomicU64 = AtomicU64::new(0);
-/// The tokens with a request open.
-static ASKING: LazyLock<Mutex<HashSet<String>>> = LazyLock::new(Mutex::default);
+static DRAINING: AtomicBool = AtomicBool::new(false);
+static LOADED: Mutex<Option<Config>> = Mutex::new(None);
+/// By token, its open requests, and those and its jobs together.
+static ASKING: Counts = LazyLock::new(Mutex::default);
+static BUILDS: Counts = LazyLock::new(Mutex::default);
+type Counts = LazyLock<Mutex<HashMap<String, i64>>>;
 /// By token, the version of its queue that GitLab last named.
 static LAST_UPDATES: LazyLock<Mutex<HashMap<String, String>>> = LazyLock::new(Mutex::default);
 /// By short token, the refusals in a row and since when.
@@ -38,10 +43,16 @@ pub fn run(path: PathBuf) {
     if !address.is_empty() {
         metrics::listen(&address);
     }
-    let (mut next_reload, mut next_poll, mut turn) = (Instant::now(), Instant::now(), 0);
-    let drained = || drain.load(SeqCst) && JOBS.load(SeqCst) == 0;
-
+    spawn(feed_runners);
+    let mut next_reload = Instant::now();
+    let drained = || DRAINING.load(SeqCst) && JOBS.load(SeqCst) == 0;
     while !abort.load(SeqCst) && !drained() {
+        DRAINING.store(drain.load(SeqCst), SeqCst);
+        sleep(Duration::from_millis(20));
+        // After `concurrent` was lowered, nothing is loaded until enough workers are idle.
+        if WORKERS.load(SeqCst) > CONCURRENT.load(SeqCst) {
+            continue;
+        }
         let forced = hang_up.swap(false, SeqCst);
         if forced || Instant::now() >= next_reload {
             next_reload = Instant::now() + Duration::from_secs(3);
@@ -50,20 +61,32 @@ pub fn run(path: PathBuf) {
             }
             rotate(&mut config);
         }
-        let free = WORKERS.load(SeqCst) < config.number("concurrent");
-        if free && !drain.load(SeqCst) && Instant::now() >= next_poll {
-            let count = config.runners.len().max(1);
-            let interval = Some(config.number("check_interval")).filter(|&seconds| seconds > 0).unwrap_or(3);
-            next_poll = Instant::now() + Duration::from_secs(interval) / count as u32;
-            if let Some(runner) = config.runners.get(turn % count) {
-                feed(runner, Api::of(runner, &config));
-            }
-            turn = (turn + 1) % count;
-        }
-        let pause = next_poll.saturating_duration_since(Instant::now());
-        sleep(pause.clamp(Duration::from_millis(if free { 1 } else { 10 }), Duration::from_millis(50)));
     }
     log("", "All workers stopped.");
+}
+
+/// Each round goes to its end with the runners that it began with, however long it waits for workers.
+fn feed_runners() {
+    loop {
+        let config = LOADED.lock().unwrap().clone().unwrap();
+        let seconds = Some(config.number("check_interval")).filter(|&seconds| seconds > 0).unwrap_or(3);
+        let pause = Duration::from_secs(seconds) / config.runners.len().max(1) as u32;
+        if config.runners.is_empty() {
+            sleep(pause);
+        }
+        for runner in &config.runners {
+            let api = Api::of(runner, &config);
+            if rests(runner, &api) {
+                count("worker_feed_failures_total", runner, &api, 1);
+            } else {
+                count("worker_feeds_total", runner, &api, 1);
+                while !give_to_a_worker(runner, &api) {
+                    sleep(Duration::from_millis(10));
+                }
+            }
+            sleep(pause);
+        }
+    }
 }
 
 fn checked(config: Config) -> Config {
@@ -71,9 +94,25 @@ fn checked(config: Config) -> Config {
         fatal("FATAL", "Concurrent is less than 1 - no jobs will be processed");
     }
     REFUSALS.lock().unwrap().clear();
+    put_in_force(&config);
     metrics::add("configuration_loaded_total", &[], 1);
     log("", "Configuration loaded");
     config
+}
+
+fn put_in_force(config: &Config) {
+    *LOADED.lock().unwrap() = Some(config.clone());
+    CONCURRENT.store(config.number("concurrent"), SeqCst);
+    let series = config.runners.iter().map(|runner| {
+        let (short, name) = (Api::of(runner, config).short_token(), text(runner, "name"));
+        let labels = [("runner", &*short), ("runner_name", &name), ("system_id", &config.system_id)];
+        (metrics::series("limit", &labels), number(runner, "limit"))
+    });
+    metrics::set_limits(series.collect());
+}
+
+fn number(runner: &Table, key: &str) -> i64 {
+    runner.get(key).and_then(toml::Value::as_integer).unwrap_or(0)
 }
 
 fn reload(config: &mut Config) {
@@ -107,6 +146,7 @@ fn rotate(config: &mut Config) {
     runner.insert("token_obtained_at".into(), time::today());
     runner.insert("token_expires_at".into(), time::date(expiry));
     log("", &format!("Reset the token of {:?}", text(runner, "name")));
+    put_in_force(config);
     config.save();
 }
 
@@ -132,24 +172,38 @@ fn rests(runner: &Table, api: &Api) -> bool {
     *count >= limit
 }
 
-fn feed(runner: &Table, api: Api) {
-    if rests(runner, &api) {
-        return;
+/// Fails if no worker is idle.
+fn give_to_a_worker(runner: &Table, api: &Api) -> bool {
+    let take = |busy| (busy < CONCURRENT.load(SeqCst) && !DRAINING.load(SeqCst)).then_some(busy + 1);
+    if WORKERS.fetch_update(SeqCst, SeqCst, take).is_err() {
+        return false;
     }
-    count("worker_feeds_total", runner, &api, 1);
-    if !ASKING.lock().unwrap().insert(api.token.clone()) {
-        return;
-    }
-    WORKERS.fetch_add(1, SeqCst);
-    let runner = runner.clone();
+    let (runner, api) = (runner.clone(), api.clone());
     spawn(move || {
-        let job = ask(&runner, &api);
-        ASKING.lock().unwrap().remove(&api.token);
-        if let Some(job) = job {
-            work(&runner, api, &job);
-        }
+        let limit = Some(number(&runner, "limit")).filter(|&limit| limit > 0).unwrap_or(i64::MAX);
+        within(&BUILDS, &api.token, limit, || {
+            let requests = number(&runner, "request_concurrency").max(1);
+            if let Some(Some(job)) = within(&ASKING, &api.token, requests, || ask(&runner, &api)) {
+                work(&runner, api.clone(), &job);
+            }
+        });
         WORKERS.fetch_sub(1, SeqCst);
     });
+    true
+}
+
+/// Does something in one of a token's places, unless all are taken.
+fn within<T>(counts: &Counts, token: &str, places: i64, action: impl FnOnce() -> T) -> Option<T> {
+    let mut all = counts.lock().unwrap();
+    let taken = all.entry(token.to_owned()).or_default();
+    if *taken >= places {
+        return None;
+    }
+    *taken += 1;
+    drop(all);
+    let result = action();
+    *counts.lock().unwrap().get_mut(token).unwrap() -= 1;
+    Some(result)
 }
 
 fn ask(runner: &Table, api: &Api) -> Option<serde_json::Value> {
@@ -185,6 +239,10 @@ fn ask(runner: &Table, api: &Api) -> Option<serde_json::Value> {
 fn work(runner: &Table, api: Api, job: &serde_json::Value) {
     JOBS.fetch_add(1, SeqCst);
     count("jobs", runner, &api, 1);
+    // It asks again at once, with the settings that it had.
+    if runner.get("strict_check_interval") != Some(&true.into()) {
+        give_to_a_worker(runner, &api);
+    }
     let mut command = std::process::Command::new("sh");
     command.args(["-ec", job["steps"][0]["script"][0].as_str().unwrap()]);
     for entry in runner.get("environment").and_then(toml::Value::as_array).into_iter().flatten() {

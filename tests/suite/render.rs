@@ -108,10 +108,6 @@ fn the_checksum_follows_settings_and_not_their_order_or_comments() {
     {
         assert_ne!(checksum(TWO), checksum(&format!("{TWO}\n{more}")), "{more}");
     }
-    assert_ne!(
-        checksum("runners: [{name: a, token: {value: one}}]"),
-        checksum("runners: [{name: a, token: {value: two}}]")
-    );
     assert_eq!(
         checksum("runners: [{name: a, template: \"# why\\nlimit = 1 # one\"}]"),
         checksum("runners: [{name: a, template: limit = 1}]")
@@ -341,7 +337,7 @@ fn toml_1_1_syntax_never_reaches_the_runner() {
 }
 
 #[test]
-fn a_uid_that_the_image_does_not_know_gets_a_home() {
+fn every_uid_but_root_gets_a_home() {
     let last_variable = |chart: &str| {
         Rendered::of(piped(chart)).pod()["spec"]["containers"][0]["env"]
             .as_array()
@@ -350,13 +346,13 @@ fn a_uid_that_the_image_does_not_know_gets_a_home() {
             .unwrap()
             .clone()
     };
-    for user in ["runAsUser: 1000680000", "runAsNonRoot: true"] {
+    for user in ["runAsUser: 1000680000", "runAsUser: 100", "runAsUser: 999", "runAsNonRoot: true"] {
         assert_eq!(
             last_variable(&chart().replace("runAsUser: 100", user)),
             json!({"name": "HOME", "value": "/home/gitlab-runner"})
         );
     }
-    assert_ne!(last_variable(&chart())["name"], "HOME");
+    assert_ne!(last_variable(&chart().replace("runAsUser: 100", "runAsUser: 0"))["name"], "HOME");
 }
 
 #[test]

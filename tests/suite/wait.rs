@@ -31,6 +31,8 @@ fn the_digest_of_the_files_follows_everything_that_reaches_the_manager() {
         "runners: [{name: a, registrationToken: {key: a}, gitlab: {tags: [x]}}]",
         "runners: [{name: a, secrets: {environment.X: {secret: s, key: k}}}]",
         "runners: [{name: a, ca: {secret: s, key: k}}]",
+        "runners: [{name: a, ca: {value: one}}]",
+        "runners: [{name: a, ca: {value: two}}]",
         "runners: [{name: a}]\nglobal: {concurrent: 3}",
         "runners: [{name: a}]\nrollout: live",
         "runners: [{name: a}]\nmanager: {image: 'other:v19.0.0'}",
@@ -58,6 +60,25 @@ fn the_digest_rests_neither_on_the_chart_nor_on_spelling_nor_on_a_literal_secret
         digest(&format!("runners: [{{name: a, token: {{value: glrt-{secret}}}, config: {config}}}]"))
     };
     assert_eq!(with("firstSecret0123456789"), with("otherSecret0123456789"));
+}
+
+#[test]
+fn nothing_outside_the_generated_secret_rests_on_a_literal_credential() {
+    for rollout in ["live", "restart"] {
+        let objects = |secret: &str| {
+            let runner = format!(
+                "{{name: a, token: {{value: glrt-{secret}}}, config: {{environment: [DB_PASSWORD={secret}]}}}}"
+            );
+            let rendered = Rendered::of(with_spec(
+                &["render"],
+                &format!("rollout: {rollout}\nrunners: [{runner}]"),
+                &chart(),
+            ));
+            assert_eq!(rendered.pod()["metadata"]["annotations"]["checksum/configmap"], Value::Null);
+            [rendered.config_map().clone(), rendered.pod().clone()]
+        };
+        assert_eq!(objects("firstSecret0123456789"), objects("otherSecret0123456789"));
+    }
 }
 
 #[test]

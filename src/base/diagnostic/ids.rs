@@ -112,6 +112,7 @@ ids! {
     Warning NewerKey "newer-key" "this version of gitlab-runner ignores it",
     Warning DroppedKey "dropped-key" "`gitlab-runner register` leaves it out of config.toml",
     Warning UnknownFlag "unknown-flag" "gitlab-runner ignores feature flags that it does not know",
+    Error JobRouter "job-router" "the pod could never tell that GitLab accepts the runner, and a token could go to another GitLab's router",
     Warning NewerToml "newer-toml" "gitlab-runner before 18.9 cannot read the file as it is; `render` rewrites it",
     Error MissingKey "missing-key" "the runner cannot register, or cannot run a job",
     Error BadUrl "bad-url" "the runner cannot register",

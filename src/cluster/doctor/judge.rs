@@ -51,6 +51,7 @@ impl Judge<'_> {
             } else if let Some(report) = pod.report() {
                 own.extend(finding::bad_globals(report));
                 own.extend(finding::holding(report));
+                own.extend(finding::old_settings(report).map(ClusterFinding::into_note));
                 own.extend(
                     manager.pod_behind(pod, report).filter(|_| pod.is_current).map(ClusterFinding::into_note),
                 );

@@ -84,10 +84,14 @@ fn needed_namespaces<'a>(manager: &Manager, runners: &'a [Deployed]) -> Option<B
         pod.is_current
             && pod.report().is_some_and(|report| {
                 manager.pod_behind(pod, report).is_none()
+                    && report.outgoing.is_empty()
                     && report.runners.values().all(|state| !state.serves_with_earlier_values())
             })
     };
-    if manager.is_draining || manager.half_applied().is_some() || !manager.pods.iter().all(is_up_to_date) {
+    if !manager.leaving.is_empty()
+        || manager.half_applied().is_some()
+        || !manager.pods.iter().all(is_up_to_date)
+    {
         return None;
     }
     let mut namespaces = BTreeSet::new();

@@ -96,7 +96,7 @@ impl Doctor<'_> {
     }
 
     fn examine(&self, subject: &Subject, mut manager: Manager) -> Diagnosis {
-        self.kubectl.read_reports(&mut manager, &self.workers, |_| true);
+        self.kubectl.read_reports(&mut manager, &self.workers);
         let mut runners = deployed::runners(&manager);
         let mut findings = Vec::new();
         if self.only.is_none() {

@@ -6,7 +6,7 @@ use crate::cluster::fixtures::{ALL_READY, Objects, pod, summary};
 
 #[track_caller]
 fn assert_judged(objects: &Objects, stage: Stage, findings: &[&str]) -> Vec<ClusterFinding> {
-    let progress = judge(&objects.manager(), &Expected::Files("f2".into()));
+    let progress = judge(&objects.manager(), &Expected::Files("f2".into()), &BTreeMap::new());
     assert_eq!(
         (progress.stage, summary(&progress.findings)),
         (stage, findings.iter().map(|line| line.to_string()).collect())
@@ -27,7 +27,7 @@ fn it_is_live_only_when_every_replica_has_the_revision() {
 #[test]
 fn the_config_map_must_be_of_these_files_and_of_this_deployment() {
     let mut objects = Objects::new(&[ALL_READY]);
-    let stage = |expected| judge(&objects.manager(), &expected).stage;
+    let stage = |expected| judge(&objects.manager(), &expected, &BTreeMap::new()).stage;
     assert_eq!(stage(Expected::Files("f3".into())), NotApplied);
     assert_eq!(stage(Expected::Revision("r3".into())), NotApplied);
     assert_eq!(stage(Expected::Revision("r2".into())), Live);
@@ -89,6 +89,8 @@ fn an_old_pod_counts_until_it_is_told_to_stop() {
     assert_judged(&objects, UnderWay, &["fault rollout"]);
 
     objects.pods[1].0["metadata"]["deletionTimestamp"] = json!("2026-01-01T00:00:00Z");
+    assert_judged(&objects, UnderWay, &["fault rollout"]);
+    objects.pods[1].1 += "stopping\n";
     assert_judged(&objects, Live, &[]);
 
     let (mut evicted, mut foreign) = (pod("evicted", "t2"), pod("foreign", "t2"));
@@ -126,4 +128,10 @@ fn a_pod_that_does_not_start_is_waited_for_until_the_rollout_stalls() {
     assert_judged(&objects, UnderWay, &["fault no-pod", "fault rollout"]);
 
     assert_judged(&Objects::new(&[]), Failing, &["fault no-pod"]);
+}
+
+#[test]
+fn a_runner_that_may_still_get_its_earlier_settings_is_waited_for_even_if_it_was_removed() {
+    let report = format!("{ALL_READY}outgoing gone\n");
+    assert_judged(&Objects::new(&[ALL_READY, &report]), UnderWay, &["fault old-settings gone"]);
 }

@@ -34,7 +34,8 @@ fn table(out: &mut String, node: &Node, path: &mut String, depth: usize) {
         line(out, child, depth, |out| {
             push_key(out, name);
             out.push_str(" = ");
-            block(out, child, depth);
+            // The pod reads a name from one line.
+            if &***name == "name" { push_inline(out, child) } else { block(out, child, depth) }
         });
     }
     for (name, child) in entries.into_iter().filter(|(_, child)| child.is_map() || is_table_list(child)) {

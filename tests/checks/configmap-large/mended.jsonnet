@@ -2,5 +2,5 @@ local runner(n) = { name: 'build-%d' % n, config: { pre_build_script: std.repeat
 {
   apiVersion: 'runnermux/v1',
   kind: 'RunnerSet',
-  spec: { runners: [runner(n) for n in std.range(1, 4)] },
+  spec: { runners: [runner(n) for n in std.range(1, 3)] },
 }

@@ -1,4 +1,4 @@
-local runner(n) = { name: 'build-%d' % n, config: { pre_build_script: std.repeat('echo %d; ' % n, 16000) } };
+local runner(n) = { name: 'build-%d' % n, config: { pre_build_script: std.repeat('echo %d; ' % n, 12000) } };
 {
   apiVersion: 'runnermux/v1',
   kind: 'RunnerSet',

@@ -44,6 +44,8 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: "metadata.annotations['checksum/runnermux']"
+        - name: HOME
+          value: /home/gitlab-runner
         livenessProbe:
           exec:
             command:

@@ -112,3 +112,27 @@ fn it_follows_a_restart_with_files_manifests_or_neither_and_sees_a_rollout_stall
     );
     assert!(release.managers().contains(&second[0]));
 }
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn it_sees_a_change_of_nothing_but_a_literal_credential() {
+    let release = Release::new("wait-literal");
+    release.add_runners(&["a"]);
+    let spec = |password: &str| json!({"runners": [{"name": "a", "secrets": {"environment.PASSWORD": {"value": password}}}]});
+    let assert_jobs_get = |password: &str| {
+        release.passes(release.queue("a", &format!("test ${{#PASSWORD}} = {}", password.len())));
+    };
+    release.change(spec("Hidden1"));
+
+    // As under Argo CD or Flux, the cluster does not have the change yet.
+    release.write_set(spec("Hidden22"));
+    let message = wait(&release, &["--file=set.json", "--timeout=0"]).refused();
+    assert_has(&message, &["fault[behind]", "another value in the key `a.environment.PASSWORD`"]);
+    release.change(spec("Hidden22"));
+    assert_jobs_get("Hidden22");
+
+    // Without the files, the generated Secret tells.
+    release.upgrade(spec("Hidden333"), &[]).ok();
+    wait(&release, &["--namespace", &release.namespace]).ok();
+    assert_jobs_get("Hidden333");
+}

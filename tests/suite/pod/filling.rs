@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::rig::{Chart, Pod};
-use super::{calls, render};
+use super::{A, B, calls, gitlab_with, pod_with, render};
 use crate::support::fleet::{examples, parse_toml, strs};
 use crate::support::gitlab::GitLab;
 use crate::support::{Sandbox, objects};
@@ -167,4 +167,14 @@ fn for_generated_runners() {
     let chart = chart.replace(url, &format!("{variables}\n{url}"));
     let spec = json!({"global": {"concurrent": 50}, "runners": runners});
     assert_means_the_same(&render(&chart, spec), &gitlab);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_that_may_suspend_jobs_gets_its_id() {
+    let gitlab = gitlab_with(&[A, B]);
+    let suspends = json!({"name": "b", "config": {"feature_flags": {"FF_SUSPENDABLE_ENVIRONMENTS": true}}});
+    let mut pod = pod_with(&gitlab, json!({"runners": [{"name": "a"}, suspends]}), &[("a", A), ("b", B)]);
+    pod.start().wait_for_states(&["2 of 2"]);
+    assert_eq!([&pod.runner("a")["id"], &pod.runner("b")["id"]], [&Value::Null, &json!(2)]);
 }

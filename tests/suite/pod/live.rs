@@ -1,10 +1,12 @@
 //! `rollout: live`: the running manager follows the ConfigMap.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::rig::{Chart, Pod, Shell};
 use super::{A, B, C, CONFIG_MAP, NEW, SECRET, assert_has, gitlab_with, render};
-use crate::support::gitlab::GitLab;
+use crate::support::gitlab::{Fault, GitLab, Rule};
 use crate::support::objects;
 
 const LONG_JOB: &str = "until [ -f /tmp/go-on ]; do sleep 0.2; done";
@@ -24,6 +26,17 @@ fn runner(name: &str, limit: u32) -> Value {
     json!({"name": name, "config": {"limit": limit}})
 }
 
+fn report(pod: &Pod) -> String {
+    std::fs::read_to_string(pod.path("/runnermux/state/run/report")).unwrap_or_default()
+}
+
+/// The line that names it, in the settings and in a report.
+fn revision_of(rendered: &str) -> String {
+    let objects = objects(rendered);
+    let settings = objects.iter().find_map(|object| object["data"]["runnermux.settings"].as_str());
+    settings.unwrap().lines().find(|line| line.starts_with("revision ")).unwrap().to_owned()
+}
+
 impl Live {
     fn start(shell: Shell, spec: Value) -> Self {
         let gitlab = gitlab_with(&[A, B, C, NEW]);
@@ -31,6 +44,7 @@ impl Live {
         let chart = Chart::Default.with(&gitlab);
         let rendered = manifests(&chart, spec);
         let mut pod = Pod::new(&rendered);
+        pod.set_env("STANDIN_TURNS", "2000001");
         pod.shell = shell;
         for (key, token) in [("a", A), ("b", B), ("c", C), ("runner-registration-token", "GR1348941register")]
         {
@@ -43,15 +57,16 @@ impl Live {
     }
 
     fn report(&self) -> String {
-        std::fs::read_to_string(self.pod.path("/runnermux/state/run/report")).unwrap_or_default()
+        report(&self.pod)
     }
 
     #[track_caller]
     fn wait_for_revision_of(&self, rendered: &str) {
-        let objects = objects(rendered);
-        let settings = objects.iter().find_map(|object| object["data"]["runnermux.settings"].as_str());
-        let line = settings.unwrap().lines().find(|line| line.starts_with("revision ")).unwrap();
-        self.pod.wait_until(line, |_| self.report().contains(line) && !self.report().contains(" pending "));
+        let line = &revision_of(rendered);
+        self.pod.wait_until(line, |_| {
+            let report = self.report();
+            report.contains(line) && !report.contains(" pending ") && !report.contains("outgoing ")
+        });
     }
 
     /// Deploys, and waits until the new settings are in force.
@@ -193,9 +208,9 @@ fn a_crash_at_any_point_of_a_change_brings_back_a_whole_configuration() {
         let revision = live.pod.path("/runnermux/state/revision");
         let before = std::fs::read(&revision).unwrap();
         while limit > 2 && std::fs::read(&revision).unwrap() == before {
-            std::thread::sleep(std::time::Duration::from_millis(1));
+            std::thread::sleep(Duration::from_millis(1));
         }
-        std::thread::sleep(std::time::Duration::from_millis(random.u64(0..15) * u64::from(limit)));
+        std::thread::sleep(Duration::from_millis(random.u64(0..15) * u64::from(limit)));
         live.pod.crash().start();
         live.wait_for_revision_of(&rendered);
         let config = live.pod.config();
@@ -275,4 +290,53 @@ fn a_new_pod_of_an_earlier_template_follows_its_own_settings_when_they_return() 
 
     pod.apply(&own).set("ConfigMap", CONFIG_MAP, "unrelated", Some("key"));
     pod.wait_until("its own settings", |pod| pod.runner("a")["limit"] == 1);
+}
+
+fn marked(name: &str, mark: &str) -> Value {
+    json!({"name": name, "config": {"executor": "shell", "environment": [format!("MARK={mark}")]}})
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_is_outgoing_while_the_old_round_waits_for_a_worker() {
+    let fleet =
+        |mark| json!({"global": {"concurrent": 1}, "runners": [marked("a", mark), marked("b", mark)]});
+    let mut live = Live::start(Shell::Dash, fleet("first"));
+    let long = live.gitlab.queue_script(A, LONG_JOB);
+    live.pod.wait_until("the job", |_| live.gitlab.job_status(long) == "running");
+
+    // Each further revision takes the loop a turn, in which the runners must stay outgoing.
+    for timeout in 31..37 {
+        let mut spec = fleet("second");
+        spec["registration"] = json!({"timeout": timeout});
+        let rendered = manifests(&live.chart, spec);
+        live.pod
+            .apply(&rendered)
+            .wait_until("the revision", |pod| report(pod).contains(&revision_of(&rendered)));
+        assert_has(&live.report(), "outgoing a\noutgoing b\n");
+    }
+    // This is the turn that was waiting.
+    let old = live.gitlab.queue_script(B, "test $MARK = first");
+    live.pod.exec(&["touch", "/tmp/go-on"]).ok();
+    live.change(fleet("second"));
+    let new = [A, B].map(|token| live.gitlab.queue_script(token, "test $MARK = second"));
+    for job in [old, new[0], new[1]] {
+        live.pod.wait_until("every job", |_| live.gitlab.job(job).has_ended());
+        assert_eq!(live.gitlab.job_status(job), "success");
+    }
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_is_outgoing_while_each_request_brings_it_a_job() {
+    let fleet = |mark| json!({"runners": [marked("a", mark)]});
+    let mut live = Live::start(Shell::BusyBox, fleet("first"));
+    live.gitlab.inject(Rule::new(Fault::Delay(Duration::from_secs(2))).route("POST", "/jobs/request"));
+    let backlog = [(); 7].map(|()| live.gitlab.queue_script(A, "true"));
+    live.pod.wait_until("the first job", |_| live.gitlab.job(backlog[0]).has_ended());
+
+    live.change(fleet("second"));
+    let job = live.gitlab.queue_script(A, "test $MARK = second");
+    live.pod.wait_until("the job", |_| live.gitlab.job(job).has_ended());
+    assert_eq!(live.gitlab.job_status(job), "success");
 }

@@ -36,6 +36,8 @@ const NEW: &str = "glrt-nnnnnnnnnHiddenN";
 /// Renders a chart with a RunnerSet's `spec`. Old charts poll only every 30 s unless told.
 fn render(chart: &str, mut spec: Value) -> String {
     spec["global"]["check_interval"] = json!(1);
+    // The sandbox has no cluster, so its jobs run under that executor.
+    spec["allow"] = json!(["shell-executor"]);
     let set =
         json!({"apiVersion": "runnermux/v1", "kind": "RunnerSet", "metadata": {"name": "ci"}, "spec": spec});
     Sandbox::new().write("set.json", set.to_string()).runnermux(&["-f", "set.json"], chart).ok()

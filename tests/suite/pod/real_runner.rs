@@ -3,10 +3,10 @@
 use std::time::Duration;
 
 use super::rig::{Chart, Pod};
-use super::{A, B, CONFIG_MAP, SECRET, gitlab_with};
+use super::{A, B, CONFIG_MAP, SECRET, calls, gitlab_with};
 use crate::support::gitlab::{Fault, GitLab, Rule};
 
-const LONG_JOB: &str = "until [ -f /tmp/go-on ]; do sleep 0.2; done";
+const LONG_JOB: &str = "until [ -f /tmp/go-on ]; do echo waiting; sleep 0.2; done";
 
 fn config(gitlab: &GitLab, concurrent: u32, token: &str) -> String {
     let runner = format!("name = 'only'\nurl = '{}'\ntoken = '{token}'\nexecutor = 'shell'", gitlab.url());
@@ -44,9 +44,11 @@ fn a_concurrent_below_the_running_jobs_blocks_the_next_reload() {
     wait_for_second_load(&pod);
 
     write_config(&pod, &config(&gitlab, 9, B));
-    // Three times as long as the manager takes to see a new file.
-    std::thread::sleep(Duration::from_secs(9));
-    assert_eq!(gitlab.polls(B), []);
+    // The manager looks at its file every 3 s. By its own clock, it sends a job's new output each second.
+    let sent = || calls(&gitlab, "PATCH", &format!("/jobs/{}/trace", jobs[0]));
+    let before = sent();
+    pod.wait_until("nine seconds of the manager's", |_| sent() >= before + 9);
+    assert_eq!((gitlab.polls(B), pod.log().matches("Configuration loaded").count()), (vec![], 2));
     pod.exec(&["touch", "/tmp/go-on"]).ok();
     pod.wait_for_polls(&gitlab, &[B]);
 }

@@ -117,8 +117,14 @@ fn retries_that_hang_leave_a_slot_for_a_new_token() {
     let mut pod = three(&gitlab, json!({"parallel": 2, "timeout": 600}));
     pod.set("Secret", SECRET, "c", None).start();
     pod.wait_until("a retry", |_| calls(&gitlab, "POST", "/runners/verify") == 3);
-    // The other retry is due within 4 s of its failure.
-    std::thread::sleep(Duration::from_secs(4));
+    // A worker that has written of its failure sleeps, and then goes for a slot.
+    let has_failed = |slug: &str| pod.path(&format!("/runnermux/state/runners/{slug}/trouble")).exists();
+    pod.wait_until("both failures", |_| has_failed("a") && has_failed("b"));
+    let is_pause =
+        |command: &str| ["sleep 2", "sleep 3", "sleep 4"].iter().any(|end| command.trim().ends_with(end));
+    pod.wait_until("the other retry", |pod| {
+        !pod.processes().iter().any(|process| is_pause(&process.command))
+    });
 
     pod.set_secret(SECRET, "c", C).wait_for_polls(&gitlab, &[C]);
     assert_eq!(calls(&gitlab, "POST", "/runners/verify"), 4);

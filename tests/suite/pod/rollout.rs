@@ -3,20 +3,25 @@
 use serde_json::json;
 
 use super::rig::{Chart, Pod};
-use super::{A, B, C, CONFIG_MAP, SECRET, gitlab_with, render, three};
+use super::{A, B, C, CONFIG_MAP, NEW, SECRET, gitlab_with, render, three};
 use crate::support::gitlab::GitLab;
 
 fn broken(gitlab: &GitLab) -> String {
     render(
         &Chart::Default.with(gitlab),
-        json!({"global": {"concurrent": 1}, "runners": [{"name": "tokenless"}]}),
+        json!({"rollout": "restart", "global": {"concurrent": 1}, "runners": [{"name": "tokenless"}]}),
     )
 }
 
+/// The loop looks at the ConfigMap before it follows a Secret, so once `c` has a new token it has seen both.
 #[track_caller]
-fn assert_unchanged(pod: &Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
-    // Long enough for the loop to look at its files and for the manager to reload.
-    std::thread::sleep(std::time::Duration::from_secs(4));
+fn assert_only_c_follows_its_token(pod: &mut Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
+    pod.set_secret(SECRET, "c", NEW).wait_for_polls(gitlab, &[NEW]);
+    assert_serves(pod, gitlab, &config.replace(C, NEW), tokens);
+}
+
+#[track_caller]
+fn assert_serves(pod: &Pod, gitlab: &GitLab, config: &str, tokens: &[&str]) {
     pod.wait_for_polls(gitlab, tokens);
     pod.liveness().ok();
     pod.wait_until("readiness", |pod| pod.readiness().code == 0);
@@ -34,13 +39,14 @@ fn a_stock_pod_survives_our_config_map() {
 
     pod.apply(&broken(&gitlab));
     pod.exec(&["grep", "-q", "runnermux", "/configmaps/check-live"]).ok();
-    assert_unchanged(&pod, &gitlab, &config, &[A]);
+    // It has no loop, so only its probes meet the new scripts.
+    assert_serves(&pod, &gitlab, &config, &[A]);
 }
 
 #[test]
 #[ignore = "needs bubblewrap"]
 fn our_pod_survives_a_broken_config_map_even_through_a_restart() {
-    let gitlab = gitlab_with(&[A, B, C]);
+    let gitlab = gitlab_with(&[A, B, C, NEW]);
     let mut pod = three(&gitlab, json!({}));
     pod.start().wait_for_polls(&gitlab, &[A, B, C]);
     let config = pod.config_text();
@@ -49,9 +55,9 @@ fn our_pod_survives_a_broken_config_map_even_through_a_restart() {
     for script in ["check-live", "check-ready", "runnermux-supervisor", "runnermux-common"] {
         pod.set("ConfigMap", CONFIG_MAP, script, Some("exit 1"));
     }
-    assert_unchanged(&pod, &gitlab, &config, &[A, B, C]);
+    assert_only_c_follows_its_token(&mut pod, &gitlab, &config, &[A, B]);
 
-    pod.crash().start().wait_for_polls(&gitlab, &[A, B, C]);
+    pod.crash().start().wait_for_polls(&gitlab, &[A, B, NEW]);
     pod.liveness().ok();
     pod.wait_until("readiness", |pod| pod.readiness().code == 0);
     assert_eq!(pod.runner_names(), ["a", "b", "c"]);
@@ -62,8 +68,7 @@ fn our_pod_survives_a_broken_config_map_even_through_a_restart() {
 #[test]
 #[ignore = "needs bubblewrap"]
 fn our_pod_survives_the_stock_config_map() {
-    let new = "glrt-nnnnnnnnnNew";
-    let gitlab = gitlab_with(&[A, B, new]);
+    let gitlab = gitlab_with(&[A, B, C, NEW]);
     let mut pod = three(&gitlab, json!({}));
     pod.start().wait_for_polls(&gitlab, &[A, B]);
     // The stock liveness probe would fail on this.
@@ -71,7 +76,6 @@ fn our_pod_survives_the_stock_config_map() {
     let config = pod.config_text();
 
     pod.apply(&Chart::Default.with(&gitlab));
-    assert_unchanged(&pod, &gitlab, &config, &[A]);
-    pod.set_secret(SECRET, "c", new).wait_for_polls(&gitlab, &[new]);
+    assert_only_c_follows_its_token(&mut pod, &gitlab, &config, &[A]);
     assert_eq!(pod.stop(), 0);
 }

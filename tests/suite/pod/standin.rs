@@ -18,7 +18,9 @@ use crate::support::{Sandbox, run};
 const PLAIN: &str = "pppppppppPlain";
 const REGISTER: &str = "GR1348941register";
 /// What `lib/pod` looks for in the output.
-const PHRASES: [&str; 13] = [
+const PHRASES: [&str; 15] = [
+    "runner... is valid",
+    "runner... is alive",
     "runner... is not valid",
     "runner... is removed",
     "runner... forbidden",
@@ -107,8 +109,12 @@ fn observe_manager(program: &Path) -> (Vec<String>, Option<i32>) {
 
     let wait_for = |parts: &[&str]| {
         let start = Instant::now();
-        while !parts.iter().all(|part| get_metrics(&address).contains(part)) && start.elapsed().as_secs() < 60
-        {
+        while !parts.iter().all(|part| get_metrics(&address).contains(part)) {
+            if start.elapsed().as_secs() >= 60 {
+                let metrics = get_metrics(&address);
+                kill_process(pid, Signal::KILL).unwrap();
+                panic!("{} never showed {parts:?}:\n{metrics}", program.display());
+            }
             std::thread::sleep(Duration::from_millis(100));
         }
     };
@@ -125,7 +131,7 @@ fn observe_manager(program: &Path) -> (Vec<String>, Option<i32>) {
     let mut series = Vec::new();
     for line in metrics.lines().filter_map(|line| line.strip_prefix("gitlab_runner_")) {
         let is_counted = read.iter().any(|name| line.starts_with(name)) && !line.ends_with(" 0");
-        if is_counted || line.starts_with("request_concurrency{") {
+        if is_counted || line.starts_with("request_concurrency{") || line.starts_with("limit{") {
             series.push(line.rsplit_once(' ').unwrap().0.to_owned());
         }
     }
@@ -148,7 +154,7 @@ fn it_answers_each_call_like_the_real_runner() {
     let legacy = ("REGISTRATION_TOKEN", REGISTER);
     let overrides =
         [("KUBERNETES_IMAGE", "pod"), ("KUBERNETES_NODE_SELECTOR", "zone:a"), ("RUNNER_ENV", "B=2")];
-    let calls: [(&str, &[_], &str); 19] = [
+    let calls: [(&str, &[_], &str); 20] = [
         (register, &[token(A)], template),
         (register, &[token(A), overrides[0], overrides[1], overrides[2]], template),
         (register, &[token(B)], template),
@@ -167,6 +173,7 @@ fn it_answers_each_call_like_the_real_runner() {
         ("list --config given.toml", &[], template),
         ("list --config given.toml", &[], bad),
         ("unregister --all-runners --config given.toml", &[], &three),
+        ("verify --config given.toml", &[], &three),
         ("--version", &[], ""),
     ];
     for (arguments, variables, file) in calls {

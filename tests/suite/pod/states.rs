@@ -1,16 +1,22 @@
-//! A runner's state is what GitLab answers the manager now. The pod itself makes no call.
+//! A runner's state is what GitLab answers the manager now. The pod itself only verifies a token now and then.
 
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::rig::{Chart, Pod};
-use super::{A, B, C, SECRET, assert_has, calls, gitlab_with, pod_with, render, three};
-use crate::support::gitlab::{Fault, GitLab, Rule};
+use super::{A, B, C, NEW, SECRET, assert_has, calls, gitlab_with, pod_with, render, three};
+use crate::support::fleet::strs;
+use crate::support::gitlab::{Fault, GitLab, HOLD_BY_DEFAULT, Rule};
 
 #[track_caller]
-fn assert_only_the_manager_called(gitlab: &GitLab) {
-    assert_eq!(gitlab.requests().len(), calls(gitlab, "POST", "/jobs/request"));
+fn assert_few_calls_but_the_managers(gitlab: &GitLab) {
+    let requests = gitlab.requests();
+    let others = Vec::from_iter(requests.iter().filter(|request| !request.is("POST", "/jobs/request")));
+    let allowed = requests[0].at.elapsed().as_secs() as usize / 15;
+    // A call that meets an outage makes up to five attempts.
+    assert!(others.len() <= 5 * allowed, "{others:?}");
+    assert!(others.iter().all(|request| request.is("POST", "/runners/verify")), "{others:?}");
 }
 
 #[test]
@@ -32,7 +38,7 @@ fn a_token_that_is_revoked_later_shows_and_so_does_its_return() {
     let said: Vec<&str> =
         log.lines().filter_map(|line| line.strip_prefix("runnermux: runner \"b\": ")).collect();
     assert_eq!(said, ["ready", state, "ready"]);
-    assert_only_the_manager_called(&gitlab);
+    assert_few_calls_but_the_managers(&gitlab);
     pod.assert_hides(&["Hidden"]);
 }
 
@@ -56,7 +62,7 @@ fn an_outage_shows_for_its_runner_alone(begin: fn(&GitLab), end: fn(&GitLab), de
     pod.liveness().ok();
     assert_has(&pod.log(), &format!("runner \"b\": GitLab unreachable: {detail}"));
     assert_eq!(pod.manager_pid(), manager);
-    assert_only_the_manager_called(&far);
+    assert_few_calls_but_the_managers(&far);
 }
 
 #[test]
@@ -127,7 +133,7 @@ fn the_users_own_listener_is_used_and_left_where_it_is() {
     pod.set_secret(SECRET, "a", A).start().wait_for_states(&["1 of 1"]);
 
     std::net::TcpStream::connect(pod.config()["listen_address"].as_str().unwrap()).unwrap();
-    assert_only_the_manager_called(&gitlab);
+    assert_few_calls_but_the_managers(&gitlab);
 }
 
 #[test]
@@ -138,4 +144,64 @@ fn our_listener_is_on_loopback() {
     let manager = pod.start().wait_for_manager();
     let variables = std::fs::read_to_string(pod.path(&format!("/proc/{manager}/environ"))).unwrap();
     assert_has(&variables, "LISTEN_ADDRESS=127.0.0.1:");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_token_that_is_reset_while_workhorse_answers_for_it_shows() {
+    let gitlab = gitlab_with(&[A, B, C, NEW]);
+    gitlab.hold_requests(HOLD_BY_DEFAULT);
+    let mut pod = three(&gitlab, json!({}));
+    pod.start().wait_for_states(&["3 of 3"]);
+
+    gitlab.revoke(A);
+    pod.wait_for_states(&["2 of 3", "a: rejected: GitLab refuses the token"]);
+    assert_eq!(gitlab.polls(A).len(), 1, "a request of the manager's has reached Rails");
+    pod.set_secret(SECRET, "a", NEW).wait_for_states(&["3 of 3"]);
+    assert_few_calls_but_the_managers(&gitlab);
+    pod.assert_hides(&["Hidden"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_verify_that_hangs_for_one_runner_hides_no_other_reset_token() {
+    // Of eleven runners, each call tries two.
+    let names = Vec::from_iter(('a'..='k').map(String::from));
+    let tokens = Vec::from_iter(names.iter().map(|name| format!("glrt-{}Hidden", name.repeat(9))));
+    let gitlab = gitlab_with(&strs(&tokens));
+    gitlab.hold_requests(HOLD_BY_DEFAULT);
+    gitlab.inject(Rule::new(Fault::Hang).token(&tokens[0]).route("POST", "/runners/verify"));
+    let runners = Vec::from_iter(names.iter().map(|name| json!({"name": name})));
+    let keys = Vec::from_iter(strs(&names).into_iter().zip(strs(&tokens)));
+    let mut pod = pod_with(&gitlab, json!({"global": {"concurrent": 30}, "runners": runners}), &keys);
+    pod.start().wait_for_states(&["11 of 11"]);
+
+    gitlab.revoke(&tokens[1]);
+    pod.wait_for_states(&["10 of 11", "a: ready", "b: rejected"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn a_runner_is_found_by_its_name_whatever_its_label_is() {
+    let tokens =
+        ["glrt--aaaaaaaaHidden", "glrt-bbbbbbbb_Hidden", "acme-glrt-cccccccccHidden", "glrt-_ddddddd-Hidden"];
+    let names = ["plain", "team/\"b\" \\ é", "tab\tescape\u{1b}and\nline", "refused"];
+    let gitlab = gitlab_with(&tokens[..3]);
+    let keys = Vec::from_iter(["a", "b", "c", "d"].into_iter().zip(tokens));
+    let runners =
+        names.iter().zip(&keys).map(|(name, (key, _))| json!({"name": name, "token": {"key": key}}));
+    let mut pod = pod_with(&gitlab, json!({"runners": Vec::from_iter(runners)}), &keys);
+    pod.set_env("STANDIN_LABELS", "19.5").start().wait_for_states(&["3 of 4", "refused: rejected"]);
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn an_earlier_token_serves_beside_a_refused_one_with_the_same_label() {
+    let [good, bad] = ["acme-glrt-goodHidden", "acme-glrt-badHidden"];
+    let gitlab = gitlab_with(&[good]);
+    let mut pod = pod_with(&gitlab, json!({"runners": [{"name": "a"}]}), &[("a", good)]);
+    pod.start().wait_for_states(&["1 of 1"]);
+    pod.set_secret(SECRET, "a", bad)
+        .wait_for_states(&["1 of 1", "a: serves with its earlier values; rejected"]);
+    pod.wait_for_polls(&gitlab, &[good]);
 }

@@ -178,6 +178,16 @@ fn a_uid_without_a_home_is_told_the_remedy() {
     let gitlab = gitlab_with(&[A]);
     let mut pod = pod_with(&gitlab, json!({"runners": [{"name": "a"}]}), &[("a", A)]);
     pod.spec["securityContext"]["runAsUser"] = json!(1_000_680_000);
+    pod.container()["env"].as_array_mut().unwrap().retain(|variable| variable["name"] != "HOME");
     assert_eq!(pod.start().wait_for_exit(), 1);
     assert_has(&pod.log(), "set HOME=/home/gitlab-runner");
+}
+
+#[test]
+#[ignore = "needs bubblewrap"]
+fn the_uid_of_another_flavour_of_the_image_has_a_home() {
+    let gitlab = gitlab_with(&[A]);
+    let manager = json!({"securityContext": {"runAsUser": 999}});
+    let mut pod = pod_with(&gitlab, json!({"manager": manager, "runners": [{"name": "a"}]}), &[("a", A)]);
+    pod.start().wait_for_states(&["1 of 1"]);
 }

@@ -2,6 +2,7 @@
 
 mod differential;
 mod draining;
+mod held_requests;
 mod job_pods;
 mod live;
 mod readme;

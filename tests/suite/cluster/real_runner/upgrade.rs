@@ -16,7 +16,9 @@ fn no_job_is_lost() {
     release.write_set(json!({"runners": runners}));
     release.upgrade_with(&["--post-renderer", &released, "--post-renderer-args=--file=set.json"]).ok();
     let old = release.wait_for_rollout();
-    release.exec(&old, "test -f /runnermux/state/scripts/runnermux-roster").ok();
+    release
+        .exec(&old, "test -d /runnermux/state/scripts -a ! -f /runnermux/state/scripts/runnermux-verify")
+        .ok();
     let long = ["a", "b"].map(|runner| release.start_long_job(runner, "true"));
 
     let short = release.with_jobs_arriving(&["a", "b"], || release.change(live(&runners)));

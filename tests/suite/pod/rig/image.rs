@@ -79,11 +79,11 @@ pub fn build(root: &Path, shell: Shell) -> Vec<String> {
     args
 }
 
-/// The home that a container runtime finds for a uid in the image's /etc/passwd.
+/// The home that a container runtime finds for a uid in the Alpine image's /etc/passwd.
 pub fn home(uid: u64) -> &'static str {
     match uid {
         0 => "/root",
-        100 | 999 => "/home/gitlab-runner",
+        100 => "/home/gitlab-runner",
         _ => "/",
     }
 }
