@@ -111,7 +111,8 @@ fn check(files: &Memory<'_>) {
     let mut context = Context::default();
     let request = Request { files: vec![".".into()], searches: true, ..Request::default() };
     let outside = Outside { loader: Loader::new(files, None), jsonnet: Box::new(NoJsonnet) };
-    let loaded = pipeline::load(&request, &Options::default(), outside, &mut context);
+    let loaded =
+        pipeline::load(&request, &Options::default(), pipeline::Purpose::Check, outside, &mut context);
     if context.report.errors() == 0 {
         let side = Side { fleets: &loaded.fleets, objects: None };
         let plan = plan::compare(&side, &side, false);

@@ -12,8 +12,10 @@
 //! | `model` | A finished fleet: data, and no merging |
 //! | `pod` | What we write for the manager pod's scripts, and what they report |
 //! | `input` | The manifest stream, the chart, and a reader for each kind of document |
+//! | `discover` | Releases of the chart in a repository, in the documents of other tools |
 //! | `resolve` | Layers of documents to the model |
 //! | `check`, `render`, `explain`, `plan`, `export`, `import` | One use of the model each |
+//! | `process` | Running another program |
 //! | `gitlab` | GitLab's API, the token store, `sync` and `status` |
 //! | `cluster` | The Kubernetes cluster through kubectl, and `wait` and `doctor` |
 //! | `pipeline` | Load, resolve, check and render, in that order |
@@ -24,6 +26,7 @@ mod catalog;
 mod check;
 mod cli;
 mod cluster;
+mod discover;
 mod explain;
 mod export;
 #[cfg(fuzzing)]
@@ -36,6 +39,7 @@ mod model;
 mod pipeline;
 mod plan;
 mod pod;
+mod process;
 mod render;
 mod resolve;
 mod syntax;

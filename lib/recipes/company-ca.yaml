@@ -7,5 +7,10 @@ company-ca:
     kubernetes:
       volumes:
         config_map:
-          # The helper installs it from here. A job's own tools must be pointed at the file.
+          # A job's own tools must be pointed at the file.
           - {name: company-ca, mount_path: /etc/gitlab-runner/certs, read_only: true}
+  pod:
+    spec:
+      containers:
+        # For a cache store under that CA. Set its `BucketLocation` too, so that the manager need not call it.
+        - {name: helper, env: [{name: SSL_CERT_DIR, value: "/etc/ssl/certs:/etc/gitlab-runner/certs"}]}

@@ -30,6 +30,14 @@ impl Context {
         Finding::all(&self.report, is_wanted, &self.sources, &self.secrets)
     }
 
+    /// Runs a step with a report of its own, and returns that too.
+    pub fn apart<T>(&mut self, step: impl FnOnce(&mut Self) -> T) -> (T, Report) {
+        let fresh = self.report.fresh();
+        let outer = std::mem::replace(&mut self.report, fresh);
+        let result = step(self);
+        (result, std::mem::replace(&mut self.report, outer))
+    }
+
     /// Runs a step, and keeps its problem if it fails, so that the run can go on to find others.
     pub fn attempt<T>(&mut self, step: impl FnOnce(&mut Self) -> Result<T>) -> Option<T> {
         let result = step(self);

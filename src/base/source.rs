@@ -10,7 +10,7 @@ use std::rc::Rc;
 pub struct SourceId(u32);
 
 /// An object's place in the stream of manifests.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct ObjectId(pub usize);
 
 /// A range of bytes in one text.

@@ -75,7 +75,7 @@ pub fn all() -> &'static [Row] {
                 Some(Home::Value(value))
             },
         };
-        super::rows(include_str!("../../lib/chart-values.tsv")).map(row).collect()
+        super::table::rows(include_str!("../../lib/chart-values.tsv")).map(row).collect()
     });
     &ROWS
 }

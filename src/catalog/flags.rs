@@ -30,7 +30,7 @@ pub fn all() -> &'static [Flag] {
             since: super::keys::since(since),
             removed: Version::parse(removed),
         };
-        super::rows(include_str!("../../lib/runner-feature-flags.tsv")).map(flag).collect()
+        super::table::rows(include_str!("../../lib/runner-feature-flags.tsv")).map(flag).collect()
     });
     &FLAGS
 }

@@ -10,7 +10,7 @@ use super::{Shape, flags, runner_set};
 use crate::base::diagnostic::{Id, Severity};
 
 pub fn runner_set() -> Json {
-    let help = super::rows(include_str!("../../lib/runner-config-help.tsv"))
+    let help = super::table::rows(include_str!("../../lib/runner-config-help.tsv"))
         .map(|[key, text]| (key, text))
         .collect();
     let mut builder = Builder { definitions: BTreeMap::new(), help };

@@ -219,7 +219,7 @@ pub fn root() -> &'static Key {
     static ROOT: LazyLock<Key> = LazyLock::new(|| {
         let mut root = BLANK;
         for [path, type_name, variable, first, removed] in
-            super::rows(include_str!("../../lib/runner-config-keys.tsv"))
+            super::table::rows(include_str!("../../lib/runner-config-keys.tsv"))
         {
             // Each row follows its parent or one of that parent's descendants.
             let mut parent = &mut root;

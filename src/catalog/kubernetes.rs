@@ -31,7 +31,7 @@ impl Type {
         static TYPES: LazyLock<HashMap<&str, Vec<Field>>> = LazyLock::new(|| {
             let mut types: HashMap<&str, Vec<Field>> = HashMap::new();
             for [owner, name, of, strategy, merge_key, required] in
-                super::rows(include_str!("../../lib/kubernetes-types.tsv"))
+                super::table::rows(include_str!("../../lib/kubernetes-types.tsv"))
             {
                 let field = Field { name, of: Type(of), strategy, merge_key, required: !required.is_empty() };
                 types.entry(owner).or_default().push(field);

@@ -7,24 +7,18 @@ pub mod foreign;
 pub mod json;
 pub mod keys;
 pub mod kubernetes;
+pub mod rbac;
 pub mod recipes;
-pub mod release;
 pub mod runner_set;
 pub mod server_settings;
 mod shape;
+mod table;
+pub mod token;
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 pub use shape::{Field, Shape};
-
-/// The cells of each row of a tab-separated table, less its comments and its heading.
-fn rows<const N: usize>(table: &'static str) -> impl Iterator<Item = [&'static str; N]> {
-    table.lines().skip_while(|line| line.starts_with('#')).skip(1).map(|row| {
-        let mut cells = row.split(['\t']);
-        std::array::from_fn(|_| cells.next().unwrap_or(""))
-    })
-}
 
 /// Whether a word is the name of any key or field, and so no secret.
 pub fn is_known_word(word: &str) -> bool {

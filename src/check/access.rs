@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::catalog::flags::POD_SPEC;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
 use crate::model::{Fleet, Runner, job_pod};
 use crate::syntax::patch::pod;
 
@@ -21,8 +21,8 @@ fn runs_beside_the_manager(runner: &Runner, fleet: &Fleet) -> bool {
 /// The manager's service account. Values tell it only if they name it, or the release.
 fn managers_account(fleet: &Fleet) -> Option<&str> {
     let release = fleet.release()?;
-    let Some(values) = release.values.as_ref().filter(|_| release.objects.is_none()) else {
-        return Some(&release.rbac.account);
+    let Some(values) = release.values().map(|values| &values.table) else {
+        return Some(&release.rendered()?.rbac.account);
     };
     let named = ["serviceAccount.name", "rbac.serviceAccountName"]
         .iter()
@@ -63,7 +63,7 @@ fn tokens(fleet: &Fleet) -> Tokens<'_> {
     for stored in fleet.runners.iter().filter_map(|runner| runner.token.stored()) {
         tokens.entry(&stored.name).or_default().insert(&stored.key);
     }
-    if let Some(name) = fleet.release().and_then(|release| release.token_secret.as_ref()?.as_str()) {
+    if let Some(name) = fleet.chart_secret().and_then(Node::as_str) {
         tokens.entry(name).or_default().extend([TOKEN_KEY, REGISTRATION_TOKEN_KEY]);
     }
     tokens

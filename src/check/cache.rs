@@ -3,7 +3,7 @@
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::Node;
 use crate::base::source::Span;
-use crate::catalog::release::Release;
+use crate::model::release::Release;
 use crate::model::{Destination, Fleet, Runner};
 
 /// Each store's table, and the key in it that names the bucket.
@@ -59,7 +59,7 @@ impl Cache<'_> {
 
 fn sets_no_unseen_key(release: &Release) -> bool {
     // Old charts turn more of `runners.cache` into variables.
-    let mut of_values = release.values.iter().flat_map(|values| values.entries_at("runners.cache"));
+    let mut of_values = release.value("runners.cache").into_iter().flat_map(Node::entries);
     !release.has_unseen_variables()
         && release.unknown().is_empty()
         && release.pre_entrypoint_script.as_ref().is_none_or(Node::is_empty)
@@ -68,15 +68,11 @@ fn sets_no_unseen_key(release: &Release) -> bool {
 
 /// The chart's entrypoint takes credentials from any Secret that is mounted beside the token.
 fn may_give_credentials(release: &Release) -> bool {
-    if let Some(values) = &release.values {
-        return ["runners.cache.secretName", "secrets"]
-            .iter()
-            .any(|path| values.at(path).is_some_and(|value| !value.is_empty()));
-    }
-    let Some(objects) = &release.objects else { return true };
-    let volumes = objects.deployment.1.items_at("spec.template.spec.volumes");
-    let sources = volumes.iter().flat_map(|volume| volume.items_at("projected.sources"));
-    sources.count() > usize::from(objects.token_source.is_some())
+    let Some(rendered) = release.rendered() else {
+        return release.value("runners.cache.secretName").or(release.value("secrets")).is_some();
+    };
+    let sources = rendered.volumes().iter().flat_map(|volume| volume.items_at("projected.sources"));
+    sources.count() > usize::from(rendered.token_source.is_some())
 }
 
 fn address(cache: &Cache<'_>, report: &mut Report) {

@@ -3,24 +3,25 @@
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::source::Span;
-use crate::catalog::release::{Release, TokenKind};
 use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::token::{TOKEN_KEY, TokenKind};
+use crate::model::release::{OwnToken, Release};
 use crate::model::{Fleet, Runner, TokenSource};
 
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     let Some(release) = fleet.release() else { return };
     let uses_chart_token = |runner: &Runner| matches!(*runner.token, TokenSource::Chart);
-    if let Some((TokenKind::RegistrationAsAuthentication, place)) = release.own_token
+    if let Some(OwnToken { key: TOKEN_KEY, kind: TokenKind::Registration, span }) = release.own_token
         && fleet.runners.iter().any(uses_chart_token)
     {
-        return report.push(wrong_kind(place, "`runnerToken`", "runnerRegistrationToken"));
+        return report.push(wrong_kind(span, "`runnerToken`", "runnerRegistrationToken"));
     }
-    let authenticates = matches!(release.own_token, Some((TokenKind::Authentication, _)));
+    let authenticates = release.own_token.is_some_and(|token| token.kind == TokenKind::Authentication);
     let registers =
         |runner: &Runner| runner.token.may_register() && !(authenticates && uses_chart_token(runner));
     // Of rendered tags that no runner could take, the check of GitLab's settings speaks.
     let is_said =
-        release.objects.is_some() && !fleet.runners.iter().any(|runner| runner.token.may_register());
+        release.rendered().is_some() && !fleet.runners.iter().any(|runner| runner.token.may_register());
     if fleet.runners.is_empty() || fleet.runners.iter().any(registers) || is_said {
         return;
     }
@@ -48,7 +49,10 @@ fn settings_for_gitlab(release: &Release) -> Vec<(ServerSetting, &Node)> {
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     if let TokenSource::Secret(stored) = &*runner.token
-        && stored.literal.as_ref().is_some_and(|token| TokenKind::is_registration(token.expose()))
+        && stored
+            .literal
+            .as_ref()
+            .is_some_and(|token| TokenKind::by_prefix(token.expose()) == Some(TokenKind::Registration))
     {
         let place = runner.token.span;
         match fleet.is_standalone {

@@ -32,7 +32,7 @@ const GRANTS: [(&str, &str); 12] = [
 
 pub fn unread(fleet: &Fleet, sources: &Sources, report: &mut Report) {
     let Some(release) = fleet.release() else { return };
-    let Some(values) = release.own_values() else { return };
+    let Some(values) = release.own_values().map(|values| &values.table) else { return };
     if release.version.is_some_and(|version| version < OLDEST) {
         return;
     }

@@ -7,12 +7,14 @@ use crate::base::node::Text;
 use crate::base::units;
 use crate::model::{Fleet, Runner, Sourced};
 
+/// A persistent directory's namespace and path.
+type Identity<'a> = (Option<&'a str>, String);
+
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
     if !fleet.runners.iter().any(|runner| runner.is_claim && runner.tenant.is_none()) {
         return;
     }
-    // Each persistent directory, by its namespace and path, with the runners that name it.
-    let mut users: HashMap<(Option<&str>, String), Vec<(&Runner, &Sourced<Text>)>> = HashMap::new();
+    let mut users: HashMap<Identity<'_>, Vec<(&Runner, &Sourced<Text>)>> = HashMap::new();
     for runner in &fleet.runners {
         for directory in runner.jobs.persistent_dirs() {
             users.entry(identity(runner, directory)).or_default().push((runner, directory));
@@ -42,6 +44,6 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     report.runner = None;
 }
 
-fn identity<'a>(runner: &'a Runner, directory: &str) -> (Option<&'a str>, String) {
+fn identity<'a>(runner: &'a Runner, directory: &str) -> Identity<'a> {
     (runner.local_namespace(), units::clean_path(directory))
 }

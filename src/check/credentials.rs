@@ -7,7 +7,8 @@ use crate::base::node::{Node, table};
 use crate::base::secrets;
 use crate::base::source::Span;
 use crate::catalog::keys;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::model::release::Release;
 use crate::model::{
     Destination, FROM_A_SECRET_IN_A_POD, Fleet, Runner, SecretSetting, TokenSource, unmovable_secret,
 };
@@ -82,15 +83,10 @@ fn outside_runners(fleet: &Fleet, report: &mut Report) {
 
 /// What the chart's `configMaps` add to its ConfigMap.
 fn own_files(release: &Release) -> Node {
-    let Some(objects) = &release.objects else {
-        return release
-            .values
-            .as_ref()
-            .and_then(|values| values.get("configMaps"))
-            .cloned()
-            .unwrap_or_default();
+    let Some(objects) = release.rendered() else {
+        return release.value("configMaps").cloned().unwrap_or_default();
     };
-    let mut files = objects.config_map.1.get("data").cloned().unwrap_or_default();
+    let mut files = objects.config_map.get("data").cloned().unwrap_or_default();
     const OF_THE_CHART: [&str; 8] = [
         "check-live",
         "config.template.toml",
@@ -111,7 +107,7 @@ fn own_files(release: &Release) -> Node {
 /// the right name would make one of them the claim's token.
 fn keys_taken_by_claims(fleet: &Fleet, report: &mut Report) {
     let mut taken: HashMap<&str, Span> = HashMap::new();
-    let chart_secret = fleet.release().and_then(|release| release.token_secret.as_ref());
+    let chart_secret = fleet.chart_secret();
     if let Some(secret) = chart_secret.filter(|secret| secret.as_str() == Some(fleet.managed_secret())) {
         taken.extend([(TOKEN_KEY, secret.place()), (REGISTRATION_TOKEN_KEY, secret.place())]);
     }

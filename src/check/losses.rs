@@ -25,7 +25,6 @@ const WITHOUT_EFFECT: [Id; 10] = [
 
 /// Turns the manager's losses into errors, and drops the errors that `spec.allow` lists.
 pub fn refuse(fleet: &Fleet, input: &Input, report: &mut Report) {
-    let manager = report.manager;
     let sets = input.sets.iter().filter(|set| set.kind == Kind::RunnerSet);
     let runner_sets: HashSet<SourceId> = sets.map(|set| set.span.source).collect();
     let has_doubts = report.iter().any(|problem| WITHOUT_EFFECT.contains(&problem.id));
@@ -38,7 +37,7 @@ pub fn refuse(fleet: &Fleet, input: &Input, report: &mut Report) {
         let is_loss =
             problem.is_loss && (fleet.is_multiplexed() || runner_sets.contains(&problem.span().source));
         let can_be_allowed = problem.severity() == Severity::Error && Id::ALLOWABLE.contains(&problem.id);
-        problem.manager == manager && (is_loss || can_be_allowed || is_unenforced(problem))
+        is_loss || can_be_allowed || is_unenforced(problem)
     };
     for mut problem in report.retract(is_refused) {
         if !problem.is_loss && is_unenforced(&problem) {

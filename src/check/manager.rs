@@ -6,7 +6,7 @@ use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::catalog::field_checks::check_fields;
 use crate::catalog::kubernetes::Type;
-use crate::catalog::release::{Release, StopHook};
+use crate::model::release::{Release, StopHook};
 use crate::model::{Fleet, MinReady, Rollout, Runner, Sourced};
 
 /// GitLab's default timeout for a project's jobs.
@@ -20,6 +20,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     min_ready(fleet, report);
     grace_period(fleet, report);
     if let Some(release) = fleet.release() {
+        config_override(release, report);
         unknown_values(release, report);
         scripts(release, report);
         rollout(fleet, release, report);
@@ -46,6 +47,13 @@ fn min_ready(fleet: &Fleet, report: &mut Report) {
         let message =
             format!("`minReady` is more than the {runners} runners, so the pod would never be ready");
         report.add(Id::InvalidField, wanted.span, message, "lower it, or write `all`");
+    }
+}
+
+fn config_override(release: &Release, report: &mut Report) {
+    if release.rendered().is_some() && release.has_config_override() {
+        let help = "move its `[[runners]]` to `runners.config` or a RunnerSet, which `runnermux import` writes for you, and unset it";
+        report.add(Id::ConfigOverride, release.span, "the release uses `runners.configOverride`", help);
     }
 }
 
@@ -131,7 +139,7 @@ fn web_terminals(fleet: &Fleet, report: &mut Report) {
 fn grace_period(fleet: &Fleet, report: &mut Report) {
     let of_chart = fleet.release().and_then(|release| match &release.grace_period {
         Some(node) => Some(Sourced::from_node(node.as_int()?, node)),
-        None => release.objects.as_ref().map(|_| Sourced::new(KUBERNETES_GRACE_PERIOD, release.span)),
+        None => release.rendered().map(|_| Sourced::new(KUBERNETES_GRACE_PERIOD, release.span)),
     });
     let Some(grace) = fleet.grace_period.clone().or(of_chart) else { return };
     let Some((longest, place)) = fleet.runners.iter().map(longest_job).max() else { return };

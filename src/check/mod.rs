@@ -27,6 +27,7 @@ mod pods;
 mod profiles;
 mod rbac;
 mod registration;
+pub mod summary;
 mod tenants;
 mod unknown_keys;
 mod volumes;

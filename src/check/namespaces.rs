@@ -12,7 +12,7 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let no_keys = Node::map();
     let kubernetes = runner.kubernetes().unwrap_or(&no_keys);
     let allowed = fleet.spec.allowed_namespaces.as_ref();
-    let rbac = fleet.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
+    let rbac = fleet.rendered().map(|rendered| &rendered.rbac);
 
     let of_tenant = fleet.tenant_of(runner).and_then(|tenant| tenant.rules.namespace.name.as_ref());
     // A tenant's namespace is allowed, and the check of tenants keeps its jobs in it.
@@ -58,42 +58,6 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
             help,
         );
         report.push(outside.also(allowed.span, "only these are allowed"));
-    }
-
-    let Some((rbac, namespace)) = rbac.filter(|rbac| rbac.is_created()).zip(runner.local_namespace()) else {
-        return;
-    };
-    let needs = [
-        ("pod_disruption_budget", "policy", "poddisruptionbudgets"),
-        ("autoscaler", "apps", "deployments"),
-        ("autoscaler", "scheduling.k8s.io", "priorityclasses"),
-    ];
-    for (key, group, resource) in needs {
-        let Some(setting) =
-            kubernetes.get(key).filter(|setting| !setting.is_empty() && setting.as_bool() != Some(false))
-        else {
-            continue;
-        };
-        let is_granted = match resource {
-            "priorityclasses" => {
-                kubernetes.at("autoscaler.pause_pod_priority_class_name").is_some()
-                    || rbac.is_cluster_wide() && rbac.may_create(namespace, group, resource)
-            }
-            _ => !rbac.covers(namespace) || rbac.may_create(namespace, group, resource),
-        };
-        if !is_granted {
-            let mut help = format!("add `{resource}` of the API group `{group}` to the chart's `rbac.rules`");
-            if resource == "priorityclasses" && !rbac.is_cluster_wide() {
-                // They belong to no namespace, so a Role cannot grant them.
-                help = "create a PriorityClass yourself, and name it in `autoscaler.pause_pod_priority_class_name`".to_owned();
-            }
-            report.add(
-                Id::RbacGap,
-                setting.key_place(),
-                format!("`{key}` needs access to `{resource}`, which the chart does not grant"),
-                help,
-            );
-        }
     }
 }
 

@@ -9,41 +9,40 @@ use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::base::units::{self, Version};
 use crate::catalog::chart_values::{self, NEWEST};
-use crate::catalog::flags;
-use crate::catalog::release::{FIRST_WITHOUT_CONFIG_MAPS, Release, allows};
-use crate::model::{Fleet, Runner};
+use crate::catalog::rbac::{Need, Use, allows};
+use crate::model::release::{Grant, Rbac, Release, Rendered, Values};
+use crate::model::{Demand, Fleet, Runner};
 
 /// Of the chart.
 const FIRST_WITH_SERVICE_ACCOUNT_TABLE: Version = Version(0, 66);
-/// Of gitlab-runner.
-const FIRST_THAT_ATTACHES: Version = Version(14, 2);
-
-/// Calls that the executor makes on one resource, and what it makes them for.
-struct Need {
-    group: &'static str,
-    resource: &'static str,
-    verbs: &'static [&'static str],
-    purpose: &'static str,
-}
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let Some(release) = fleet.release().filter(|release| uses_the_pods_account(runner, release)) else {
         return;
     };
-    let roles = match release.objects {
-        Some(_) => rendered_roles(runner, release, report),
+    let roles = match release.rendered() {
+        Some(rendered) => {
+            priority_class(runner, &rendered.rbac, report);
+            rendered_roles(runner, release, rendered, report)
+        }
         None => roles_of_values(runner, fleet, release, report),
     };
     let Some(first) = roles.first() else { return };
-    for Need { group, resource, verbs, purpose } in needs(runner, fleet, release) {
+    let is_cluster_wide = release.rendered().is_some_and(|rendered| rendered.rbac.is_cluster_wide())
+        || release.value("rbac.clusterWideAccess").is_some_and(chart_values::is_on);
+    // No Role can let the manager make namespaces, and `dynamic-namespace` says so.
+    let can_be_granted = |need: &&Need| is_cluster_wide || need.used_for != Use::NamespacePerJob;
+    for need in runner.needs(Demand::Always, fleet.runner_version).filter(can_be_granted) {
+        let Need { group, resource, essential: verbs, used_for, .. } = need;
         let is_missing = |verb: &&str| !roles.iter().any(|role| allows(role, verb, group, resource));
         let missing: Vec<&str> = verbs.iter().copied().filter(is_missing).collect();
         if missing.is_empty() {
             continue;
         }
         let message = format!(
-            "the chart's Role does not allow {} on `{resource}`, which the executor needs {purpose}",
-            quoted_list(&missing)
+            "the chart's Role does not allow {} on `{resource}`, which the executor needs {}",
+            quoted_list(&missing),
+            used_for.words()
         );
         let group = if group.is_empty() { String::new() } else { format!("apiGroups: [{group}], ") };
         let help = format!(
@@ -78,12 +77,11 @@ fn no_rbac(release: &Release, place: Span, message: &str) -> Diagnostic {
 
 /// The roles that count in the runner's namespace. None if one of them is not in the stream, or if
 /// `render` generates the one that counts.
-fn rendered_roles(runner: &Runner, release: &Release, report: &mut Report) -> Vec<Node> {
-    let rbac = &release.rbac;
+fn rendered_roles(runner: &Runner, release: &Release, rendered: &Rendered, report: &mut Report) -> Vec<Node> {
+    let rbac = &rendered.rbac;
     // The chart always writes that field, if only empty. Without it, the stream is not all of its output.
-    let pod = release.objects.as_ref().and_then(|objects| objects.deployment.1.at("spec.template.spec"));
-    let is_default =
-        &*rbac.account == "default" && pod.is_some_and(|pod| pod.entry("serviceAccountName").is_some());
+    let is_default = &*rbac.account == "default"
+        && rendered.deployment.entry_at("spec.template.spec.serviceAccountName").is_some();
     if rbac.bindings.is_empty() && (is_default || release.name.as_ref() == Some(&rbac.account)) {
         let message =
             format!("nothing in the manifests gives rights to the manager's account, `{}`", rbac.account);
@@ -106,7 +104,7 @@ fn rendered_roles(runner: &Runner, release: &Release, report: &mut Report) -> Ve
 
 /// The role that the chart would make of its values, if we can tell and if it counts for the runner.
 fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &mut Report) -> Vec<Node> {
-    let Some(values) = release.own_values() else { return Vec::new() };
+    let Some(Values { table: values, is_subchart, .. }) = release.own_values() else { return Vec::new() };
     let is_about_rbac = |path: &str| {
         ["rbac", "serviceAccount"].iter().any(|table| path.starts_with(table))
             || matches!(path, "create" | "rules")
@@ -122,7 +120,7 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
     let is_on = |path: &str| values.at(path).is_some_and(chart_values::is_on);
     if !is_on("rbac.create") {
         // An umbrella chart has defaults of its own, and a file without a URL is not all of the values.
-        let is_whole = !release.is_subchart && is_on("gitlabUrl");
+        let is_whole = !is_subchart && is_on("gitlabUrl");
         let place =
             values.at("rbac.create").or(values.get("rbac").or(values.get("gitlabUrl")).filter(|_| is_whole));
         if let Some(place) =
@@ -167,40 +165,25 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
     if is_opaque { Vec::new() } else { vec![role] }
 }
 
-/// Only the calls whose refusal fails a job or leaves something behind. Without the right to watch
-/// pods or to list events, for example, the executor only says less.
-fn needs(runner: &Runner, fleet: &Fleet, release: &Release) -> Vec<Need> {
-    let setting = |key: &str| runner.kubernetes().and_then(|kubernetes| kubernetes.get(key));
-    let is_on = |key: &str| setting(key).is_some_and(chart_values::is_on);
-    let is_before = |first: Version| fleet.runner_version.is_some_and(|version| version < first);
-    let attaches = !runner.flag(flags::LEGACY_EXECUTION) && !is_before(FIRST_THAT_ATTACHES);
-    let reads_logs = runner.flag(flags::HONOR_ENTRYPOINT) || runner.flag(flags::WAIT_FOR_POD);
-    let waits_for = |key: &str| is_on("resource_availability_check_max_attempts") && is_on(key);
-    let is_cluster_wide = release.rbac.is_cluster_wide()
-        || release.values.as_ref().is_some_and(|values| values.is_true("rbac.clusterWideAccess"));
-    // With manifests, the check of namespaces speaks of these.
-    let of_values = |key: &str| release.objects.is_none() && is_on(key);
-
-    let mut needs = Vec::new();
-    let mut need = |is_needed: bool, group, resource, verbs, purpose| {
-        if is_needed {
-            needs.push(Need { group, resource, verbs, purpose });
-        }
+/// The executor makes a PriorityClass for its pause pods, unless one is named. That belongs to no namespace.
+fn priority_class(runner: &Runner, rbac: &Rbac, report: &mut Report) {
+    let Some(autoscaler) = runner.kubernetes().and_then(|kubernetes| kubernetes.get("autoscaler")) else {
+        return;
     };
-    need(true, "", "pods", &["create", "get", "delete"], "for every job");
-    need(true, "", "pods/exec", &["create"], "for every job");
-    need(attaches, "", "pods/attach", &["create"], "for every job");
-    need(true, "", "secrets", &["create", "update", "delete"], "for a job with registry credentials");
-    let keeps_scripts = attaches && is_before(FIRST_WITHOUT_CONFIG_MAPS);
-    need(keeps_scripts, "", "configmaps", &["create", "update", "delete"], "for every job in this version");
-    need(reads_logs, "", "pods/log", &["get"], "under this runner's feature flags");
-    need(runner.flag(flags::PRINT_POD_EVENTS), "", "events", &["watch"], "under `FF_PRINT_POD_EVENTS`");
-    need(waits_for("service_account"), "", "serviceaccounts", &["get"], "to wait for `service_account`");
-    need(waits_for("image_pull_secrets"), "", "secrets", &["get"], "to wait for `image_pull_secrets`");
-    let makes_namespaces = is_cluster_wide && is_on("namespace_per_job");
-    need(makes_namespaces, "", "namespaces", &["create", "delete"], "for `namespace_per_job`");
-    let budgets = of_values("pod_disruption_budget");
-    need(budgets, "policy", "poddisruptionbudgets", &["create"], "for `pod_disruption_budget`");
-    need(of_values("autoscaler"), "apps", "deployments", &["create", "get", "update"], "for `autoscaler`");
-    needs
+    let grants_it = |grant: &Grant| {
+        grant.namespace.is_none()
+            && grant
+                .role
+                .as_ref()
+                .is_none_or(|role| allows(role, "create", "scheduling.k8s.io", "priorityclasses"))
+    };
+    if rbac.is_created()
+        && autoscaler.get("pause_pod_priority_class_name").is_none()
+        && !rbac.grants.iter().any(grants_it)
+    {
+        let message = "`autoscaler` needs access to `priorityclasses`, which the chart does not grant";
+        let help =
+            "create a PriorityClass yourself, and name it in `autoscaler.pause_pod_priority_class_name`";
+        report.add(Id::RbacGap, autoscaler.key_place(), message, help);
+    }
 }

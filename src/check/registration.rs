@@ -66,7 +66,7 @@ fn needed(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     {
         report.add(Id::BadUrl, url.place(), "GitLab's URL has no scheme", "begin it with `https://`");
     }
-    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else { return };
+    let Some(release) = fleet.release().filter(|release| release.rendered().is_some()) else { return };
     if let TokenSource::Variable(name) = &*runner.token
         && &**name != "CI_SERVER_TOKEN"
         && release.variable(name).is_none()

@@ -1,8 +1,7 @@
 //! `runnermux argocd`: Helm as Argo CD's own step would run it, and then `render`.
 
-use std::io::Write;
 use std::path::{Component, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::Command;
 
 use super::disk::Disk;
 use super::host::argocd::{App, DEFAULT_FILE, Parameters};
@@ -15,6 +14,7 @@ use crate::base::source::{SourceId, Span};
 use crate::base::{limits, secrets};
 use crate::input::loader::Loader;
 use crate::pipeline::Purpose;
+use crate::process;
 use crate::syntax::yaml::{self, Dialect};
 
 pub fn run() -> Outcome {
@@ -126,20 +126,9 @@ impl Helm {
         {
             command.env(home, self.0.path().join(home));
         }
-        command.args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-        let mut child = command.spawn().map_err(|error| io_error("run helm", &error))?;
-        let stdin = child.stdin.take();
-        let output = std::thread::scope(|scope| {
-            // If Helm stops reading, its own complaint says why.
-            scope.spawn(|| stdin.map(|mut stdin| stdin.write_all(input.as_bytes())));
-            child.wait_with_output()
-        });
-        let output = output.map_err(|error| io_error("read from helm", &error))?;
-        Ok(if output.status.success() {
-            Ok(output.stdout)
-        } else {
-            Err(String::from_utf8_lossy(&output.stderr).into_owned())
-        })
+        let output = process::run(command.args(arguments), input, process::NO_LIMIT)
+            .map_err(|error| io_error("run helm", &error))?;
+        Ok(if output.succeeded { Ok(output.stdout) } else { Err(output.stderr) })
     }
 
     fn fetch_dependencies(&self, chart: &Path, loader: &mut Loader<'_>, context: &mut Context) -> Result<()> {

@@ -21,7 +21,7 @@ pub fn run(inputs: Inputs) -> Outcome {
     let output = loaded
         .render(&mut context)
         .map(|stream| stream.changes().map(|(old, new)| change(old, new, &not_secret)).collect::<String>());
-    Outcome::of(&context, inputs.strict, output.map(|text| context.secrets.mask(&text)))
+    Outcome::of(&context, inputs.strict, output).sealed(&context)
 }
 
 /// Both sides are written anew, so that only changes of meaning show.

@@ -25,5 +25,5 @@ pub fn run(arguments: &Arguments) -> Outcome {
         let question = Question { runner: arguments.runner.as_deref(), pod: arguments.pod };
         output = context.report.keep(explain::explain(&question, &loaded.fleets, &context.sources));
     }
-    Outcome::of(&context, arguments.inputs.strict, output.map(|text| context.secrets.mask(&text)))
+    Outcome::of(&context, arguments.inputs.strict, output).sealed(&context)
 }

@@ -78,7 +78,7 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
         .str_at("sentry_dsn")
         .filter(|dsn| !dsn.is_empty())
         .map_or(text.clone(), |dsn| text.replace(dsn, ""));
-    if context.report.errors() == 0 && context.secrets.mask(&checked) != checked {
+    if context.report.errors() == 0 && context.secrets.are_in(&checked) {
         return Err(shows_a_credential());
     }
     Ok(text)
@@ -106,7 +106,7 @@ fn split(
     if super::terminal::has_failed(context, arguments.inputs.strict) {
         return Ok(String::new());
     }
-    if files.iter().any(|(_, text)| context.secrets.mask(text) != *text) {
+    if files.iter().any(|(_, text)| context.secrets.are_in(text)) {
         return Err(shows_a_credential());
     }
     if arguments.check {

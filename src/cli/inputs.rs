@@ -7,7 +7,7 @@ use crate::base::source::{SourceId, Span};
 use crate::base::units::Version;
 use crate::base::{files, limits};
 use crate::input::loader::Loader;
-use crate::input::{self, Read, Request};
+use crate::input::{Read, Request};
 use crate::pipeline::{self, Loaded, Outside, Purpose};
 use crate::resolve::Options;
 use crate::syntax::yaml;
@@ -89,8 +89,7 @@ impl Inputs {
     /// Only reads, and takes each values file for a release of its own.
     pub fn read_for_import(&self, context: &mut Context) -> Read {
         let request = Request { keeps_all_values: true, ..self.request(self.read_manifests(context)) };
-        let mut outside = self.outside();
-        let read = input::read(&request, &mut outside.loader, &*outside.jsonnet, context);
+        let read = pipeline::read(&request, &mut self.outside(), context);
         crate::import::refuse_tenants(&read.sets, &mut context.report);
         read
     }

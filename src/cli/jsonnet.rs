@@ -1,10 +1,9 @@
 //! Runs Jsonnet in a child of this process, under a limit on time and on memory.
 
 use std::cell::Cell;
-use std::io::{self, Read, Write};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode, Stdio};
-use std::sync::mpsc;
+use std::process::{Command, ExitCode};
 use std::time::Duration;
 
 use serde_json::Value as Json;
@@ -15,6 +14,7 @@ use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files::{self, name_of};
 use crate::base::limits;
 use crate::base::source::Span;
+use crate::process;
 use crate::syntax::jsonnet::{self, Argument, Failure, Reply, Request};
 
 pub const CHILD_ARGUMENT: &str = "--evaluate-jsonnet";
@@ -95,46 +95,28 @@ impl ChildProcess {
         if self.has_run_away.get() {
             return failure("the program was not run, because an earlier one had to be stopped".to_owned());
         }
-        let input = serde_json::to_vec(request)?;
-        let mut child = Command::new(std::env::current_exe()?)
-            .arg(CHILD_ARGUMENT)
-            // By default the allocator reserves more at start than the child's limit allows.
-            .env("MIMALLOC_ARENA_RESERVE", "32MiB")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::null())
-            .spawn()?;
-        let (Some(mut stdin), Some(mut stdout)) = (child.stdin.take(), child.stdout.take()) else {
-            return Err(io::ErrorKind::BrokenPipe.into());
-        };
-        let (sender, receiver) = mpsc::channel::<Vec<u8>>();
-        std::thread::Builder::new().spawn(move || {
-            // A child that dies shows as a reply that does not parse.
-            _ = stdin.write_all(&input);
-            drop(stdin);
-            let mut output: Vec<u8> = Vec::new();
-            _ = stdout.read_to_end(&mut output);
-            _ = sender.send(output);
-        })?;
-        let output = receiver.recv_timeout(self.timeout);
-        _ = child.kill();
-        child.wait()?;
-        match output.map(|output| serde_json::from_slice::<Reply>(&output)) {
-            Ok(Ok(reply)) => Ok(reply),
-            stopped => {
-                self.has_run_away.set(true);
-                failure(match stopped {
-                    Ok(_) => format!(
-                        "the program was stopped: it needs more than {} MiB of memory, or is nested too deeply",
-                        limits::JSONNET_MEMORY_BYTES >> 20
-                    ),
-                    Err(_) => format!(
-                        "the program was stopped: it did not finish within {} s; `--jsonnet-timeout` gives it longer",
-                        self.timeout.as_secs()
-                    ),
-                })
+        let mut command = Command::new(std::env::current_exe()?);
+        // By default the allocator reserves more at start than the child's limit allows.
+        command.arg(CHILD_ARGUMENT).env("MIMALLOC_ARENA_RESERVE", "32MiB");
+        let cause = match process::run(&mut command, serde_json::to_vec(request)?, self.timeout) {
+            Ok(output) => match serde_json::from_slice::<Reply>(&output.stdout) {
+                Ok(reply) => return Ok(reply),
+                // A child that dies leaves a reply that does not parse.
+                Err(_) => format!(
+                    "it needs more than {} MiB of memory, or is nested too deeply",
+                    limits::JSONNET_MEMORY_BYTES >> 20
+                ),
+            },
+            Err(error) if error.kind() == io::ErrorKind::TimedOut => {
+                format!(
+                    "it did not finish within {} s; `--jsonnet-timeout` gives it longer",
+                    self.timeout.as_secs()
+                )
             }
-        }
+            Err(error) => return Err(error),
+        };
+        self.has_run_away.set(true);
+        failure(format!("the program was stopped: {cause}"))
     }
 }
 

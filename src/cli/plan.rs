@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::inputs::Inputs;
 use super::revision::Revision;
-use super::terminal::{self, Outcome};
+use super::terminal::{self, Outcome, Stdout};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Result, Severity};
 use crate::base::node::Node;
@@ -96,8 +96,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
     let errors: Vec<Id> =
         earlier.findings(Severity::Error).iter().map(|finding| finding.diagnostic.id).collect();
     if errors.iter().any(|id| UNREADABLE.contains(id)) {
-        let stderr = "error: the base cannot be read, so nothing was compared\n".to_owned();
-        return Outcome::new(String::new(), stderr, true).after(&earlier, Severity::Error);
+        return Outcome::error("the base cannot be read, so nothing was compared")
+            .after(&earlier, Severity::Error);
     }
 
     if old.objects.is_none() || new.objects.is_none() {
@@ -108,25 +108,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
     if !errors.is_empty() {
         plan.notes.insert("The base has errors, which `runnermux check` shows.".to_owned());
     }
-    let mask = |text: &str| earlier.secrets.mask(&context.secrets.mask(text));
     let output = match arguments.format {
-        Format::Text => mask(&plan::write::text(&plan)),
-        Format::Markdown => mask(&plan::write::markdown(&plan)),
-        Format::Json => format!("{:#}\n", masked(plan::write::json(&plan), &mask)),
+        Format::Text => Stdout::Text(plan::write::text(&plan)),
+        Format::Markdown => Stdout::Text(plan::write::markdown(&plan)),
+        Format::Json => Stdout::from(plan::write::json(&plan)),
     };
-    Outcome::new(output, String::new(), arguments.exit_code && plan.has_difference())
-        .after(&context, Severity::Warning)
-}
-
-/// Masks each string by itself, since an escape such as `\n` would join a credential to the word before it.
-fn masked(json: serde_json::Value, mask: &dyn Fn(&str) -> String) -> serde_json::Value {
-    use serde_json::Value;
-    match json {
-        Value::String(text) => mask(&text).into(),
-        Value::Array(items) => items.into_iter().map(|item| masked(item, mask)).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(key, value)| (key, masked(value, mask))).collect(),
-        other => other,
-    }
+    let outcome = Outcome::new(output, String::new(), arguments.exit_code && plan.has_difference());
+    outcome.sealed(&context).sealed(&earlier).after(&context, Severity::Warning)
 }
 
 /// `chart` is the text of `--manifests`.

@@ -7,6 +7,7 @@ use tempfile::TempDir;
 
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::{files, secrets};
+use crate::process;
 
 pub struct Revision {
     scratch: TempDir,
@@ -21,12 +22,10 @@ fn failure(message: String) -> Diagnostic {
 }
 
 fn git(command: &mut Command) -> Result<String> {
-    let output = command.output().map_err(|error| failure(format!("cannot run git: {error}")))?;
-    if !output.status.success() {
-        return Err(failure(format!(
-            "git failed: {}",
-            secrets::quote(&String::from_utf8_lossy(&output.stderr), &[])
-        )));
+    let output = process::run(command, "", process::NO_LIMIT)
+        .map_err(|error| failure(format!("cannot run git: {error}")))?;
+    if !output.succeeded {
+        return Err(failure(format!("git failed: {}", secrets::quote(&output.stderr, &[]))));
     }
     Ok(String::from_utf8_lossy(&output.stdout).trim_end_matches(['\n', '\r']).to_owned())
 }

@@ -49,11 +49,9 @@ impl Connection {
         }
         terminal::warn(&terminal::draw(&context, Severity::Warning));
         let kubectl = surroundings::kubectl(self.kube_context.as_deref());
-        let Outcome { stdout, stderr, failed, .. } = self
-            .session(&loaded.fleets, &kubectl, adopts)
-            .and_then(|session| command(&session, &loaded, &context))
-            .unwrap_or_else(|message| Outcome::new(String::new(), format!("error: {message}\n"), true));
-        Outcome::new(stdout, context.secrets.mask(&stderr), failed)
+        let session = self.session(&loaded.fleets, &kubectl, adopts);
+        let outcome = session.and_then(|session| command(&session, &loaded, &context));
+        outcome.unwrap_or_else(|message| Outcome::error(&message)).sealed(&context)
     }
 
     fn session<'a>(

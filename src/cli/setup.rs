@@ -8,6 +8,7 @@ use super::host::{argocd, helm, kustomize};
 use super::terminal::Outcome;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
+use crate::process;
 
 #[derive(clap::Subcommand)]
 pub enum Host {
@@ -99,10 +100,8 @@ fn helm_plugins() -> Result<PathBuf> {
         .flatten()
         .any(|entry| entry.file_name() != helm::PLUGIN_NAME);
     let is_helm_3 = || {
-        Command::new("helm")
-            .args(["version", "--short"])
-            .output()
-            .is_ok_and(|output| output.stdout.starts_with(b"v3."))
+        let version = process::run(Command::new("helm").args(["version", "--short"]), "", process::NO_LIMIT);
+        version.is_ok_and(|output| output.stdout.starts_with(b"v3."))
     };
     if has_others && is_helm_3() {
         let message = format!(

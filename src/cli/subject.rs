@@ -79,7 +79,7 @@ impl ClusterFlags {
 
 /// With the chart, the very revision is known. Without it, only what the files say.
 fn expected(loaded: &mut Loaded, index: usize, context: &mut Context) -> Expected {
-    let id = loaded.fleets[index].release().and_then(|release| Some(release.objects.as_ref()?.config_map.0));
+    let id = loaded.fleets[index].rendered().map(|rendered| rendered.config_map_id);
     let config_map = id.zip(loaded.stream.as_mut()).and_then(|(id, stream)| stream.get(id, context).ok()?);
     let text = config_map.as_ref().and_then(|map| map.get("data")?.get(settings::KEY)?.as_str());
     match text.and_then(|text| Settings::parse(text).revision) {

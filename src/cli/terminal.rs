@@ -15,26 +15,61 @@ const BAD_USAGE: u8 = 2;
 /// All that a command has to say. Nothing is printed before it is complete, because part of a
 /// stream of manifests would delete the rest.
 pub struct Outcome {
-    pub stdout: String,
-    pub stderr: String,
-    pub failed: bool,
+    stdout: Stdout,
+    stderr: String,
+    failed: bool,
     /// Drawn problems, which come before `stderr`. They may be in colour, and hold no other escape sequence.
     problems: String,
-    /// Whether `stdout` is for a program, which needs every byte as it is.
-    is_verbatim: bool,
+}
+
+pub enum Stdout {
+    /// For people. No control character of it reaches the terminal.
+    Text(String),
+    Json(Box<serde_json::Value>),
+    /// For a program, which needs every byte as it is.
+    Verbatim(String),
+}
+
+impl From<serde_json::Value> for Stdout {
+    fn from(json: serde_json::Value) -> Self {
+        Self::Json(Box::new(json))
+    }
+}
+
+impl From<String> for Stdout {
+    fn from(text: String) -> Self {
+        Self::Text(text)
+    }
 }
 
 impl Outcome {
-    pub fn new(stdout: String, stderr: String, failed: bool) -> Self {
-        Self { stdout, stderr, failed, problems: String::new(), is_verbatim: false }
+    pub fn new(stdout: impl Into<Stdout>, stderr: String, failed: bool) -> Self {
+        Self { stdout: stdout.into(), stderr, failed, problems: String::new() }
     }
 
     pub fn text(stdout: String) -> Self {
         Self::new(stdout, String::new(), false)
     }
 
-    pub fn verbatim(self) -> Self {
-        Self { is_verbatim: true, ..self }
+    pub fn error(message: &str) -> Self {
+        Self::new(String::new(), format!("error: {message}\n"), true)
+    }
+
+    pub fn verbatim(mut self) -> Self {
+        if let Stdout::Text(text) = self.stdout {
+            self.stdout = Stdout::Verbatim(text);
+        }
+        self
+    }
+
+    /// Takes every credential that the run has read out of what it is about to print.
+    pub fn sealed(mut self, context: &Context) -> Self {
+        match &mut self.stdout {
+            Stdout::Text(text) => *text = context.secrets.mask(text),
+            Stdout::Json(json) => context.secrets.mask_json(json),
+            Stdout::Verbatim(_) => {}
+        }
+        Self { stderr: context.secrets.mask(&self.stderr), ..self }
     }
 
     /// Shows the problems of at least this severity first.
@@ -65,7 +100,11 @@ impl Outcome {
     pub fn finish(self) -> ExitCode {
         write_to_stderr(&self.problems);
         warn(&self.stderr);
-        let written = if self.is_verbatim { write_to_stdout(&self.stdout) } else { print(&self.stdout) };
+        let written = match &self.stdout {
+            Stdout::Text(text) => print(text),
+            Stdout::Json(json) => print(&format!("{json:#}\n")),
+            Stdout::Verbatim(text) => write_to_stdout(text),
+        };
         match written {
             Ok(()) if !self.failed => ExitCode::SUCCESS,
             Ok(()) => ExitCode::FAILURE,

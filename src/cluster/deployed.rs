@@ -8,10 +8,11 @@ use crate::base::context::Context;
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::catalog::keys::{self, Kind};
-use crate::catalog::release::{RegisterCall, Release, TOKEN_KEY};
 use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::token::TOKEN_KEY;
 use crate::input::Input;
 use crate::input::config::{self, Set};
+use crate::model::release::{RegisterCall, Release};
 use crate::model::{Destination, Fleet, RegisterSetting, SettingOrigin, Store};
 use crate::pod::markers;
 use crate::pod::mounts::StoredKey;
@@ -47,7 +48,7 @@ pub(super) fn fleet(manager: &Manager) -> Fleet {
     }
     input.release = Some(release);
     input.sets.push(Set::new(config::Kind::RunnerSet, spec, Span::NONE));
-    resolve::fleet(&input, &Options::default(), &mut context)
+    resolve::fleet(&input, &Options::default(), &mut context).0
 }
 
 fn release(manager: &Manager) -> Release {

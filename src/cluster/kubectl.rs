@@ -1,14 +1,14 @@
 //! Running `kubectl`. Data travels on standard input and output only.
 
-use std::io::{Read, Write};
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, Receiver};
+use std::fmt;
+use std::io::ErrorKind;
+use std::process::Command;
 use std::time::Duration;
-use std::{fmt, thread};
 
 use serde_json::Value;
 
 use crate::base::secrets::{Redacted, quote};
+use crate::process::{self, Output};
 
 pub(crate) struct Kubectl {
     pub context: Option<String>,
@@ -16,13 +16,6 @@ pub(crate) struct Kubectl {
     pub inherited_token: Option<Redacted>,
     /// For one call. We keep it ourselves, because kubectl's `--request-timeout` turns off its in-cluster configuration.
     pub timeout: Duration,
-}
-
-pub(super) struct Output {
-    pub succeeded: bool,
-    pub stdout: Vec<u8>,
-    /// Not safe to show.
-    pub stderr: String,
 }
 
 /// Why the cluster did not answer a question, in words that are safe to show.
@@ -44,33 +37,18 @@ impl fmt::Display for Failure {
 impl Kubectl {
     /// With no namespace, kubectl takes its context's.
     pub(super) fn output(&self, namespace: Option<&str>, args: &[&str], input: String) -> Output {
-        let failed = |stderr| Output { succeeded: false, stdout: Vec::new(), stderr };
-        let spawned = Command::new("kubectl")
-            .args(self.context.iter().map(|context| format!("--context={context}")))
-            .args(namespace.map(|namespace| format!("--namespace={namespace}")))
-            .args(args)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped())
-            .spawn();
-        let mut child = match spawned {
-            Ok(child) => child,
-            Err(error) => return failed(format!("cannot run kubectl ({error}); install it on PATH")),
-        };
-        let stdin = child.stdin.take();
-        // If kubectl stops reading, its exit status says why.
-        thread::spawn(move || stdin.map(|mut pipe| pipe.write_all(input.as_bytes())));
-        let (stdout, stderr) = (collect(child.stdout.take()), collect(child.stderr.take()));
-        let Ok(stdout) = stdout.recv_timeout(self.timeout) else {
-            drop(child.kill().and_then(|()| child.wait()));
-            return failed(format!("kubectl gave no answer in {} seconds", self.timeout.as_secs()));
-        };
-        if child.wait().is_ok_and(|status| status.success()) {
-            return Output { succeeded: true, stdout, stderr: String::new() };
-        }
-        let stderr =
-            String::from_utf8_lossy(&stderr.recv_timeout(self.timeout).unwrap_or_default()).into_owned();
-        Output { succeeded: false, stdout, stderr }
+        let mut command = Command::new("kubectl");
+        command.args(self.context.iter().map(|context| format!("--context={context}")));
+        command.args(namespace.map(|namespace| format!("--namespace={namespace}"))).args(args);
+        process::run(&mut command, input, self.timeout).unwrap_or_else(|error| {
+            let stderr = match error.kind() {
+                ErrorKind::TimedOut => {
+                    format!("kubectl gave no answer in {} seconds", self.timeout.as_secs())
+                }
+                _ => format!("cannot run kubectl ({error}); install it on PATH"),
+            };
+            Output { succeeded: false, stdout: Vec::new(), stderr }
+        })
     }
 
     /// The standard output of a call that is sent no secret, so that its error may be shown.
@@ -113,14 +91,4 @@ pub(super) fn objects(output: &[u8]) -> Answer<Vec<Value>> {
         }
     }
     Ok(objects)
-}
-
-fn collect(pipe: Option<impl Read + Send + 'static>) -> Receiver<Vec<u8>> {
-    let (sender, receiver) = mpsc::channel();
-    thread::spawn(move || {
-        let mut bytes = Vec::new();
-        drop(pipe.map(|mut pipe| pipe.read_to_end(&mut bytes)));
-        sender.send(bytes)
-    });
-    receiver
 }

@@ -11,8 +11,9 @@ use crate::base::diagnostic::Report;
 use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::catalog::keys;
-use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects};
 use crate::input::manifest::{self, Stream};
+use crate::model::annotations::CHECKSUM;
+use crate::model::release::Rendered;
 use crate::model::{Fleet, Rollout};
 use crate::render::overlay;
 use crate::syntax::{toml, yaml};
@@ -34,9 +35,7 @@ pub fn write(
     helm_release: Option<&str>,
     report: &mut Report,
 ) -> Vec<(PathBuf, String)> {
-    let Some(Objects { deployment: (_, deployment), config_map: (_, config_map), .. }) =
-        fleet.release().and_then(|release| release.objects.as_ref())
-    else {
+    let Some(Rendered { deployment, config_map, .. }) = fleet.rendered() else {
         return Vec::new();
     };
     refuse_secrets(fleet, stream, report);
@@ -55,7 +54,7 @@ pub fn write(
     );
     let mut operations = changes(deployment, &patched);
     let checksum = overlay::seal(fleet, &operations.clone().into(), &mut ours);
-    let path = format!("/spec/template/metadata/annotations/{}", CHECKSUM_ANNOTATION.replace('/', "~1"));
+    let path = format!("/spec/template/metadata/annotations/{}", CHECKSUM.replace('/', "~1"));
     operations.push(operation("add", &path, Some(&checksum.into())));
 
     operations.splice(..0, variable_tests(deployment));

@@ -10,7 +10,7 @@ use crate::base::secrets;
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::catalog::keys;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
+use crate::catalog::token::{TOKEN_KEY, TokenKind};
 use crate::model::{Fleet, HiddenSetting, Runner, Stored, TokenSource, literal_credentials};
 use crate::syntax::toml;
 
@@ -28,9 +28,11 @@ fn token_variable(runner: &Runner, fleet: &Fleet) -> (String, Option<Stored>) {
     match &*runner.token {
         TokenSource::Variable(name) => (name.to_string(), None),
         TokenSource::Chart => {
-            let secret = fleet.release().and_then(|release| release.token_secret.as_ref());
+            let secret = fleet.chart_secret();
+            let key =
+                fleet.release().and_then(|release| release.own_token).map_or(TOKEN_KEY, |token| token.key);
             let stored = |secret: &Node| {
-                Stored::in_secret(secret.as_str().unwrap_or("").into(), TOKEN_KEY.into(), secret.span)
+                Stored::in_secret(secret.as_str().unwrap_or("").into(), key.into(), secret.span)
             };
             (own, secret.map(stored))
         }
@@ -103,7 +105,8 @@ fn section(runner: &Runner, fleet: &Fleet, report: &mut Report) -> Node {
         );
     }
     if let Some(release) = fleet.release().filter(|release| {
-        matches!(*runner.token, TokenSource::Chart) && release.own_token_key == Some(REGISTRATION_TOKEN_KEY)
+        matches!(*runner.token, TokenSource::Chart)
+            && release.own_token.is_some_and(|token| token.kind == TokenKind::Registration)
     }) {
         refuse(
             release.span,

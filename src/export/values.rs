@@ -52,10 +52,9 @@ pub fn write(fleet: &Fleet, has_runner_set: bool, report: &mut Report) -> String
         "unregisterRunners" => false,
     };
     // The chart would demand its two token keys of that Secret.
-    if fleet
-        .release()
-        .is_some_and(|release| release.token_secret.is_some() && release.own_token_key.is_none())
-    {
+    if fleet.release().is_some_and(|release| {
+        release.token_secret.is_some() && (release.own_token.is_none() || release.rendered().is_none())
+    }) {
         values.set("runners.secret", "");
     }
     for runner in &fleet.runners {
@@ -159,7 +158,7 @@ fn lost(fleet: &Fleet, report: &mut Report) {
             "remove it",
         );
     }
-    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else {
+    let Some(rendered) = fleet.rendered() else {
         let help = "pass the chart's output with `--manifests`";
         return report.add(
             Id::NotCarriedOver,
@@ -169,15 +168,7 @@ fn lost(fleet: &Fleet, report: &mut Report) {
         );
     };
     let has_cache = fleet.runners.iter().any(|runner| runner.config.at("cache.Type").is_some());
-    let volumes = release
-        .objects
-        .iter()
-        .flat_map(|objects| objects.deployment.1.items_at("spec.template.spec.volumes"));
-    let whole_secret = volumes
-        .flat_map(|volume| volume.items_at("projected.sources"))
-        .filter_map(|source| source.get("secret"))
-        .find(|secret| secret.get("items").is_none());
-    if has_cache && let Some(secret) = whole_secret {
+    if has_cache && let Some(secret) = rendered.cache_secret() {
         report.add(
             Id::NotCarriedOver,
             secret.place(),

@@ -12,7 +12,7 @@ use super::http::Client;
 use super::observe::{Actual, observe};
 use super::session::{self, Session};
 use crate::base::secrets::Redacted;
-use crate::catalog::release::TOKEN_KEY;
+use crate::catalog::token::TOKEN_KEY;
 use crate::model::{Fleet, Runner, TokenSource};
 
 /// The reason of a runner that is in sync, and has restrictions that the files do not name.
@@ -78,7 +78,7 @@ pub(crate) fn of_fleet(session: &Session) -> Result<Vec<Status>, String> {
         status.tenant = tenants.get(status.name.as_str()).map(ToString::to_string);
     }
     for tenant in &fleet.tenants {
-        for claim in &tenant.left_out {
+        for claim in fleet.left_out_of(tenant) {
             // A claim may be left out for taking the name of a runner that has a row already.
             let name = claim.runner.as_deref().filter(|name| all.iter().all(|status| status.name != *name));
             let message = format!("the claim in {} is left out; `runnermux check` says why", claim.file);
@@ -262,7 +262,7 @@ fn source<'a>(fleet: &'a Fleet, runner: &'a Runner) -> Result<(&'a str, &'a str)
         TokenSource::Registration(_) => Err("only the pod has the token of a runner that it registered"),
         TokenSource::Variable(_) => Err("the token is in a variable of the pod"),
         TokenSource::Chart => {
-            let secret = fleet.release().and_then(|release| release.token_secret.as_ref()?.as_str());
+            let secret = fleet.chart_secret().and_then(|name| name.as_str());
             Ok((secret.ok_or(UNNAMED)?, TOKEN_KEY))
         }
         TokenSource::Secret(stored) | TokenSource::Managed(_, stored) => {

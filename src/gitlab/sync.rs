@@ -43,7 +43,7 @@ impl<'a> SyncPlan<'a> {
         let fleet = session.fleet;
         fleet.owner().ok_or(session::NO_OWNER)?;
         let store = session.open(fleet.managed_secret())?;
-        let is_held_back = |tenant: &Tenant| !tenant.left_out.is_empty();
+        let is_held_back = |tenant: &Tenant| fleet.left_out_of(tenant).next().is_some();
         let wanted: Vec<&Runner> = session::managed(fleet)
             .filter(|runner| !fleet.tenant_of(runner).is_some_and(is_held_back))
             .collect();
@@ -75,7 +75,7 @@ impl<'a> SyncPlan<'a> {
         if options.prune {
             failures.extend(changes.gaps.iter().cloned());
         }
-        for fault in fleet.tenants.iter().filter_map(fault_of) {
+        for fault in fleet.tenants.iter().filter_map(|tenant| fault_of(tenant, fleet)) {
             if fleet.leaves_out_faulty_claims() {
                 warnings.push(fault);
             } else {
@@ -123,8 +123,8 @@ fn names_in_use(fleet: &Fleet) -> BTreeSet<&str> {
     names
 }
 
-fn fault_of(tenant: &Tenant) -> Option<String> {
-    let (name, file) = (&tenant.name.value, &tenant.left_out.first()?.file);
+fn fault_of(tenant: &Tenant, fleet: &Fleet) -> Option<String> {
+    let (name, file) = (&tenant.name.value, &fleet.left_out_of(tenant).next()?.file);
     Some(format!("tenant `{name}`: a claim in {file} is faulty, so none of its runners is synced"))
 }
 

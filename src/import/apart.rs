@@ -46,9 +46,8 @@ pub fn cloud_identity(old: &Old) -> Vec<String> {
         ["serviceAccount.annotations", "rbac.serviceAccountAnnotations", "podAnnotations", "podLabels"];
     let of_pod = old
         .release
-        .objects
-        .iter()
-        .filter_map(|objects| objects.deployment.1.at("spec.template.metadata.annotations"));
+        .rendered()
+        .and_then(|rendered| rendered.deployment.at("spec.template.metadata.annotations"));
     let entries = tables.into_iter().filter_map(|path| old.value(path)).chain(of_pod).flat_map(Node::entries);
     let identities = entries.filter(|(key, _)| IDENTITY_KEYS.iter().any(|prefix| key.starts_with(prefix)));
     let mut all: Vec<String> = identities
@@ -66,8 +65,9 @@ pub fn creates_account(old: &Old) -> bool {
 fn traits(old: &Old) -> Traits {
     let text = |path: &str| old.value(path).and_then(Node::scalar_text).unwrap_or_default().into_owned();
     let mut account = String::new();
-    if old.release.objects.is_some() && !old.release.rbac.is_created() {
-        account = old.release.rbac.account.to_string();
+    let rbac = old.release.rendered().map(|rendered| &rendered.rbac);
+    if let Some(rbac) = rbac.filter(|rbac| !rbac.is_created()) {
+        account = rbac.account.to_string();
     } else if !creates_account(old) {
         account = text("serviceAccount.name") + &text("rbac.serviceAccountName");
     }
@@ -93,9 +93,9 @@ fn traits(old: &Old) -> Traits {
             .filter(|all| !all.is_empty())
             .map(|all| all.to_json().to_string()),
     );
-    let cluster = old.release.deployed.as_ref().and_then(|deployed| deployed.cluster.as_deref());
-    let is_cluster_wide =
-        old.value("rbac.clusterWideAccess") == Some(&true.into()) || old.release.rbac.is_cluster_wide();
+    let cluster = old.release.found().and_then(|found| found.cluster.as_deref());
+    let is_cluster_wide = old.value("rbac.clusterWideAccess") == Some(&true.into())
+        || rbac.is_some_and(|rbac| rbac.is_cluster_wide());
     let script = old.release.pre_entrypoint_script.as_ref().and_then(Node::as_str).unwrap_or("");
     Traits::from([
         ("it runs in another cluster", cluster.unwrap_or("").to_owned()),

@@ -62,8 +62,7 @@ impl Sources {
             && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
         let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
 
-        let fleets: Vec<Fleet> =
-            managers.iter().map(|input| resolve::fleet(input, &Options::default(), context)).collect();
+        let fleets: Vec<Fleet> = managers.iter().map(|input| resolved(input, context)).collect();
         let names = distinct_names(&fleets.iter().collect::<Vec<&Fleet>>());
         let old = |(fleet, names): (Fleet, _)| Some(Old { release: fleet.release()?.clone(), fleet, names });
         Self {
@@ -73,6 +72,12 @@ impl Sources {
             registration_tokens,
         }
     }
+}
+
+fn resolved(input: &Input, context: &mut Context) -> Fleet {
+    let (fleet, report) = resolve::fleet(input, &Options::default(), context);
+    context.report.extend(report);
+    fleet
 }
 
 /// One RunnerSet for everything.
@@ -184,7 +189,7 @@ fn document(spec: Node, context: &mut Context) -> String {
 }
 
 fn refuse_credentials(text: &str, context: &mut Context) {
-    if context.secrets.mask(text) != text {
+    if context.secrets.are_in(text) {
         let message =
             "a credential stands where `import` cannot replace it, such as in a template, a pod or a script";
         let help = "move it to the runner's `secrets` first; `runnermux check` shows its place";
@@ -194,7 +199,7 @@ fn refuse_credentials(text: &str, context: &mut Context) {
 
 /// Reports what would keep the result from rendering, such as two runners of one name.
 fn check(sets: Vec<Set>, context: &mut Context) {
-    let fleet = resolve::fleet(&Input { sets, ..Input::default() }, &Options::default(), context);
+    let fleet = resolved(&Input { sets, ..Input::default() }, context);
     let mut seen: HashSet<String> = HashSet::new();
     for runner in &fleet.runners {
         if let TokenSource::Secret(stored) = &*runner.token

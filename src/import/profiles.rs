@@ -9,7 +9,7 @@ use indexmap::IndexMap;
 
 use crate::base::node::{Node, Text};
 use crate::base::units;
-use crate::input::config::placeholders;
+use crate::input::config::template;
 use crate::syntax::yaml;
 
 /// These say which runner it is and which jobs it takes, and a reader looks for them on the runner.
@@ -85,7 +85,7 @@ pub fn factor(spec: &mut Node) {
         let is_one_of =
             |names: [&str; 2], step: Option<&Text>| step.is_some_and(|step| names.contains(&&**step));
         let fits_a_profile = !is_one_of(NEVER_IN_A_PROFILE, part.path.last())
-            && !placeholders::holds_any(&layer_of(std::slice::from_ref(&part)))
+            && !template::holds_any(&layer_of(std::slice::from_ref(&part)))
             && !part.value.to_json().to_string().contains("%%");
         if users.len() > 1
             && !is_one_of(NEVER_SHARED, part.path.first())

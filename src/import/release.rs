@@ -3,9 +3,9 @@
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::base::units;
-use crate::catalog::release::Release;
 use crate::catalog::server_settings::ServerSetting;
 use crate::input::config::{Kind, Set};
+use crate::model::release::Release;
 use crate::model::{Fleet, Runner, Store, Stored, TokenSource, chart_ca, chart_secrets, chart_token};
 use crate::resolve::merge;
 
@@ -30,11 +30,11 @@ pub struct Old {
 
 impl Old {
     pub fn value(&self, path: &str) -> Option<&Node> {
-        self.release.values.as_ref()?.at(path).filter(|value| !value.is_empty())
+        self.release.value(path)
     }
 
     pub fn title(&self) -> String {
-        self.release.title.as_deref().map_or(self.fleet.describe(), str::to_owned)
+        self.release.title().map_or(self.fleet.describe(), Text::to_string)
     }
 
     /// The release's runners, merged as they ran. One pod takes the place of all its replicas.
@@ -149,7 +149,9 @@ fn token_of_the_chart(
 ) {
     let token = chart_token(release, registration_tokens);
     let registers = token.registers.unwrap_or(registration_tokens);
-    if let Some(secret) = release.token_secret.as_ref().filter(|_| release.own_token_key.is_some()) {
+    if let Some(secret) =
+        release.token_secret.as_ref().filter(|_| release.own_token.is_some() && release.rendered().is_some())
+    {
         let message = "the token is in the old release's own Secret, which `helm uninstall` deletes";
         lost(secret, message.to_owned(), "copy it to a Secret of your own first, and name that", report);
     }
@@ -195,7 +197,7 @@ fn settings_in_gitlab(runner: &Runner, fields: &mut Node) {
 
 /// The chart's default `namespace` is an expression that we can follow. Any other needs Helm.
 pub fn fill_helm_expressions(config: &mut Node, release: &Release, report: &mut Report) {
-    let Some(values) = &release.values else { return };
+    let Some(values) = release.values().map(|values| &values.table) else { return };
     if let Some(text) = config
         .str_at("kubernetes.namespace")
         .filter(|text| OWN_NAMESPACE.contains(&text.split_whitespace().collect::<String>().as_str()))

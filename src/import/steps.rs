@@ -107,8 +107,8 @@ fn by_hand(olds: &[&Old], remaining: &Remaining) -> Vec<String> {
         ));
     }
     let has_default_config = |old: &&&Old| {
-        old.release.values.as_ref().is_some_and(|values| values.entry_at("runners.config").is_none())
-            && old.release.config_override.is_none()
+        old.release.values().is_some_and(|values| values.table.entry_at("runners.config").is_none())
+            && !old.release.has_config_override()
     };
     if olds.iter().any(|old| has_default_config(&old)) {
         let names = titles(olds.iter().filter(has_default_config));

@@ -5,9 +5,9 @@ use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::secrets;
-use crate::catalog::release::CHARTS_GRACE_PERIOD;
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::{chart_values, keys, runner_set};
+use crate::model::release::CHARTS_GRACE_PERIOD;
 
 /// The values that become part of a runner or of `manager`, beside those that become part of `global`.
 const CARRIED: [&str; 9] = [
@@ -49,7 +49,7 @@ fn is_setting(name: &str, value: &Node) -> bool {
 
 /// The values of a release that are not in the RunnerSet.
 fn of_the_release(old: &Old) -> Node {
-    let mut values = old.release.values.clone().unwrap_or_else(Node::map);
+    let mut values = old.release.values().map_or_else(Node::map, |values| values.table.clone());
     if let Some(listed) = values.at_mut("envVars") {
         listed
             .list_mut()
@@ -75,7 +75,7 @@ pub fn report_all(olds: &[&Old], report: &mut Report) {
     for old in olds {
         report_left_out(old, report);
         let values = of_the_release(old);
-        let is_from_a_tool = |name: &str| old.release.deployed.is_some() && name == "fullnameOverride";
+        let is_from_a_tool = |name: &str| old.release.found().is_some() && name == "fullnameOverride";
         for (name, value) in
             values.entries().filter(|(name, _)| !VARIABLES.contains(&&***name) && !is_from_a_tool(name))
         {
@@ -103,7 +103,7 @@ fn report_left_out(old: &Old, report: &mut Report) {
         let message = format!("the files do not tell {}", unknown.what);
         report.push(Diagnostic::new(Id::NotCarriedOver, unknown.span, message, help).masked());
     }
-    let Some(values) = &old.release.values else { return };
+    let Some(values) = old.release.values().map(|values| &values.table) else { return };
     if let Some(path) = old.value("runners.configPath").filter(|_| old.value("runners.config").is_none()) {
         lost(
             path,
@@ -144,14 +144,14 @@ pub fn of_the_one_that_remains(olds: &[&Old], context: &mut Context) -> Remainin
         all.first().into_iter().flat_map(Node::entries).map(|(name, value)| (name.clone(), value.clone())),
     );
     if all.iter().any(|each| each.is_true("rbac.create"))
-        || olds.iter().all(|old| old.release.rbac.is_created())
+        || olds.iter().all(|old| old.release.rendered().is_some_and(|rendered| rendered.rbac.is_created()))
     {
         values.set("rbac.create", true);
     }
     join_rules(&all, &mut values);
     for (old, own) in olds.iter().zip(&all) {
         report_left_out(old, &mut context.report);
-        if old.release.objects.is_some() {
+        if old.release.rendered().is_some() {
             let help = "compare values.yaml with the values of that release";
             context.report.add(
                 Id::NotCarriedOver,
@@ -200,8 +200,7 @@ fn join_rules(all: &[Node], values: &mut Node) {
 fn drop_credentials(table: &mut Node, path: &str, context: &Context, left_out: &mut Vec<String>) {
     let shows_one = |node: &Node| {
         let text = crate::syntax::yaml::to_string(node);
-        context.secrets.mask(&text) != text
-            || secrets::mask_tree(node, "", context.secrets.not_secret()) != *node
+        context.secrets.are_in(&text) || secrets::mask_tree(node, "", context.secrets.not_secret()) != *node
     };
     table.map_mut().retain(|name, value| {
         let path = format!("{path}{name}");

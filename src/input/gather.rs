@@ -11,25 +11,25 @@ use crate::base::{files, limits};
 use crate::syntax::jsonnet::{self, Evaluator, Reach};
 use crate::syntax::yaml::{self, Dialect};
 
-use super::config::{self, Class, Origin, Set, sections};
+use super::config::{self, Class, DocumentOrigin, Set, sections};
 use super::format::{Format, has_name_that_is_read};
-use super::forms::{self, Survey};
 use super::loader::Loader;
 use super::manifest::split;
 use super::passed_over::{self, Reason, Suspects};
-use super::{Request, chart, resemblance};
+use super::request::{Request, Searched};
+use super::{chart, resemblance};
 
 #[derive(Default)]
 pub struct Gathered {
     pub sets: Vec<Set>,
-    pub values: Vec<Values>,
+    pub values: Vec<ValuesFile>,
     /// A file that holds the rendered chart.
     pub manifests: Option<SourceId>,
     pub empty_directories: Vec<PathBuf>,
 }
 
 /// The runner chart's values.
-pub struct Values {
+pub struct ValuesFile {
     pub node: Node,
     /// What to call the release: its alias, its file, or that file's directory.
     pub name: String,
@@ -45,6 +45,12 @@ fn not_a_claim(span: Span) -> Diagnostic {
         "remove it, or move it out of the teams' directory if the platform team owns it",
     )
     .masked()
+}
+
+fn not_with_manifests(span: Span) -> Diagnostic {
+    let message = "this describes a release, and the rendered chart was given already";
+    let help = "leave it out; `runnermux check -f` reads it when there are no manifests";
+    Diagnostic::new(Id::UnknownDocument, span, message, help).masked()
 }
 
 /// It has no place, so it is no tenant's fault and stops the run. Leaving the file out as a faulty
@@ -70,7 +76,7 @@ fn nothing_in(path: &Path, span: Span) -> Diagnostic {
 
 pub fn gather(
     request: &Request,
-    survey: &Survey,
+    searched: &Searched,
     loader: &mut Loader<'_>,
     evaluator: &dyn Evaluator,
     reach: &Reach,
@@ -81,14 +87,14 @@ pub fn gather(
         evaluator,
         reach,
         copied_file: request.copied_file.as_deref(),
-        takes_charts: request.manifests.is_none() && request.manifests_path.is_none(),
+        takes_charts: !request.has_manifests(),
         is_at_claims: false,
         found: Gathered::default(),
         fruitful: HashSet::new(),
         suspects: Suspects::default(),
     };
     for path in &request.files {
-        if !gatherer.path(path, context) && !survey.directories.contains(path) {
+        if !gatherer.path(path, context) && !searched.directories.contains(path) {
             context.report.push(nothing_in(path, Span::NONE));
         }
     }
@@ -209,8 +215,8 @@ impl<'files> Gatherer<'_, 'files> {
 
     fn read(&mut self, file: File<'_>, context: &mut Context) -> Result<()> {
         let source = self.loader.load(file.path, Span::NONE, context)?;
-        if forms::is_terraform(file.path) && !file.only_claims {
-            return Err(forms::not_with_manifests(Span::new(source, 0..0)));
+        if resemblance::is_terraform(file.path) && !file.only_claims {
+            return Err(not_with_manifests(Span::new(source, 0..0)));
         }
         let text = context.sources.text(source);
         let start = Span::new(source, 0..0);
@@ -276,10 +282,11 @@ impl<'files> Gatherer<'_, 'files> {
             }
         } else if file.only_claims && !matches!(class, Class::Claim | Class::Misnamed) {
             context.report.push(not_a_claim(place));
-        } else if matches!(class, Class::Object | Class::Other) && forms::is_form(document) {
-            // With the survey's releases in the same file, it has been read already.
+        } else if matches!(class, Class::Object | Class::Other) && resemblance::describes_a_release(document)
+        {
+            // `discover` has read it already, unless there are manifests.
             if !self.takes_charts {
-                context.report.push(forms::not_with_manifests(place));
+                context.report.push(not_with_manifests(place));
             }
         } else {
             let set = config::read(document, class, &mut self.origin(file), context);
@@ -287,12 +294,12 @@ impl<'files> Gatherer<'_, 'files> {
         }
     }
 
-    fn origin(&mut self, file: File<'_>) -> Origin<'_, 'files> {
+    fn origin(&mut self, file: File<'_>) -> DocumentOrigin<'_, 'files> {
         let directory = match file.path.parent() {
             Some(parent) if self.copied_file != Some(file.path) => parent.to_owned(),
             _ => PathBuf::new(),
         };
-        Origin { directory, loader: self.loader }
+        DocumentOrigin { directory, loader: self.loader }
     }
 
     fn chart_output(&mut self, source: SourceId) -> Result<()> {
@@ -337,7 +344,7 @@ impl<'files> Gatherer<'_, 'files> {
             .unwrap_or(stem);
         for (alias, node) in values {
             let name = if values.len() > 1 { (*alias).to_owned() } else { of_file.clone() };
-            self.found.values.push(Values { node: (*node).clone(), name, is_named: file.is_named });
+            self.found.values.push(ValuesFile { node: (*node).clone(), name, is_named: file.is_named });
         }
     }
 }

@@ -269,7 +269,7 @@ impl<'a> Loader<'a> {
         let source = context.sources.add(&files::name_of(path), text);
         if let Some(directory) = self.directory_of(path).cloned() {
             self.directories_of_sources.insert(source, directory);
-            context.report.files_of_teams.insert(source);
+            Rc::make_mut(&mut context.report.files_of_teams).insert(source);
         }
         source
     }

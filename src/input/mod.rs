@@ -4,12 +4,13 @@ pub mod chart;
 mod claim_files;
 pub mod config;
 pub mod format;
-mod forms;
 mod gather;
 pub mod loader;
 pub mod manifest;
 mod passed_over;
 mod read;
-mod resemblance;
+mod request;
+pub mod resemblance;
 
-pub use read::{Input, Read, Request, read};
+pub use read::{Input, Read, manager_of_values, read};
+pub use request::{Request, Searched};

@@ -92,3 +92,26 @@ pub fn is_chart_output(text: &str) -> bool {
     text.contains("Deployment")
         && split::yaml_documents(text).into_iter().any(|range| is_deployment_or_list(&text[range]))
 }
+
+pub fn is_terraform(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension == "tf" || extension == "tofu")
+}
+
+/// Whether a document is another tool's description of a release.
+pub fn describes_a_release(document: &Node) -> bool {
+    let objects = [
+        ("helm.toolkit.fluxcd.io", "HelmRelease"),
+        ("argoproj.io", "Application"),
+        ("argoproj.io", "ApplicationSet"),
+        ("helm.cattle.io", "HelmChart"),
+        ("apps.gitlab.com", "Runner"),
+    ];
+    objects.iter().any(|(group, kind)| is_object(document, group, kind))
+        || ["releases", "helmCharts"].iter().any(|field| !document.items_at(field).is_empty())
+}
+
+/// Whether a document is an object of this API group and kind.
+pub fn is_object(document: &Node, group: &str, kind: &str) -> bool {
+    document.str_at("kind") == Some(kind)
+        && document.str_at("apiVersion").and_then(|version| version.split('/').next()) == Some(group)
+}

@@ -1,7 +1,7 @@
 //! The marks that `render` puts on objects, and by which `wait` and `doctor` know them in a cluster.
 
 /// On the pod template: a digest of what needs a new pod.
-pub const CHECKSUM: &str = crate::catalog::release::CHECKSUM_ANNOTATION;
+pub const CHECKSUM: &str = "checksum/runnermux";
 /// On the ConfigMap: a digest of what the files say, without the chart.
 pub const FILES: &str = "runnermux/files";
 

@@ -5,9 +5,9 @@ use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::catalog::keys::Key;
-use crate::catalog::release::Release;
 
-use super::{Profile, Rollout, Runner, Sourced, Spec, Tenant};
+use super::release::{Release, Rendered};
+use super::{LeftOut, Profile, Rollout, Runner, Share, Sourced, Spec, Tenant};
 
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
@@ -39,6 +39,7 @@ pub struct Fleet {
     pub profiles: Vec<Profile>,
     /// Sorted by name.
     pub tenants: Vec<Tenant>,
+    pub left_out: Vec<LeftOut>,
     /// Sorted by slug, so that reordering them changes no byte of the output.
     pub runners: Vec<Runner>,
 }
@@ -52,6 +53,19 @@ pub struct HiddenSetting {
 impl Fleet {
     pub fn release(&self) -> Option<&Release> {
         self.release.as_ref()
+    }
+
+    pub fn rendered(&self) -> Option<&Rendered> {
+        self.release()?.rendered()
+    }
+
+    /// The name of the Secret that the chart mounts for its token.
+    pub fn chart_secret(&self) -> Option<&Node> {
+        self.release()?.token_secret.as_ref()
+    }
+
+    pub fn left_out_of<'a>(&'a self, tenant: &'a Tenant) -> impl Iterator<Item = &'a LeftOut> {
+        self.left_out.iter().filter(|claim| claim.tenant == tenant.name.value)
     }
 
     pub fn tenant_of(&self, runner: &Runner) -> Option<&Tenant> {
@@ -70,11 +84,11 @@ impl Fleet {
 
     /// The Secret that the chart mounts for its token, or else `<Deployment>-tokens`.
     pub fn default_token_secret(&self) -> Text {
-        if let Some(name) = self.release().and_then(|release| release.token_secret.as_ref()?.as_str()) {
+        if let Some(name) = self.chart_secret().and_then(Node::as_str) {
             return name.into();
         }
-        let written_name = self.release().and_then(|release| release.written_name.as_deref());
-        format!("{}-tokens", written_name.or(self.name.as_deref()).unwrap_or("<Deployment>")).into()
+        let name = self.release().and_then(Release::written_name).or(self.name.as_ref());
+        format!("{}-tokens", name.map_or("<Deployment>", |name| name)).into()
     }
 
     /// Whether the running manager takes up changes of the runners. A script that works on config.toml
@@ -129,9 +143,8 @@ impl Fleet {
 
     /// The same, or for a release whose values do not tell its name, what else it is known by.
     pub fn title(&self) -> String {
-        let title =
-            self.release().and_then(|release| release.title.as_deref()).filter(|_| self.name.is_none());
-        title.map_or(self.describe(), str::to_owned)
+        let title = self.release().and_then(Release::title).filter(|_| self.name.is_none());
+        title.map_or(self.describe(), Text::to_string)
     }
 
     pub fn concurrent(&self) -> Option<i64> {
@@ -148,6 +161,21 @@ impl Fleet {
         let limits =
             self.runners.iter().try_fold(0_i64, |sum, runner| Some(sum.saturating_add(runner.limit()?)));
         self.concurrent().into_iter().chain(limits).min()
+    }
+
+    /// Nothing but the others' limits reserves a worker: a runner without one can take them all.
+    pub fn share_of(&self, tenant: &Tenant) -> Share {
+        let (own, others): (Vec<&Runner>, Vec<&Runner>) =
+            self.runners.iter().partition(|runner| runner.tenant.as_ref() == Some(&tenant.name.value));
+        let sum_of_limits = |runners: &[&Runner]| {
+            runners.iter().try_fold(0_i64, |sum, runner| Some(sum.saturating_add(runner.limit()?)))
+        };
+        let ceiling = sum_of_limits(&own).into_iter().chain(self.concurrent()).min();
+        let guaranteed = self.concurrent().zip(ceiling).map(|(concurrent, ceiling)| {
+            let left = sum_of_limits(&others).map_or(0, |taken| concurrent.saturating_sub(taken));
+            left.min(ceiling).max(0)
+        });
+        Share { runners: own.len(), ceiling, guaranteed }
     }
 
     /// The variables and keys whose values the user says are no credentials.

@@ -4,9 +4,11 @@
 use std::collections::HashMap;
 
 use crate::base::node::{Node, Text};
+use crate::base::secrets::Redacted;
 use crate::base::units;
 use crate::catalog::keys;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY, TokenKind};
+use crate::model::release::Release;
 
 use super::{Fleet, Runner, Stored};
 
@@ -30,34 +32,22 @@ pub struct ChartToken {
 
 /// `registers` is the answer for a release that does not tell what kind of token it has.
 pub fn chart_token(release: &Release, registers: bool) -> ChartToken {
-    let value = |name: &str| release.values.as_ref()?.get(name).filter(|token| !token.is_empty());
-    if let Some((value, name, key)) = release.deployed.as_ref().and_then(|deployed| deployed.token.clone()) {
-        let stored = Stored::in_secret(name, key, release.span);
-        return ChartToken { stored: Some(stored), registers: Some(value != "runnerToken") };
+    if let Some((chart_key, name, key)) = release.found().and_then(|found| found.token.clone()) {
+        let registers = Some(TokenKind::by_key(chart_key) == TokenKind::Registration);
+        return ChartToken { stored: Some(Stored::in_secret(name, key, release.span)), registers };
     }
     let secret = release.token_secret.as_ref().filter(|name| name.as_str().is_some_and(units::is_dns_name));
-    let literal = value("runnerToken").or(value("runnerRegistrationToken"));
-    let told = match (release.own_token_key, literal) {
-        (Some(key), _) => Some(key == REGISTRATION_TOKEN_KEY),
-        (None, Some(token)) => {
-            Some(value("runnerToken").is_none() && !token.as_str().unwrap_or("").starts_with("glrt-"))
-        }
-        (None, None) => None,
-    };
-    let key = if told.unwrap_or(registers) { REGISTRATION_TOKEN_KEY } else { TOKEN_KEY };
-    let stored = match (secret, literal) {
+    let usual_key = if registers { REGISTRATION_TOKEN_KEY } else { TOKEN_KEY };
+    let key = release.own_token.map_or(usual_key, |token| token.key);
+    let stored = match (secret, release.value("runnerToken").or(release.value("runnerRegistrationToken"))) {
         (Some(name), _) => Some(Stored::in_secret(name.as_str().unwrap_or("").into(), key.into(), name.span)),
         (None, Some(token)) => Some(Stored {
-            literal: Some(crate::base::secrets::Redacted::new(&token.scalar_text().unwrap_or_default())),
+            literal: Some(Redacted::new(&token.scalar_text().unwrap_or_default())),
             ..Stored::in_secret("".into(), key.into(), token.key_place())
         }),
         (None, None) => None,
     };
-    ChartToken { stored, registers: told }
-}
-
-fn volumes(release: &Release) -> impl Iterator<Item = &Node> {
-    release.objects.iter().flat_map(|objects| objects.deployment.1.items_at("spec.template.spec.volumes"))
+    ChartToken { stored, registers: release.own_token.map(|token| token.kind == TokenKind::Registration) }
 }
 
 /// The settings that reach a runner from the pod's own Secrets, by their keys in `config`.
@@ -75,15 +65,9 @@ pub fn chart_secrets(runner: &Runner, release: &Release) -> Vec<(&'static str, S
             secrets.push((key.short_path(), stored(name, field)));
         }
     }
-    // In manifests, the cache's Secret is the first that is projected whole.
-    let sources = volumes(release).flat_map(|volume| volume.items_at("projected.sources"));
-    let whole =
-        sources.filter_map(|source| source.get("secret")).find(|secret| secret.get("items").is_none());
-    let named = release.values.as_ref().and_then(|values| values.at("runners.cache.secretName"));
+    let in_manifests = release.rendered().and_then(|rendered| rendered.cache_secret()?.get("name"));
     let cache_type = runner.config.str_at("cache.Type").unwrap_or("").trim_end_matches("v2");
-    if let Some(secret) =
-        named.or(whole.and_then(|secret| secret.get("name"))).filter(|name| !name.is_empty())
-    {
+    if let Some(secret) = release.value("runners.cache.secretName").or(in_manifests) {
         for (_, path, key) in CACHE_KEYS.iter().filter(|(of, ..)| *of == cache_type) {
             if keys::runner().at(path).is_some_and(|key| !runner.unset.contains(key.variable)) {
                 secrets.push((*path, stored(secret, key)));
@@ -95,11 +79,10 @@ pub fn chart_secrets(runner: &Runner, release: &Release) -> Vec<(&'static str, S
 
 /// The certificate that gitlab-runner finds for a runner in the chart's `certsSecretName`.
 pub fn chart_ca(runner: &Runner, release: &Release) -> Option<Stored> {
-    let mounted = volumes(release).find(|volume| volume.str_at("name") == Some("custom-certs"));
-    let named = release.values.as_ref().and_then(|values| values.get("certsSecretName"));
-    let secret = named
-        .or(mounted.and_then(|volume| volume.at("secret.secretName")))
-        .filter(|name| !name.is_empty())?;
+    let mut volumes = release.rendered().into_iter().flat_map(|rendered| rendered.volumes());
+    let mounted = volumes.find(|volume| volume.str_at("name") == Some("custom-certs"));
+    let secret =
+        release.value("certsSecretName").or(mounted.and_then(|volume| volume.at("secret.secretName")))?;
     // A file that the runner names in the chart's directory is another key of that Secret.
     let file =
         runner.config.str_at("tls-ca-file").and_then(|path| Some(path.split_once("gitlab-runner/certs/")?.1));
@@ -111,7 +94,7 @@ pub fn chart_ca(runner: &Runner, release: &Release) -> Option<Stored> {
 pub fn distinct_names(fleets: &[&Fleet]) -> Vec<Vec<Text>> {
     let choices = |fleet: &Fleet, runner: &Runner| -> Vec<Text> {
         let release = fleet.release();
-        let title = release.and_then(|release| release.title.clone().or(release.name.clone()));
+        let title = release.and_then(|release| release.title().or(release.name.as_ref()).cloned());
         let flag = release.and_then(|release| release.register.name.as_ref()?.scalar_text()).map(Text::from);
         let own = Some(runner.name.value.clone()).filter(|_| !runner.is_anonymous);
         let own = flag.filter(|name| fleet.is_stock && !units::is_opaque(name)).or(own);

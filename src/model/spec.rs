@@ -13,7 +13,7 @@ record! {
         "global" => global: Option<Node>,
         "allowedNamespaces" => allowed_namespaces: Option<Sourced<Vec<Text>>>,
         "faultyClaims" => faulty_claims: Option<Text>,
-        "manager" => manager: Manager,
+        "manager" => manager: ManagerSettings,
         "rollout" => rollout: Option<Sourced<Rollout>>,
         "registration" => registration: Registration,
         "storage" => storage: Storage,
@@ -35,7 +35,7 @@ record! {
 
 record! {
     /// [`Fleet::container`](super::Fleet::container) has these merged over the chart's.
-    pub struct Manager {
+    pub struct ManagerSettings {
         "image" => image: Option<Text>,
         "imagePullPolicy" => _image_pull_policy: Option<Text>,
         "resources" => resources: Option<Node>,

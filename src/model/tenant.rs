@@ -2,8 +2,8 @@
 
 use crate::base::node::{Node, Text};
 
+use super::Sourced;
 use super::record::record;
-use super::{Fleet, Runner, Sourced};
 
 /// The service account of jobs in a generated namespace.
 pub const JOB_ACCOUNT: &str = "runnermux-jobs";
@@ -16,12 +16,12 @@ pub struct Tenant {
     /// Also the name of its directory.
     pub name: Sourced<Text>,
     pub rules: TenantRules,
-    /// The claims that are not deployed because of a fault.
-    pub left_out: Vec<LeftOut>,
 }
 
+/// A claim that is not deployed because of a fault.
 #[derive(Clone)]
 pub struct LeftOut {
+    pub tenant: Text,
     /// The name that its runner would have had. A file that cannot be parsed does not tell.
     pub runner: Option<Text>,
     pub file: Text,
@@ -96,20 +96,5 @@ impl Tenant {
     /// `tenants` are sorted by name.
     pub fn named<'a>(name: &str, tenants: &'a [Self]) -> Option<&'a Self> {
         tenants.get(tenants.binary_search_by(|tenant| (*tenant.name.value).cmp(name)).ok()?)
-    }
-
-    /// Nothing but the others' limits reserves a worker: a runner without one can take them all.
-    pub fn share(&self, fleet: &Fleet) -> Share {
-        let (own, others): (Vec<&Runner>, Vec<&Runner>) =
-            fleet.runners.iter().partition(|runner| runner.tenant.as_ref() == Some(&self.name.value));
-        let sum_of_limits = |runners: &[&Runner]| {
-            runners.iter().try_fold(0_i64, |sum, runner| Some(sum.saturating_add(runner.limit()?)))
-        };
-        let ceiling = sum_of_limits(&own).into_iter().chain(fleet.concurrent()).min();
-        let guaranteed = fleet.concurrent().zip(ceiling).map(|(concurrent, ceiling)| {
-            let left = sum_of_limits(&others).map_or(0, |taken| concurrent.saturating_sub(taken));
-            left.min(ceiling).max(0)
-        });
-        Share { runners: own.len(), ceiling, guaranteed }
     }
 }

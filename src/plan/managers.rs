@@ -2,14 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::reach;
+use super::result::{Action, Change, ManagerChange, Member, Plan, Side, Verdict};
 use super::settings::{self, Setting, Settings};
-use super::{Action, Change, Manager, Member, Plan, Side, Verdict, reach};
 use crate::base::diagnostic::quoted_list;
 use crate::base::node::Node;
 use crate::catalog::chart_values;
-use crate::catalog::release::CHECKSUM_ANNOTATION;
 use crate::input::manifest;
 use crate::model::Fleet;
+use crate::model::annotations::CHECKSUM;
 use crate::render::{self, Preview};
 
 /// The chart's values that are not about the pod, or that the fleet already stands for, as it does
@@ -32,7 +33,7 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
         preview
     };
     let mut own: BTreeSet<String> = BTreeSet::new();
-    let title = |fleet: &Fleet| fleet.release().and_then(|release| release.title.clone());
+    let title = |fleet: &Fleet| fleet.release().and_then(|release| release.title().cloned());
     for fleet in new.fleets {
         let after = preview(fleet, 1);
         own.extend(after.objects().map(identity));
@@ -46,14 +47,14 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
         let Some(earlier) =
             unmatched.iter().position(|other| is_only || is_same(other)).map(|at| unmatched.remove(at))
         else {
-            plan.managers.push(Manager { name, verdict: Verdict::Added, reasons: Vec::new() });
+            plan.managers.push(ManagerChange { name, verdict: Verdict::Added, reasons: Vec::new() });
             continue;
         };
         let before = preview(earlier, 0);
         own.extend(before.objects().map(identity));
         if earlier.is_stock != fleet.is_stock {
             let reason = if fleet.is_stock { "it goes back to one runner" } else { "it now serves a fleet" };
-            plan.managers.push(Manager {
+            plan.managers.push(ManagerChange {
                 name,
                 verdict: Verdict::Replaced,
                 reasons: vec![reason.to_owned()],
@@ -66,7 +67,11 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
     }
     for fleet in unmatched {
         own.extend(preview(fleet, 0).objects().map(identity));
-        plan.managers.push(Manager { name: fleet.title(), verdict: Verdict::Removed, reasons: Vec::new() });
+        plan.managers.push(ManagerChange {
+            name: fleet.title(),
+            verdict: Verdict::Removed,
+            reasons: Vec::new(),
+        });
     }
     for (side, objects) in [old, new].into_iter().zip(&mut objects) {
         let all = side.objects.iter().flatten().map(|object| (identity(object), object.clone()));
@@ -128,11 +133,11 @@ fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
     all
 }
 
-fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart: bool) -> Manager {
+fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart: bool) -> ManagerChange {
     let [old, new] =
         previews.map(|preview| preview.deployment.at("spec.template").cloned().unwrap_or_default());
     if old != new {
-        return Manager {
+        return ManagerChange {
             name,
             verdict: Verdict::Replaced,
             reasons: reasons(fleets, previews, [&old, &new]),
@@ -140,7 +145,8 @@ fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart
     }
     let mut reasons = Vec::new();
     if !has_chart {
-        let [old, new] = fleets.map(|fleet| fleet.release().and_then(|release| release.values.clone()));
+        let [old, new] =
+            fleets.map(|fleet| fleet.release().and_then(|release| Some(release.values()?.table.clone())));
         let (old, new) = old.zip(new).unwrap_or_default();
         let names: BTreeSet<&str> = old.entries().chain(new.entries()).map(|(name, _)| &**name).collect();
         let changed: Vec<&str> = names
@@ -160,7 +166,11 @@ fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart
             reasons.push("`patches` change".to_owned());
         }
     }
-    Manager { name, verdict: if reasons.is_empty() { Verdict::Kept } else { Verdict::Unknown }, reasons }
+    ManagerChange {
+        name,
+        verdict: if reasons.is_empty() { Verdict::Kept } else { Verdict::Unknown },
+        reasons,
+    }
 }
 
 fn reasons(fleets: [&Fleet; 2], previews: [&Preview; 2], [old, new]: [&Node; 2]) -> Vec<String> {
@@ -180,7 +190,7 @@ fn reasons(fleets: [&Fleet; 2], previews: [&Preview; 2], [old, new]: [&Node; 2])
             .map_or(path, |(_, field)| field);
         let field = field.trim_start_matches("spec.").split(['.', '[']).next().unwrap_or("");
         reasons.push(match field {
-            _ if path.ends_with(CHECKSUM_ANNOTATION) => continue,
+            _ if path.ends_with(CHECKSUM) => continue,
             _ if path.ends_with("checksum/configmap") => "the chart's ConfigMap changes".to_owned(),
             "volumes" | "volumeMounts" => "what it mounts changes".to_owned(),
             "env" | "envFrom" => "its variables change".to_owned(),

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use indexmap::IndexMap;
 
+use super::reach;
+use super::result::{Action, Change, Member, Named, NeededKey, Plan};
 use super::settings::{self, Described, Setting, TOKEN};
-use super::{Action, Change, Member, Named, NeededKey, Plan, reach};
 use crate::base::node::{Node, Text};
 use crate::base::units;
 use crate::model::{Fleet, Store, Stored, TokenSource};
@@ -187,7 +188,7 @@ fn removal<'a>(
     let fleet = named.fleet;
     if let Some(namespace) = named.runner.local_namespace().filter(|namespace| !in_use.contains(*namespace)) {
         // Without the chart's output we cannot see its RBAC, and take it that it has the usual.
-        let rbac = fleet.release().filter(|release| release.objects.is_some()).map(|release| &release.rbac);
+        let rbac = fleet.rendered().map(|rendered| &rendered.rbac);
         if !fleet.is_stock && rbac.is_none_or(|rbac| rbac.is_created() && !rbac.covers(namespace)) {
             remarks.push(match fleet.spec.rbac.keep {
                 Some(false) => {

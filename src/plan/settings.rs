@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::Named;
+use super::result::Named;
 use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, MASK};
 use crate::base::units;

@@ -3,7 +3,7 @@
 use serde_json::{Value as Json, json};
 use similar::{ChangeTag, TextDiff};
 
-use super::{Action, Change, Manager, Member, Plan, Verdict};
+use super::result::{Action, Change, ManagerChange, Member, Plan, Verdict};
 use crate::base::node::{Node, Text};
 
 const MOST_NAMES: usize = 3;
@@ -112,7 +112,7 @@ fn table(plan: &Plan) -> String {
 fn managers(plan: &Plan) -> Vec<String> {
     let is_only = plan.managers.len() == 1;
     let mut sentences = Vec::new();
-    for Manager { name, verdict, reasons } in &plan.managers {
+    for ManagerChange { name, verdict, reasons } in &plan.managers {
         let who =
             if is_only || name.is_empty() { "The manager".to_owned() } else { format!("The manager {name}") };
         match verdict {
@@ -215,7 +215,7 @@ pub fn json(plan: &Plan) -> Json {
             .map(|member| json!({"name": &*member.name, "remarks": member.remarks, "widens": member.widens}))
             .collect()
     };
-    let manager = |manager: &Manager| {
+    let manager = |manager: &ManagerChange| {
         let verdict = match manager.verdict {
             Verdict::Kept => "kept",
             Verdict::Replaced => "replaced",

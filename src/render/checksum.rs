@@ -8,6 +8,7 @@ use sha2::{Digest, Sha256};
 use super::deployment;
 use crate::base::node::{Node, Text};
 use crate::model::Fleet;
+use crate::model::annotations::CHECKSUM;
 use crate::pod::settings;
 use crate::syntax::toml::{
     self,
@@ -22,8 +23,20 @@ pub const READ_ONLY_AT_THE_START: [&str; 4] = [
     "connection_max_age",
 ];
 
-pub fn of_everything(deployment: &Node, config_map: &Node, secret: Option<&Node>) -> String {
-    of(&[deployment.at("spec.template.spec"), config_map.get("data"), Some(&literal_variables(secret))])
+/// Gives the finished objects the checksum that replaces the pod, and the revision that `wait` looks for.
+pub fn seal(fleet: &Fleet, deployment: &mut Node, config_map: &mut Node, secret: Option<&Node>) {
+    let variables = literal_variables(secret);
+    let everything = of(&[deployment.at("spec.template.spec"), config_map.get("data"), Some(&variables)]);
+    let checksum = match fleet.is_live() {
+        true => of_what_needs_a_new_pod(
+            &[deployment.at("spec.template"), Some(&variables)],
+            &fleet.global,
+            config_map,
+        ),
+        false => everything.clone(),
+    };
+    stamp(config_map, &checksum, &everything);
+    *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM) = checksum.into();
 }
 
 /// The part of the generated Secret that only a new pod takes up. The rest is in no digest, since a weak
@@ -34,24 +47,17 @@ fn literal_variables(secret: Option<&Node>) -> Node {
     variables
 }
 
-/// For a live fleet: the pod template, and what the pod reads only when it starts.
-pub fn of_what_needs_a_new_pod(
-    fleet: &Fleet,
-    deployment: &Node,
-    config_map: &Node,
-    secret: Option<&Node>,
-) -> String {
+/// For a live fleet: what makes up the pod, and what it reads only when it starts.
+pub(super) fn of_what_needs_a_new_pod(pod: &[Option<&Node>], global: &Node, config_map: &Node) -> String {
     let mut scripts = config_map.get("data").cloned().unwrap_or_default();
     scripts.map_mut().retain(|key, _| &**key != "config.toml" && !settings::is_live_key(key));
-    let variables = literal_variables(secret);
-    let mut parts = vec![deployment.at("spec.template"), Some(&scripts), Some(&variables)];
-    parts.extend(READ_ONLY_AT_THE_START.map(|path| fleet.global.at(path)));
-    of(&parts)
+    of(&[pod, &[Some(&scripts)], &READ_ONLY_AT_THE_START.map(|path| global.at(path))].concat())
 }
 
-/// The name of one version of the settings, by which the pod and `wait` know it.
-pub fn revision(pod_template: &str, everything: &str) -> String {
-    of(&[Some(&pod_template.into()), Some(&everything.into())])[..16].to_owned()
+/// Names in the ConfigMap the pod template that it is for, and this version of the settings.
+pub(super) fn stamp(config_map: &mut Node, pod_template: &str, everything: &str) {
+    let revision = of(&[Some(&pod_template.into()), Some(&everything.into())]);
+    settings::stamp(config_map, pod_template, &revision[..16]);
 }
 
 pub(super) fn of(parts: &[Option<&Node>]) -> String {

@@ -6,51 +6,17 @@ use base64::Engine;
 use serde_json::json;
 
 use super::deployment::literal_variable_key;
+use super::object::{deployment, keep_in_cluster, object};
 use crate::base::diagnostic::{Id, Report};
-use crate::base::node::{Map, Node, table};
-use crate::catalog::flags;
-use crate::catalog::release::FIRST_WITHOUT_CONFIG_MAPS;
+use crate::base::node::{Map, Node};
+use crate::catalog::rbac::{NEEDS, Need, Use, allows};
 use crate::input::manifest;
 use crate::model::annotations::{MANAGER_LABEL, MANAGER_NAMESPACE_LABEL};
-use crate::model::{Fleet, Runner};
+use crate::model::{Demand, Fleet, Runner};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
 
 const LONGEST_LABEL_VALUE: usize = 63;
-
-/// Tells Helm, Argo CD and Flux to leave an object in the cluster when it leaves the output.
-pub(super) fn keep_in_cluster(object: &mut Node) {
-    let annotations = table! {
-        "helm.sh/resource-policy" => "keep",
-        "argocd.argoproj.io/sync-options" => "Prune=false,Delete=false",
-        // Without this, Argo CD shows the app as out of sync for as long as the object stays.
-        "argocd.argoproj.io/compare-options" => "IgnoreExtraneous",
-        "kustomize.toolkit.fluxcd.io/prune" => "disabled",
-    };
-    object.set("metadata.annotations", annotations);
-}
-
-fn deployment(fleet: &Fleet) -> Option<&Node> {
-    Some(&fleet.release()?.objects.as_ref()?.deployment.1)
-}
-
-/// An object with the Deployment's labels. Its annotations stay behind: Helm and Kustomize keep
-/// their own books in them.
-pub(super) fn object(
-    fleet: &Fleet,
-    api_version: &str,
-    kind: &str,
-    name: &str,
-    namespace: Option<&str>,
-) -> Node {
-    let mut object =
-        table! { "apiVersion" => api_version, "kind" => kind, "metadata" => table! { "name" => name } };
-    namespace.into_iter().for_each(|namespace| object.set("metadata.namespace", namespace));
-    if let Some(labels) = deployment(fleet).and_then(|deployment| deployment.at("metadata.labels")) {
-        object.set("metadata.labels", labels.clone());
-    }
-    object
-}
 
 /// The Secret that takes the literal values, if there are any.
 pub fn secret(fleet: &Fleet) -> Option<Node> {
@@ -92,7 +58,7 @@ pub fn in_job_namespaces(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
     {
         namespaces.entry(namespace).or_default().push(runner);
     }
-    let rbac = fleet.release().map(|release| &release.rbac).filter(|rbac| rbac.is_created());
+    let rbac = fleet.rendered().map(|rendered| &rendered.rbac).filter(|rbac| rbac.is_created());
     let mut objects: Vec<Node> = Vec::new();
     for tenant in &fleet.tenants {
         objects.extend(super::tenants::objects(tenant, fleet, report));
@@ -139,52 +105,27 @@ fn access(fleet: &Fleet, account: &str, home: &str, namespace: &str, runners: &[
     [role, binding]
 }
 
-/// What the Kubernetes executor calls for these runners, and no more. A job's own variable can
-/// switch any feature flag that `feature_flags` does not pin, so such a flag counts both ways.
+/// What the Kubernetes executor may call for these runners, and no more.
 fn rules(fleet: &Fleet, runners: &[&Runner]) -> Vec<Node> {
-    let any = |needs: &dyn Fn(&Runner) -> bool| runners.iter().any(|runner| needs(runner));
-    let attaches = any(&|runner| runner.pinned_flag(flags::LEGACY_EXECUTION) != Some(true));
-    let watches_events = any(&|runner| runner.pinned_flag(flags::PRINT_POD_EVENTS) != Some(false));
-    // These rights reach far, so a job's variable alone does not earn them.
-    let suspends = any(&|runner| runner.flag(flags::SUSPENDABLE_ENVIRONMENTS));
-    let has_scripts_in_config_maps =
-        fleet.runner_version.is_some_and(|version| version < FIRST_WITHOUT_CONFIG_MAPS);
-    let warns = any(&|runner| {
-        runner.config.at("kubernetes.print_pod_warning_events").and_then(Node::as_bool) != Some(false)
-    });
-    let rules: [(bool, &str, &str, &[&str]); 14] = [
-        (true, "", "pods", &["create", "delete", "get", "list", "watch"]),
-        (true, "", "pods/exec", &["create", "delete", "get", "patch"]),
-        (attaches, "", "pods/attach", &["create", "delete", "get", "patch"]),
-        (true, "", "pods/log", &["get", "list"]),
-        (true, "", "secrets", &["create", "delete", "get", "update"]),
-        (true, "", "serviceaccounts", &["get"]),
-        (true, "", "services", &["create", "get"]),
-        (warns, "", "events", &["list"]),
-        (watches_events, "", "events", &["watch"]),
-        (has_scripts_in_config_maps || suspends, "", "configmaps", &["create", "delete", "get", "update"]),
-        (suspends, "", "persistentvolumeclaims", &["create", "delete"]),
-        // In a Role, this covers only the Role's own namespace.
-        (suspends, "", "namespaces", &["get"]),
-        (
-            any(&|runner| runner.config.is_true("kubernetes.pod_disruption_budget")),
-            "policy",
-            "poddisruptionbudgets",
-            &["create", "get"],
-        ),
-        (
-            any(&|runner| runner.config.at("kubernetes.autoscaler").is_some()),
-            "apps",
-            "deployments",
-            &["create", "delete", "get", "list", "update"],
-        ),
-    ];
-    let needed = rules.into_iter().filter(|(is_needed, ..)| *is_needed);
-    needed
-        .map(|(_, group, resource, verbs)| {
-            json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}).into()
-        })
-        .collect()
+    let mut uses: Vec<Use> = Vec::new();
+    for need in runners.iter().flat_map(|runner| runner.needs(Demand::ByTheJob, fleet.runner_version)) {
+        if !uses.contains(&need.used_for) {
+            uses.push(need.used_for);
+        }
+    }
+    let mut role = Node::map();
+    for Need { group, resource, essential, further, .. } in
+        NEEDS.iter().filter(|need| uses.contains(&need.used_for))
+    {
+        let mut verbs = [*essential, *further].concat();
+        verbs.sort_unstable();
+        if !verbs.iter().all(|verb| allows(&role, verb, group, resource)) {
+            role.child("rules")
+                .list_mut()
+                .push(json!({"apiGroups": [group], "resources": [resource], "verbs": verbs}).into());
+        }
+    }
+    role.items_at("rules").to_vec()
 }
 
 fn storage(fleet: &Fleet, namespace: &str) -> Option<Node> {

@@ -6,7 +6,8 @@ use serde_json::json;
 
 use super::{secret_volumes, variables};
 use crate::base::node::{Node, table};
-use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, StopHook};
+use crate::model::annotations::CHECKSUM;
+use crate::model::release::{Rendered, StopHook};
 use crate::model::{Fleet, Runner};
 use crate::pod::mounts::{STATE, STATE_VOLUME, TEMPORARY_VOLUME};
 use crate::pod::scripts::{POD_TEMPLATE_VARIABLE, copy_of};
@@ -15,8 +16,8 @@ const HOME: &str = "/home/gitlab-runner";
 /// Of the generated Secret's keys that take a variable's literal credential.
 pub(super) const LITERAL_VARIABLE_PREFIX: &str = "variable.";
 
-pub fn patched(objects: &Objects, fleet: &Fleet) -> Node {
-    let mut deployment = objects.deployment.1.clone();
+pub fn patched(objects: &Rendered, fleet: &Fleet) -> Node {
+    let mut deployment = objects.deployment.clone();
     let mut credentials = fleet.runners.iter().flat_map(Runner::credentials);
     let has_literals = !fleet.is_stock && credentials.any(|stored| stored.literal.is_some());
     if (fleet.is_live() || has_literals)
@@ -61,8 +62,7 @@ fn container(fleet: &Fleet) -> Node {
     if let Some((name, _)) = variables::left_out(fleet) {
         variables.retain(|variable| variable.str_at("name") != Some(name));
     }
-    let own_template =
-        json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{CHECKSUM_ANNOTATION}']")}});
+    let own_template = json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{CHECKSUM}']")}});
     variables.push(json!({"name": POD_TEMPLATE_VARIABLE, "valueFrom": own_template}).into());
 
     let command = |words: &[&str]| Node::from(json!({"command": words}));

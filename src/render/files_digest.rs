@@ -5,16 +5,15 @@
 //! every literal secret, so that none can be guessed from it. `wait` asks the pod about those.
 
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
+use super::checksum;
 use crate::base::context::Context;
-use crate::base::node::{Node, Text};
-use crate::base::units;
+use crate::base::node::Node;
 use crate::input::manifest::Stream;
 use crate::model::{Fleet, Runner, Stored, TokenSource, annotations};
 
 /// The fields of `spec` that only concern `check` or `sync`.
-const NOT_FOR_THE_MANAGER: [&str; 3] = ["allowedNamespaces", "ignore", "managed"];
+const NOT_FOR_THE_MANAGER: [&str; 5] = ["allow", "allowedNamespaces", "faultyClaims", "ignore", "managed"];
 
 /// `fleet` is resolved from the files alone.
 pub fn of(fleet: &Fleet) -> String {
@@ -26,33 +25,13 @@ pub fn of(fleet: &Fleet) -> String {
         .list_mut()
         .retain(|patch| matches!(patch.str_at("target.kind"), Some("Deployment" | "ConfigMap")));
 
-    let mut digest = Sha256::new();
-    digest.update(json!([spec.canonical().to_json(), patches.canonical().to_json()]).to_string());
-    let mut text = String::new();
+    // As text, because here a `null` says something: it removes a value of the chart's.
+    let mut parts: Vec<Node> =
+        [spec, patches].map(|part| part.canonical().to_json().to_string().into()).into();
     for runner in &fleet.runners {
-        text.clear();
-        spell_out(&runner.standalone_config(), &mut text);
-        digest.update(&text);
-        digest.update(describe(runner).to_string());
+        parts.extend([runner.standalone_config(), describe(runner).to_string().into()]);
     }
-    units::hex(&digest.finalize()[..8])
-}
-
-/// Writes a value with its keys in order, and a zero byte after each part.
-fn spell_out(node: &Node, text: &mut String) {
-    let mut entries: Vec<(&Text, &Node)> = node.entries().collect();
-    entries.sort_unstable_by_key(|(key, _)| *key);
-    for (key, value) in entries {
-        text.extend([key, "\0"]);
-        spell_out(value, text);
-    }
-    node.items().iter().for_each(|item| spell_out(item, text));
-    match node.as_str() {
-        Some(string) => text.extend(["\"", string]),
-        None if node.is_map() || node.is_list() => {}
-        None => text.push_str(&node.to_json().to_string()),
-    }
-    text.push('\0');
+    checksum::of(&[Some(&parts.into())])[..16].to_owned()
 }
 
 /// All of a runner but its keys.
@@ -83,7 +62,7 @@ fn place(stored: &Stored) -> Value {
 
 /// Puts a digest on the ConfigMap of a fleet that has been rendered into the stream.
 pub fn annotate(fleet: &Fleet, digest: &str, stream: &mut Stream, context: &mut Context) {
-    let Some(id) = fleet.release().and_then(|release| Some(release.objects.as_ref()?.config_map.0)) else {
+    let Some(id) = fleet.rendered().map(|rendered| rendered.config_map_id) else {
         return;
     };
     if let Some(mut config_map) = context.attempt(|context| stream.get(id, context)).flatten() {

@@ -6,6 +6,7 @@ pub mod companions;
 mod config_map;
 mod deployment;
 pub mod files_digest;
+mod object;
 pub mod overlay;
 mod patches;
 mod preview;
@@ -20,9 +21,9 @@ use crate::base::context::Context;
 use crate::base::diagnostic::Result;
 use crate::base::node::Node;
 use crate::base::source::ObjectId;
-use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
 use crate::input::manifest::Stream;
 use crate::model::Fleet;
+use crate::model::release::{Release, Rendered};
 use crate::pod;
 pub use checksum::READ_ONLY_AT_THE_START;
 pub use config_map::WARNINGS_ANNOTATION;
@@ -33,23 +34,23 @@ pub use settings::registration as registration_settings;
 pub use template::complete as complete_section;
 
 /// A fleet for a release whose objects are in the stream.
-struct Manager<'a> {
+struct Rendering<'a> {
     index: u16,
     fleet: &'a Fleet,
-    objects: &'a Objects,
+    objects: &'a Rendered,
     secret: Option<ObjectId>,
 }
 
 pub fn render(fleets: &[Fleet], stream: &mut Stream, evaluate: &mut Evaluate<'_>, context: &mut Context) {
-    let mut managers: Vec<Manager<'_>> = Vec::new();
+    let mut managers: Vec<Rendering<'_>> = Vec::new();
     for (fleet, index) in fleets.iter().zip(0..) {
         let Some((release, objects)) =
-            fleet.release().and_then(|release| Some((release, release.objects.as_ref()?)))
+            fleet.release().and_then(|release| Some((release, release.rendered()?)))
         else {
             continue;
         };
         context.report.manager = Some(index);
-        managers.push(Manager {
+        managers.push(Rendering {
             index,
             fleet,
             objects,
@@ -79,12 +80,12 @@ pub fn is_own_script(key: &str, text: &Node) -> bool {
 fn write(
     fleet: &Fleet,
     release: &Release,
-    objects: &Objects,
+    objects: &Rendered,
     stream: &mut Stream,
     context: &mut Context,
 ) -> Option<ObjectId> {
-    stream.replace(objects.config_map.0, config_map::patched(&objects.config_map.1, fleet, release));
-    stream.replace(objects.deployment.0, deployment::patched(objects, fleet));
+    stream.replace(objects.config_map_id, config_map::patched(&objects.config_map, fleet, release));
+    stream.replace(objects.deployment_id, deployment::patched(objects, fleet));
     let secret = companions::secret(fleet).map(|secret| stream.add(secret));
     for object in companions::in_job_namespaces(fleet, &mut context.report) {
         stream.add(object);
@@ -93,8 +94,8 @@ fn write(
 }
 
 /// What depends on the finished objects: the checksum, the limits on size, and the warnings.
-fn seal(manager: &Manager<'_>, fleets: &[Fleet], stream: &mut Stream, context: &mut Context) -> Result<()> {
-    let (deployment_id, config_map_id) = (manager.objects.deployment.0, manager.objects.config_map.0);
+fn seal(manager: &Rendering<'_>, fleets: &[Fleet], stream: &mut Stream, context: &mut Context) -> Result<()> {
+    let (deployment_id, config_map_id) = (manager.objects.deployment_id, manager.objects.config_map_id);
     let mut get = |id: Option<ObjectId>| -> Result<Option<Node>> {
         Ok(id.map(|id| stream.get(id, context)).transpose()?.flatten())
     };
@@ -104,13 +105,7 @@ fn seal(manager: &Manager<'_>, fleets: &[Fleet], stream: &mut Stream, context: &
         return Err(config_map::removed_by_patch(manager.fleet));
     };
 
-    let all = checksum::of_everything(&deployment, &config_map, secret.as_ref());
-    let checksum = match manager.fleet.is_live() {
-        true => checksum::of_what_needs_a_new_pod(manager.fleet, &deployment, &config_map, secret.as_ref()),
-        false => all.clone(),
-    };
-    pod::settings::stamp(&mut config_map, &checksum, &checksum::revision(&checksum, &all));
-    *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM_ANNOTATION) = checksum.into();
+    checksum::seal(manager.fleet, &mut deployment, &mut config_map, secret.as_ref());
     stream.replace(deployment_id, deployment);
 
     std::iter::once(&config_map)

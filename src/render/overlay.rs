@@ -3,9 +3,9 @@
 
 use super::checksum;
 use crate::base::node::{Node, table};
-use crate::catalog::release::CHECKSUM_ANNOTATION;
 use crate::input::manifest;
 use crate::model::Fleet;
+use crate::model::annotations::CHECKSUM;
 use crate::pod::settings;
 use crate::syntax::toml;
 
@@ -46,7 +46,7 @@ pub fn deployment(of_chart: &Node, rendered: &Node, chart_map: &str, our_map: &s
         }
     }
     let annotations = deployment.slot("spec.template.metadata.annotations");
-    annotations.take(CHECKSUM_ANNOTATION);
+    annotations.take(CHECKSUM);
     // The pod reads the chart's config.toml, so a change of that has to replace it.
     if let Some(digest) =
         of_chart.at("spec.template.metadata.annotations").and_then(|all| all.get(CHART_CHECKSUM))
@@ -59,12 +59,9 @@ pub fn deployment(of_chart: &Node, rendered: &Node, chart_map: &str, our_map: &s
 /// Names the pod template in our ConfigMap, and returns that name. `changes` are ours to the Deployment.
 pub fn seal(fleet: &Fleet, changes: &Node, config_map: &mut Node) -> String {
     settings::remove_stamp(config_map);
-    let mut scripts = config_map.get("data").cloned().unwrap_or_default();
-    scripts.map_mut().retain(|key, _| !settings::is_live_key(key));
-    let mut parts = vec![Some(changes), Some(&scripts)];
-    parts.extend(checksum::READ_ONLY_AT_THE_START.map(|path| fleet.spec.global.as_ref()?.at(path)));
-    let pod_template = checksum::of(&parts);
-    let revision = checksum::revision(&pod_template, &checksum::of(&[config_map.get("data")]));
-    settings::stamp(config_map, &pod_template, &revision);
+    let global = fleet.spec.global.clone().unwrap_or_default();
+    let pod_template = checksum::of_what_needs_a_new_pod(&[Some(changes)], &global, config_map);
+    let everything = checksum::of(&[config_map.get("data")]);
+    checksum::stamp(config_map, &pod_template, &everything);
     pod_template
 }

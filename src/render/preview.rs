@@ -3,10 +3,9 @@
 use super::{checksum, companions, config_map, deployment};
 use crate::base::diagnostic::Report;
 use crate::base::node::{Node, table};
-use crate::base::source::ObjectId;
-use crate::catalog::release::{CHECKSUM_ANNOTATION, Objects, Release};
 use crate::input::manifest;
 use crate::model::Fleet;
+use crate::model::release::{Release, Rendered};
 use crate::syntax::toml;
 
 pub struct Preview {
@@ -32,8 +31,7 @@ impl Preview {
             rendered?.iter().find(is_it).cloned()
         };
         let real = || {
-            let Objects { deployment: (_, deployment), config_map: (_, config_map), .. } =
-                fleet.release()?.objects.as_ref()?;
+            let Rendered { deployment, config_map, .. } = fleet.rendered()?;
             Some(Self {
                 deployment: find("Deployment", manifest::name(deployment), deployment)?,
                 config_map: find("ConfigMap", manifest::name(config_map), config_map)?,
@@ -49,21 +47,12 @@ impl Preview {
         let mut empty = Node::map();
         empty.set("spec.template.spec.containers", vec![Node::map()]);
         let files = table! { "data" => table! { "config.toml" => toml::write(&fleet.global) } };
-        let objects = Objects {
-            deployment: (ObjectId(0), empty),
-            config_map: (ObjectId(1), files),
-            container: 0,
-            token_source: None,
-        };
+        let objects = Rendered { deployment: empty, config_map: files, ..Rendered::default() };
         let mut deployment = deployment::patched(&objects, fleet);
-        let config_map =
-            config_map::patched(&objects.config_map.1, fleet, fleet.release().unwrap_or(&Release::default()));
+        let mut config_map =
+            config_map::patched(&objects.config_map, fleet, fleet.release().unwrap_or(&Release::default()));
         let secret = companions::secret(fleet);
-        let digest = match fleet.is_live() {
-            true => checksum::of_what_needs_a_new_pod(fleet, &deployment, &config_map, secret.as_ref()),
-            false => checksum::of_everything(&deployment, &config_map, secret.as_ref()),
-        };
-        *deployment.slot("spec.template.metadata.annotations").child(CHECKSUM_ANNOTATION) = digest.into();
+        checksum::seal(fleet, &mut deployment, &mut config_map, secret.as_ref());
         let companions = companions::in_job_namespaces(fleet, &mut Report::default());
         Self { deployment, config_map, secret, companions, is_guess: true }
     }

@@ -6,7 +6,7 @@ use super::{template, variables};
 use crate::base::node::Node;
 use crate::base::units::{self, Version};
 use crate::catalog::keys;
-use crate::catalog::release::{Release, StopHook};
+use crate::model::release::{Release, StopHook};
 use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, TokenSource};
 use crate::pod::mounts;
 use crate::pod::settings::{Registration, RunnerSettings, Settings, TokenPlace};

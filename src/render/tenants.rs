@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::companions::{keep_in_cluster, object};
+use super::object::{keep_in_cluster, object};
 use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Map, Node, table};
 use crate::model::{Fleet, JOB_ACCOUNT, POD_SECURITY_LABEL, TENANT_OBJECT, Tenant};

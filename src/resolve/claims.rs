@@ -10,7 +10,7 @@ use crate::catalog::runner_set::TokenField;
 use crate::model::{Enforced, Jobs, Runner, TokenSource, job_pod};
 
 use super::enforced::Overridden;
-use super::stack::Written;
+use super::written::Written;
 
 /// Refuses a claim whose token or scope `enforced` has changed. `before` and `after` are the
 /// runner's fields without and with `enforced`. Returns whether the claim is allowed.

@@ -9,7 +9,6 @@ use crate::catalog::keys;
 use crate::catalog::runner_set::{REFERENCE_FIELDS, TokenField};
 use crate::model::{Destination, can_be_secret};
 
-use super::layer::Layer;
 use super::merge::Replaced;
 
 /// Turns a layer's `config.token` into its `token` field.
@@ -123,10 +122,10 @@ impl<'a> PlainSettings<'a> {
     }
 }
 
-/// Takes out of the weaker layers' `fields` each credential that `layer` gives in another way. For
+/// Takes out of the weaker layers' `fields` each credential that a layer's `own` fields or `config` give in another way. For
 /// example, `gitlab.group` takes the place of a weaker `token`.
-pub fn remove_other_sources(fields: &mut Node, layer: &Layer, replaced: &mut Replaced<'_>) {
-    if let Some((given, new)) = TokenField::given_in(&layer.fields) {
+pub fn remove_other_sources(fields: &mut Node, own: &Node, config: &Node, replaced: &mut Replaced<'_>) {
+    if let Some((given, new)) = TokenField::given_in(own) {
         for other in TokenField::ALL.into_iter().filter(|other| *other != given) {
             if let Some(old) = fields.remove(other.path()) {
                 replaced(&old, new);
@@ -134,13 +133,13 @@ pub fn remove_other_sources(fields: &mut Node, layer: &Layer, replaced: &mut Rep
         }
     }
     for field in REFERENCE_FIELDS {
-        if let Some((old, new)) = fields.at_mut(field).zip(layer.fields.get(field)) {
+        if let Some((old, new)) = fields.at_mut(field).zip(own.get(field)) {
             remove_other_stores(old, new, replaced);
         }
     }
     if let Some(secrets) = fields.at_mut("secrets") {
-        let plain_settings = PlainSettings::of(&layer.config);
-        let stronger = layer.fields.get("secrets");
+        let plain_settings = PlainSettings::of(config);
+        let stronger = own.get("secrets");
         secrets.map_mut().retain(|name, old| {
             if let Some(new) = stronger.and_then(|secrets| secrets.get(name)) {
                 remove_other_stores(old, new, replaced);
@@ -153,7 +152,7 @@ pub fn remove_other_sources(fields: &mut Node, layer: &Layer, replaced: &mut Rep
             false
         });
     }
-    if let Some(new) = layer.config.entry("tls-ca-file")
+    if let Some(new) = config.entry("tls-ca-file")
         && let Some(old) = fields.take("ca")
     {
         replaced(&old, new);

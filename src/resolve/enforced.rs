@@ -86,9 +86,9 @@ fn was_written(value: &Node) -> bool {
 /// Whether a value is one that the chart writes when its user says nothing.
 fn is_charts_default(value: &Node, fleet: &Fleet) -> bool {
     const IMAGES: [&str; 4] = ["alpine", "ubuntu:16.04", "ubuntu:20.04", "ubuntu:22.04"];
-    let Some(release) = fleet.release().filter(|release| release.objects.is_some()) else { return false };
+    let Some(release) = fleet.release().filter(|release| release.rendered().is_some()) else { return false };
     let is_of_the_chart =
-        Some(value.span.source) == release.template || value.span.source == release.span.source;
+        Some(value.span.source) == release.template() || value.span.source == release.span.source;
     is_of_the_chart
         && value
             .as_str()

@@ -4,13 +4,14 @@ use std::collections::HashSet;
 
 use crate::base::context::Context;
 use crate::base::node::{Node, Text, table};
-use crate::input::config::placeholders::{self, holds_any};
-use crate::input::config::template::Filler;
+use crate::input::config::placeholders;
+use crate::input::config::template::{Filler, holds_any};
 use crate::model::{Part, Sourced};
 
 use super::members::Member;
 use super::merge::{self, Rule};
-use super::stack::{LayerOrigin, Stack, Written};
+use super::stack::Stack;
+use super::written::{LayerOrigin, Written};
 use super::{matrix, tenants};
 
 /// All weakest first.

@@ -9,7 +9,7 @@ use crate::model::HiddenSetting;
 
 use crate::catalog::flags::parse_bool;
 use crate::catalog::keys::{self, Key, Kind, Scalar};
-use crate::catalog::release::Release;
+use crate::model::release::Release;
 
 /// Marks a value that came from a flag; one from a variable has the variable's name instead.
 const FROM_FLAG: &str = "a flag in the chart's script";

@@ -6,7 +6,7 @@ use crate::model::Fleet;
 
 use super::inherited::Inherited;
 use super::merge::{self, Rule};
-use super::stack::{LayerOrigin, Written};
+use super::written::{LayerOrigin, PodChange, Written};
 use super::{credentials, pod};
 
 /// `register` writes these itself.
@@ -21,20 +21,6 @@ pub struct Layer {
     /// True for the section of a stock release, which works as it does without runnermux.
     pub pod_variables_win: bool,
     pub is_enforced: bool,
-}
-
-#[derive(Clone)]
-pub enum PodChange {
-    Merge(Node),
-    /// Holds the `null`, for its place.
-    Remove(Node),
-}
-
-impl PodChange {
-    pub fn as_written(&self) -> &Node {
-        let (Self::Merge(written) | Self::Remove(written)) = self;
-        written
-    }
 }
 
 impl Layer {
@@ -68,7 +54,7 @@ impl Layer {
             inherited.apply_pod_variables(&mut config, report);
         }
 
-        let has_chart_token = fleet.release().is_some_and(|release| release.token_secret.is_some());
+        let has_chart_token = fleet.chart_secret().is_some();
         credentials::move_token_to_field(
             &mut config,
             &mut fields,

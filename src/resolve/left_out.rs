@@ -16,9 +16,6 @@ use crate::model::{Fleet, LeftOut, Tenant};
 
 use super::admission::runner_name;
 
-/// The claims that have been left out, by tenant.
-pub type Faults = HashMap<Text, Vec<LeftOut>>;
-
 /// The tenants that a set lists, with the environment applied.
 pub fn tenants_of<'a>(set: &'a Set, environment: Option<&str>) -> impl Iterator<Item = &'a Text> + use<'a> {
     let overlay = environment.and_then(|name| set.spec.get("environments")?.get(name));
@@ -27,6 +24,11 @@ pub fn tenants_of<'a>(set: &'a Set, environment: Option<&str>) -> impl Iterator<
         .entries_at("tenants")
         .chain(overlay.into_iter().flat_map(|overlay| overlay.entries_at("tenants")));
     listed.filter(|(_, rules)| !rules.is_null()).map(|(name, _)| name)
+}
+
+pub fn of_its_tenants(claims: &[LeftOut], input: &Input, environment: Option<&str>) -> Vec<LeftOut> {
+    let tenants: HashSet<&Text> = input.sets.iter().flat_map(|set| tenants_of(set, environment)).collect();
+    claims.iter().filter(|claim| tenants.contains(&claim.tenant)).cloned().collect()
 }
 
 /// Whether any set, with the environment applied, says `faultyClaims: leaveOut`.
@@ -53,18 +55,17 @@ fn runner_of(claim: &Set) -> Option<Text> {
     Some(runner_name(claim.directory.as_ref()?, claim.spec.items_at("runners").first()?.str_at("name")?))
 }
 
-fn note(claim: &Set, faults: &mut Faults, sources: &Sources) {
-    let left_out = LeftOut { runner: runner_of(claim), file: file_of(claim.span, sources) };
-    faults.entry(claim.directory.clone().unwrap_or_default()).or_default().push(left_out);
+fn note(claim: &Set, sources: &Sources) -> LeftOut {
+    let tenant = claim.directory.clone().unwrap_or_default();
+    LeftOut { tenant, runner: runner_of(claim), file: file_of(claim.span, sources) }
 }
 
 /// Of two claims with one name, neither may win: the token, and so the jobs, would go to the wrong settings.
-fn leave_out_namesakes(sets: &mut Vec<Set>, faults: &mut Faults, context: &mut Context) {
-    let mut faulty: HashSet<(Text, String)> = HashSet::new();
-    for (tenant, claims) in faults.iter() {
-        let names = claims.iter().filter_map(|claim| claim.runner.as_deref());
-        faulty.extend(names.map(|name| (tenant.clone(), units::slug(name))));
-    }
+fn leave_out_namesakes(sets: &mut Vec<Set>, faults: &mut Vec<LeftOut>, context: &mut Context) {
+    let faulty: HashSet<(Text, String)> = faults
+        .iter()
+        .filter_map(|claim| Some((claim.tenant.clone(), units::slug(claim.runner.as_ref()?))))
+        .collect();
     let is_namesake = |set: &mut Set| {
         let key = set.directory.clone().zip(runner_of(set).map(|name| units::slug(&name)));
         key.is_some_and(|key| faulty.contains(&key))
@@ -73,7 +74,7 @@ fn leave_out_namesakes(sets: &mut Vec<Set>, faults: &mut Faults, context: &mut C
         let place = claim.spec.items_at("runners").first().map_or(claim.span, Node::place);
         let message = "a claim is left out: a faulty one has the same name";
         context.report.add(Id::ClaimLeftOut, place, message, "rename one of the two");
-        note(&claim, faults, &context.sources);
+        faults.push(note(&claim, &context.sources));
     }
 }
 
@@ -84,8 +85,8 @@ pub fn after_reading(
     environment: Option<&str>,
     loader: &Loader<'_>,
     context: &mut Context,
-) -> Faults {
-    let mut faults = Faults::new();
+) -> Vec<LeftOut> {
+    let mut faults = Vec::new();
     // Past a limit on all files together, the errors fall on files that are not to blame.
     if context.report.errors() == 0 || loader.is_spent() || context.budget.is_exceeded() {
         return faults;
@@ -97,15 +98,18 @@ pub fn after_reading(
 
     let mut noted: HashSet<SourceId> = HashSet::new();
     for claim in sets.extract_if(.., |set| set.has_errors && tenant_at(set.span).is_some()) {
-        note(&claim, &mut faults, &context.sources);
+        faults.push(note(&claim, &context.sources));
         noted.insert(claim.span.source);
     }
     let is_in_a_claim =
         |problem: &Diagnostic| problem.severity() == Severity::Error && tenant_at(problem.span()).is_some();
     for error in context.report.retract(is_in_a_claim) {
         if let Some(tenant) = tenant_at(error.span()).filter(|_| noted.insert(error.span().source)) {
-            let left_out = LeftOut { runner: None, file: file_of(error.span(), &context.sources) };
-            faults.entry(tenant.clone()).or_default().push(left_out);
+            faults.push(LeftOut {
+                tenant: tenant.clone(),
+                runner: None,
+                file: file_of(error.span(), &context.sources),
+            });
         }
         context.report.push(as_warning(error));
     }
@@ -113,41 +117,33 @@ pub fn after_reading(
     faults
 }
 
-/// Leaves out the claims that have errors in `fleet`. If there were any, it takes back all else that was
-/// said about this manager, and returns true: the fleet must be resolved again.
-pub fn after_checking(input: &mut Input, fleet: &Fleet, faults: &mut Faults, context: &mut Context) -> bool {
-    if fleet.tenants.is_empty() || context.report.errors() == 0 {
+/// Leaves out the claims that `report` has errors for. Returns whether there were any, in which case
+/// the fleet and the report are void.
+pub fn after_checking(input: &mut Input, fleet: &Fleet, report: &Report, context: &mut Context) -> bool {
+    if fleet.tenants.is_empty() || report.errors() == 0 {
         return false;
     }
-    let manager = context.report.manager;
-    let claims = Claims::of(input, &fleet.tenants, &context.report);
-    let is_fault = |problem: &Diagnostic| {
-        problem.manager == manager
-            && problem.severity() == Severity::Error
-            && !claims.to_blame(problem).is_empty()
-    };
-    let mut errors = context.report.retract(is_fault);
-    if errors.is_empty() {
-        return false;
-    }
+    let claims = Claims::of(input, &fleet.tenants, report);
+    let is_fault =
+        |problem: &&Diagnostic| problem.severity() == Severity::Error && !claims.to_blame(problem).is_empty();
+    let mut errors: Vec<&Diagnostic> = report.iter().filter(is_fault).collect();
     // A claim may be past `maxJobs` only because of a faulty one, so such refusals wait for the next round.
     if errors.iter().any(|error| error.id != Id::TenantForbidden) {
         errors.retain(|error| error.id != Id::TenantForbidden);
     }
-    context.report.retract(|problem| problem.manager == manager && problem.id != Id::ClaimLeftOut);
     let faulty: HashSet<usize> = errors.iter().flat_map(|error| claims.to_blame(error)).collect();
     for error in errors {
-        context.report.push(as_warning(error));
+        context.report.push(as_warning(error.clone()));
     }
     for (index, set) in std::mem::take(&mut input.sets).into_iter().enumerate() {
         if faulty.contains(&index) {
-            note(&set, faults, &context.sources);
+            input.left_out.push(note(&set, &context.sources));
         } else {
             input.sets.push(set);
         }
     }
-    leave_out_namesakes(&mut input.sets, faults, context);
-    true
+    leave_out_namesakes(&mut input.sets, &mut input.left_out, context);
+    !faulty.is_empty()
 }
 
 /// The tenants' claims, each by its index among the sets.

@@ -9,7 +9,7 @@ use crate::base::source::Span;
 use crate::base::{limits, units};
 use crate::model::Sourced;
 
-use super::stack::{LayerOrigin, Written};
+use super::written::{LayerOrigin, Written};
 
 /// Leaves room for what the slug is part of: file names and Secret keys.
 const LONGEST_SLUG: usize = 128;

@@ -29,7 +29,7 @@ impl Merged {
 
     /// Puts a layer on top.
     pub fn apply(&mut self, layer: &Layer, replaced: &mut Replaced<'_>, report: &mut Report) {
-        credentials::remove_other_sources(&mut self.fields, layer, replaced);
+        credentials::remove_other_sources(&mut self.fields, &layer.fields, &layer.config, replaced);
         merge::merge_watched(&mut self.fields, &layer.fields, Rule::Fields, replaced);
         // Against `enforced`, a pod that says otherwise is an error, which a check will find.
         if let Some(pod) = &mut self.pod

@@ -41,19 +41,20 @@ mod templates;
 mod tenants;
 #[cfg(test)]
 mod tests;
+mod written;
 
 use std::collections::HashSet;
 
 use crate::base::context::Context;
-use crate::base::diagnostic::Id;
+use crate::base::diagnostic::{Id, Report};
 use crate::base::limits;
 use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::catalog::keys;
-use crate::catalog::release::{CHARTS_GRACE_PERIOD, Release};
 use crate::input::Input;
 use crate::input::config::Kind;
+use crate::model::release::{CHARTS_GRACE_PERIOD, Release};
 use crate::model::{Fleet, Runner, Sourced, Spec, TokenSource};
 use merge::Rule;
 use runner::Resolver;
@@ -72,8 +73,12 @@ pub struct Options {
     pub chart_version: Option<Version>,
 }
 
-/// The fleet of one manager. What is wrong is in the report, and the fleet holds what could be made out.
-pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> Fleet {
+/// The fleet of one manager, and what is wrong with it. The fleet holds what could be made out.
+pub fn fleet(input: &Input, options: &Options, context: &mut Context) -> (Fleet, Report) {
+    context.apart(|context| build(input, options, context))
+}
+
+fn build(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     let stack = stack::assemble(input, options.environment.as_deref(), context);
     let mut fleet = without_runners(input, &stack, options);
     let mut resolver = Resolver::new(&fleet, &stack);
@@ -136,9 +141,10 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
         hidden_settings: release.map(inherited::hidden_settings).unwrap_or_default(),
         literal_variables: Vec::new(),
         is_stock: stack.is_stock,
-        is_standalone: is_only_toml && release.is_none_or(|release| release.config_override.is_some()),
+        is_standalone: is_only_toml && release.is_none_or(|release| release.has_config_override()),
         profiles: Vec::new(),
         tenants: stack.tenants.clone(),
+        left_out: input.left_out.clone(),
         runners: Vec::new(),
     }
 }
@@ -194,7 +200,7 @@ fn grace_period(fleet: &Fleet) -> Option<Sourced<i64>> {
     let longest =
         timeouts.max_by_key(|timeout| timeout.value).filter(|timeout| timeout.value > CHARTS_GRACE_PERIOD);
     // An old chart sets none, and Kubernetes would then wait for 30 s.
-    let is_rendered = fleet.release().is_some_and(|release| release.objects.is_some());
+    let is_rendered = fleet.rendered().is_some();
     match longest {
         Some(timeout) => Some(Sourced::new(timeout.value.min(i32::MAX.into()), timeout.span)),
         None if is_rendered && of_chart.is_none() => Some(Sourced::new(CHARTS_GRACE_PERIOD, Span::NONE)),

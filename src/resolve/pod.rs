@@ -3,8 +3,8 @@
 //! `pod_spec` patches apply after a job's own choices. So whatever a job may override has to become
 //! a plain key, and only the rest a patch.
 
-use super::layer::PodChange;
 use super::merge::Replaced;
+use super::written::PodChange;
 use crate::base::diagnostic::{Diagnostic, Id, Report, Result};
 use crate::base::node::{Node, table};
 use crate::catalog::kubernetes::Type;

@@ -9,7 +9,7 @@ use crate::base::diagnostic::{Id, Report, suggest};
 use crate::base::limits;
 use crate::base::node::{Node, Text};
 use crate::input::config::template::placeholders;
-use crate::input::config::{self, Set, placeholders::holds_any};
+use crate::input::config::{self, Set, template::holds_any};
 use crate::model::{Profile, Sourced};
 
 /// Each profile's layers: the set's, and then the environment's change to it.

@@ -6,8 +6,8 @@ use crate::base::diagnostic::{Id, Report};
 use crate::base::node::{Node, Text};
 use crate::base::secrets::Redacted;
 use crate::base::source::Span;
-use crate::catalog::release::REGISTRATION_TOKEN_KEY;
 use crate::catalog::runner_set::TokenField;
+use crate::catalog::token::REGISTRATION_TOKEN_KEY;
 use crate::model::{
     Destination, Fleet, GitLabSettings, Runner, SecretSetting, Sourced, Store, Stored, TokenSource,
 };

@@ -5,7 +5,7 @@ use crate::base::source::Span;
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::{Fleet, GitLabSettings, RegisterSetting, SettingOrigin};
 
-use super::stack::Written;
+use super::written::Written;
 
 /// The runner's `gitlab` field beats the flags in the chart's script, and those beat the pod's variables.
 /// `layers` are the runner's, as they were written.

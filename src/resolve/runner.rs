@@ -20,8 +20,9 @@ use super::merged::Merged;
 use super::pod_patches::{self, Lists, PatchReader};
 use super::references::References;
 use super::section::{Finished, Section};
-use super::stack::{LayerOrigin, Stack, Written};
+use super::stack::Stack;
 use super::templates::Templates;
+use super::written::{LayerOrigin, Written};
 use super::{claims, jobs, pod, register, tenants};
 
 pub struct Resolver<'a> {
@@ -62,9 +63,7 @@ impl<'a> Resolver<'a> {
             let mut alone = member.clone();
             alone.layers.pop();
             // That runner is only for comparison, so its problems are dropped.
-            let report = std::mem::take(&mut context.report);
-            let without = self.merge(&alone, context);
-            context.report = report;
+            let (without, _) = context.apart(|context| self.merge(&alone, context));
             claims::check_unmarked_entry(
                 entry,
                 member.name.span,

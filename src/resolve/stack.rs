@@ -12,6 +12,7 @@ use super::members::{self, Member};
 use super::merge::{self, Rule};
 use super::peers::join_peers;
 use super::profiles::{self, Profiles};
+use super::written::{LayerOrigin, Written};
 use super::{admission, matrix, tenants};
 
 pub struct Stack {
@@ -34,24 +35,6 @@ impl Stack {
     pub fn tenant_of(&self, member: &Member) -> Option<&Tenant> {
         Tenant::named(member.claim()?.str_at("tenant")?, &self.tenants)
     }
-}
-
-/// One layer of runner fields.
-#[derive(Clone)]
-pub struct Written {
-    pub fields: Node,
-    pub origin: LayerOrigin,
-}
-
-/// Weakest first.
-#[derive(Clone, Copy, PartialEq, PartialOrd)]
-pub enum LayerOrigin {
-    Chart,
-    Claim,
-    Set,
-    Environment,
-    /// `enforced`, of a set or of the environment.
-    Enforced,
 }
 
 pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context) -> Stack {

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::Path;
 
 use super::left_out::tenants_of;
-use super::{Options, merge};
+use super::merge;
 use crate::base::context::Context;
 use crate::base::diagnostic::{Id, Report, quoted_list, suggest};
 use crate::base::limits;
@@ -13,38 +13,52 @@ use crate::base::source::Span;
 use crate::input::Input;
 use crate::input::config::{Kind, Set};
 
+/// The names and the namespace that a manager answers to. Where one is not known, any will do.
+#[derive(Default)]
+struct Identity {
+    names: Vec<Text>,
+    namespace: Option<Text>,
+}
+
+impl Identity {
+    fn of(manager: &Input) -> Self {
+        let Some(release) = &manager.release else { return Self::default() };
+        let names = release.name.iter().chain(release.written_name()).cloned().collect();
+        Self { names, namespace: release.namespace.clone() }
+    }
+
+    fn matches(&self, target: &Node) -> bool {
+        let has_name =
+            |wanted: &str| self.names.is_empty() || self.names.iter().any(|name| &**name == wanted);
+        let has_namespace = |wanted: &str| self.namespace.as_deref().is_none_or(|own| own == wanted);
+        target.str_at("name").is_none_or(has_name) && target.str_at("namespace").is_none_or(has_namespace)
+    }
+
+    fn describe(&self) -> String {
+        self.namespace.iter().chain(self.names.first()).map(|part| &**part).collect::<Vec<&str>>().join("/")
+    }
+}
+
 /// Hands the sets out to `managers` and `found`, which hold the releases.
 pub fn assign(
     managers: Vec<Input>,
     mut found: Vec<Input>,
     mut sets: Vec<Set>,
-    options: &Options,
+    environment: Option<&str>,
     context: &mut Context,
 ) -> Vec<Input> {
-    let environment = options.environment.as_deref();
     // A file that could not be read may be the one that has the environment.
     if context.report.errors() == 0 {
         let of_releases = managers.iter().chain(&found).flat_map(|manager| &manager.sets);
         check_environment(sets.iter().chain(of_releases).collect(), environment, &mut context.report);
     }
-    // A release that was only found takes the RunnerSets that are clearly its own, and whatever is beside those.
-    let is_set = |set: &&Set| set.kind == Kind::RunnerSet;
-    let owners: Vec<Option<usize>> =
-        sets.iter().filter(is_set).map(|set| owner(set, &found, environment, context)).collect();
-    let only_owner =
-        owners.first().copied().flatten().filter(|first| owners.iter().all(|other| *other == Some(*first)));
     if managers.is_empty() {
-        for set in std::mem::take(&mut sets) {
-            match if is_set(&&set) { owner(&set, &found, environment, context) } else { only_owner } {
-                Some(index) => found[index].sets.push(set),
-                None => sets.push(set),
-            }
-        }
+        sets = give_to_their_owners(sets, &mut found, environment, context);
     }
-    let mut all = match managers.is_empty() && sets.is_empty() {
-        true => Vec::new(),
-        false => hand_out(managers, sets, environment, &mut context.report),
-    };
+    let mut all = Vec::new();
+    if !managers.is_empty() || !sets.is_empty() {
+        all = hand_out(managers, sets, environment, &mut context.report);
+    }
     all.extend(found);
     if all.len() > limits::RELEASES {
         too_many(&mut context.report);
@@ -53,16 +67,40 @@ pub fn assign(
     all
 }
 
+/// A release that was only found takes the RunnerSets that are clearly its own. If one takes them
+/// all, it also gets the claims and the like beside them. Returns the sets that are left.
+fn give_to_their_owners(
+    sets: Vec<Set>,
+    found: &mut [Input],
+    environment: Option<&str>,
+    context: &Context,
+) -> Vec<Set> {
+    let runner_sets = sets.iter().filter(|set| set.kind == Kind::RunnerSet);
+    let owners: BTreeSet<Option<usize>> =
+        runner_sets.map(|set| owner(set, found, environment, context)).collect();
+    let only_owner = if owners.len() == 1 { owners.first().copied().flatten() } else { None };
+    let mut left = Vec::new();
+    for set in sets {
+        let taker =
+            if set.kind == Kind::RunnerSet { owner(&set, found, environment, context) } else { only_owner };
+        match taker {
+            Some(index) => found[index].sets.push(set),
+            None => left.push(set),
+        }
+    }
+    left
+}
+
 /// The one release that a set's target names or, if it has none, that is in the set's directory.
 fn owner(set: &Set, found: &[Input], environment: Option<&str>, context: &Context) -> Option<usize> {
     let directory = |span: Span| Some(Path::new(&*context.sources.locate(span)?.file).parent()?.to_owned());
     let target = target(set, environment);
     let is_owner = |input: &Input| {
-        let Some(release) = input.release.as_ref().filter(|release| release.config_override.is_none()) else {
+        let Some(release) = input.release.as_ref().filter(|release| !release.has_config_override()) else {
             return false;
         };
         match &target {
-            Some(target) => release.name.is_some() && matches(&identity(input), target),
+            Some(target) => release.name.is_some() && Identity::of(input).matches(target),
             None => directory(release.span) == directory(set.span),
         }
     };
@@ -71,73 +109,93 @@ fn owner(set: &Set, found: &[Input], environment: Option<&str>, context: &Contex
 }
 
 fn too_many(report: &mut Report) {
-    report.add(
-        Id::TooLarge,
-        Span::NONE,
-        format!("there are more than {} releases", limits::RELEASES),
-        "pass fewer at a time",
-    );
+    let message = format!("there are more than {} releases", limits::RELEASES);
+    report.add(Id::TooLarge, Span::NONE, message, "pass fewer at a time");
 }
 
-/// With no release, each distinct target is a manager. A set without runners that fits several is shared
-/// by those that other sets name.
+/// Gives each set to its manager. If no release was given, each distinct target stands for one.
 fn hand_out(
     mut managers: Vec<Input>,
     sets: Vec<Set>,
     environment: Option<&str>,
     report: &mut Report,
 ) -> Vec<Input> {
-    let targets: Vec<Option<Node>> = sets.iter().map(|set| target(set, environment)).collect();
-    let mut identities: Vec<[Vec<String>; 2]> = managers.iter().map(identity).collect();
+    let mut identities: Vec<Identity> = managers.iter().map(Identity::of).collect();
     if managers.is_empty() {
-        identities = distinct(targets.iter().flatten());
-        managers.resize_with(identities.len().max(1), Input::default);
+        identities = distinct(sets.iter().filter_map(|set| target(set, environment)));
+        managers.resize_with(identities.len(), Input::default);
     }
     if managers.len() > limits::RELEASES {
         too_many(report);
         return Vec::new();
     }
-    let names: Vec<String> = identities
-        .iter()
-        .map(|[name, namespace]| [&namespace[..], &name[..name.len().min(1)]].concat().join("/"))
-        .collect();
-    let matching = |target: &Node| {
-        (0..identities.len()).filter(|&index| matches(&identities[index], target)).collect::<Vec<usize>>()
-    };
-
-    // Claims and the like cannot name a target, so they follow the RunnerSets beside them.
-    let mut chosen: BTreeSet<usize> = BTreeSet::new();
-    let mut homes: HashMap<Text, BTreeSet<usize>> = HashMap::new();
-    for (set, target) in sets.iter().zip(&targets) {
-        if let Some([only]) = target.as_ref().map(matching).as_deref() {
-            chosen.insert(*only);
-            tenants_of(set, environment)
-                .for_each(|tenant| _ = homes.entry(tenant.clone()).or_default().insert(*only));
+    let choices = Choices::of(&sets, &identities, environment);
+    for set in sets {
+        let candidates = choices.candidates(&set);
+        let named: Vec<usize> =
+            candidates.iter().copied().filter(|index| choices.named.contains(index)).collect();
+        if let [only] = candidates[..] {
+            managers[only].sets.push(set);
+        } else if !named.is_empty() && set.has_no_runners() {
+            // Settings without runners are shared by the managers that other files name.
+            named.into_iter().for_each(|index| managers[index].sets.push(set.clone()));
+        } else {
+            choices.refuse(&set, candidates.is_empty(), report);
         }
     }
-    for (set, target) in sets.into_iter().zip(&targets) {
-        let home = set.directory.as_ref().and_then(|tenant| homes.get(tenant));
-        let candidates = match target {
-            Some(target) => matching(target),
-            None if managers.len() > 1 && set.kind != Kind::RunnerSet => {
-                home.unwrap_or(&chosen).iter().copied().collect()
+    managers
+}
+
+/// What the sets' targets say about the managers, each of which is known by its index.
+struct Choices<'a> {
+    identities: &'a [Identity],
+    environment: Option<&'a str>,
+    /// The managers that some target names without doubt.
+    named: BTreeSet<usize>,
+    /// Those among them whose sets list a tenant, by its name.
+    by_tenant: HashMap<Text, BTreeSet<usize>>,
+}
+
+impl<'a> Choices<'a> {
+    fn of(sets: &[Set], identities: &'a [Identity], environment: Option<&'a str>) -> Self {
+        let mut choices = Self { identities, environment, named: BTreeSet::new(), by_tenant: HashMap::new() };
+        for set in sets {
+            if let Some(&[only]) = target(set, environment).map(|target| choices.matching(&target)).as_deref()
+            {
+                choices.named.insert(only);
+                for tenant in tenants_of(set, environment) {
+                    choices.by_tenant.entry(tenant.clone()).or_default().insert(only);
+                }
             }
-            None => (0..managers.len()).collect::<Vec<usize>>(),
-        };
-        let sharing: Vec<usize> = candidates.iter().copied().filter(|index| chosen.contains(index)).collect();
-        if candidates.len() > 1 && !sharing.is_empty() && set.has_no_runners() {
-            sharing.into_iter().for_each(|index| managers[index].sets.push(set.clone()));
-            continue;
         }
-        let message = match (candidates.as_slice(), target) {
-            ([only], _) => {
-                managers[*only].sets.push(set);
-                continue;
-            }
-            ([], Some(_)) => "`target` matches no release",
-            (_, Some(_)) => "`target` matches more than one release",
-            (_, None) => "there are several releases, and this configuration does not say which it is for",
+        choices
+    }
+
+    fn matching(&self, target: &Node) -> Vec<usize> {
+        (0..self.identities.len()).filter(|index| self.identities[*index].matches(target)).collect()
+    }
+
+    /// The managers that a set may be for.
+    fn candidates(&self, set: &Set) -> Vec<usize> {
+        if let Some(target) = target(set, self.environment) {
+            return self.matching(&target);
+        }
+        if set.kind == Kind::RunnerSet || self.identities.len() == 1 {
+            return (0..self.identities.len()).collect();
+        }
+        // Claims and the like cannot name a target, so they follow their tenant, or the RunnerSets beside them.
+        let of_tenant = set.directory.as_ref().and_then(|tenant| self.by_tenant.get(tenant));
+        of_tenant.unwrap_or(&self.named).iter().copied().collect()
+    }
+
+    fn refuse(&self, set: &Set, has_no_candidate: bool, report: &mut Report) {
+        let target = target(set, self.environment);
+        let message = match target {
+            Some(_) if has_no_candidate => "`target` matches no release",
+            Some(_) => "`target` matches more than one release",
+            None => "there are several releases, and this configuration does not say which it is for",
         };
+        let names: Vec<String> = self.identities.iter().map(Identity::describe).collect();
         let help = match set.kind {
             Kind::Claim => {
                 "list its tenant in the RunnerSet of one release, or pass one release at a time".to_owned()
@@ -149,7 +207,6 @@ fn hand_out(
         };
         report.add(Id::Target, target.as_ref().map_or(set.span, Node::place), message, help);
     }
-    managers
 }
 
 fn check_environment(sets: Vec<&Set>, environment: Option<&str>, report: &mut Report) {
@@ -181,33 +238,23 @@ fn target(set: &Set, environment: Option<&str>) -> Option<Node> {
     Some(target).filter(|target| !target.is_empty())
 }
 
-/// The names and the namespace that a manager answers to. Where there is none, any will do.
-fn identity(manager: &Input) -> [Vec<String>; 2] {
-    let Some(release) = &manager.release else { return Default::default() };
-    let names = release.name.iter().chain(&release.written_name).map(ToString::to_string).collect();
-    [names, release.namespace.iter().map(ToString::to_string).collect()]
-}
-
-fn matches(identity: &[Vec<String>; 2], target: &Node) -> bool {
-    let agrees = |(field, known): (&str, &Vec<String>)| {
-        target.str_at(field).is_none_or(|wanted| known.is_empty() || known.iter().any(|name| name == wanted))
-    };
-    ["name", "namespace"].into_iter().zip(identity).all(agrees)
-}
-
-fn distinct<'a>(targets: impl Iterator<Item = &'a Node>) -> Vec<[Vec<String>; 2]> {
-    let mut identities: Vec<[Vec<String>; 2]> = Vec::new();
+/// Targets that do not contradict one another are one manager's. There is always at least one.
+fn distinct(targets: impl Iterator<Item = Node>) -> Vec<Identity> {
+    let mut identities: Vec<Identity> = vec![Identity::default()];
     for target in targets {
+        let index =
+            identities.iter().position(|identity| identity.matches(&target)).unwrap_or(identities.len());
+        if index == identities.len() {
+            identities.push(Identity::default());
+        }
+        if let Some(name) = target.str_at("name") {
+            identities[index].names = vec![name.into()];
+        }
+        if let Some(namespace) = target.str_at("namespace") {
+            identities[index].namespace = Some(namespace.into());
+        }
         if identities.len() > limits::RELEASES {
             break;
-        }
-        let index =
-            identities.iter().position(|identity| matches(identity, target)).unwrap_or(identities.len());
-        identities.resize_with(identities.len().max(index + 1), Default::default);
-        for (field, known) in ["name", "namespace"].into_iter().zip(&mut identities[index]) {
-            if let Some(name) = target.str_at(field) {
-                *known = vec![name.to_owned()];
-            }
         }
     }
     identities

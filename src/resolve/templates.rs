@@ -10,7 +10,7 @@ use crate::catalog::keys;
 use crate::input::config::{proper_case, template};
 
 use super::expanded;
-use super::stack::Written;
+use super::written::Written;
 
 #[derive(Default)]
 pub struct Templates {

@@ -40,7 +40,6 @@ pub fn read(listed: &Node, report: &mut Report) -> Vec<Tenant> {
         let tenant = Tenant {
             name: Sourced::new(name.clone(), rules.key_place()),
             rules: TenantRules::read(Some(rules)),
-            left_out: Vec::new(),
         };
         check_namespace(&tenant, report);
         tenants.push(tenant);

@@ -6,7 +6,7 @@ use serde_json::{Value as Json, json};
 use super::*;
 use crate::base::diagnostic::{Result, Severity};
 use crate::base::files::{Files, Listed};
-use crate::input::config::{self, Origin};
+use crate::input::config::{self, DocumentOrigin};
 use crate::input::loader::Loader;
 use crate::model::{PatchOrigin, Scope};
 use crate::syntax::yaml::{self, Dialect};
@@ -35,7 +35,7 @@ impl Files for NoFiles {
 fn resolved(specs: &[&str], environment: Option<&str>) -> (Fleet, Vec<&'static str>) {
     let mut context = Context::default();
     let mut input = Input::default();
-    let mut origin = Origin { directory: PathBuf::new(), loader: &mut Loader::new(&NoFiles, None) };
+    let mut origin = DocumentOrigin { directory: PathBuf::new(), loader: &mut Loader::new(&NoFiles, None) };
     for spec in specs {
         let source = context
             .sources
@@ -44,7 +44,8 @@ fn resolved(specs: &[&str], environment: Option<&str>) -> (Fleet, Vec<&'static s
         input.sets.extend(config::read(document, config::classify(document), &mut origin, &mut context));
     }
     let options = Options { environment: environment.map(str::to_owned), ..Options::default() };
-    let fleet = fleet(&input, &options, &mut context);
+    let (fleet, report) = fleet(&input, &options, &mut context);
+    context.report.extend(report);
     (fleet, context.findings(Severity::Note).iter().map(|finding| finding.diagnostic.id.name()).collect())
 }
 

@@ -290,3 +290,19 @@ fn rendered_rbac_is_checked_too() {
     assert_eq!(ids(&with_resources(&["pods/exec", "pods/attach", "secrets"])), ["rbac-gap"]);
     assert_eq!(ids(&|objects| objects.retain(|object| object["kind"] != "RoleBinding")), ["no-rbac"]);
 }
+
+#[test]
+fn a_token_with_an_instances_prefix_is_a_runners_own_under_either_value() {
+    for token in ["glrt-AbCdEfGhIjKlMnOpQrSt", "acme-glrt-AbCdEfGhIjKlMnOpQrSt"] {
+        let sandbox = Sandbox::new();
+        sandbox.write("values.yaml", format!("runnerRegistrationToken: {token}\nrunners: {{tags: linux}}\n"));
+        let imported = sandbox.runnermux(&["import", "-f", "values.yaml"], "").ok();
+        assert!(imported.contains("token:") && !imported.contains("registrationToken"), "{imported}");
+        assert!(
+            sandbox
+                .runnermux(&["check", "-f", "values.yaml"], "")
+                .stderr
+                .contains("[ignored-gitlab-settings]")
+        );
+    }
+}

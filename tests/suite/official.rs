@@ -23,7 +23,7 @@ fn every_file_renders_with_no_file_and_with_a_set_or_is_refused_with_a_remedy() 
             _ => "",
         };
         let spec = format!(
-            "runners: [{{name: one}}, {{name: two, config: {{kubernetes: {{namespace: other}}}}}}]\n{target}"
+            "runners: [{{name: one}}, {{name: two, config: {{kubernetes: {{namespace: other}}}}}}]\n{target}\nallow: [chart-token-unused]"
         );
         let (alone, with_set) =
             (Sandbox::new().runnermux(&[], corpus(&name)), with_spec(&[], &spec, &corpus(&name)));

@@ -72,3 +72,21 @@ fn suspending_is_granted_only_where_the_runner_turns_it_on() {
         assert!(allows("environment: [FF_SUSPENDABLE_ENVIRONMENTS=true]", resource, verb));
     }
 }
+
+#[test]
+fn pause_pods_need_the_rights_to_be_cleared_away() {
+    let sandbox = crate::support::Sandbox::new();
+    let config = "[[runners]]\n[runners.kubernetes.autoscaler]\nmax_pause_pods = 2";
+    let check = |verbs: &str| {
+        let rules = format!(
+            "[{{resources: ['*']}}, {{apiGroups: [apps], resources: [deployments], verbs: [{verbs}]}}]"
+        );
+        sandbox.write(
+            "values.yaml",
+            format!("rbac: {{create: true, rules: {rules}}}\nrunners: {{config: {config:?}}}\n"),
+        );
+        sandbox.runnermux(&["check", "-f", "values.yaml"], "").stderr
+    };
+    assert!(check("create, get, update").contains("does not allow `delete`, `list` on `deployments`"));
+    assert!(!check("create, get, update, delete, list").contains("rbac-gap"));
+}

@@ -1,6 +1,7 @@
 //! The problems of one run.
 
 use std::collections::{HashMap, HashSet};
+use std::rc::Rc;
 
 use super::ids::{Id, Severity};
 use super::problem::{Diagnostic, Result};
@@ -29,7 +30,7 @@ pub struct Report {
     /// The manager that new diagnostics are about.
     pub manager: Option<u16>,
     /// The files in a directory of `--claims`.
-    pub files_of_teams: HashSet<SourceId>,
+    pub files_of_teams: Rc<HashSet<SourceId>>,
     diagnostics: Vec<Diagnostic>,
     counts: HashMap<Tally, usize>,
     index: HashMap<Sameness, usize>,
@@ -77,6 +78,16 @@ impl Report {
         for diagnostic in found.diagnostics {
             self.push(diagnostic.into_warning(id, condition));
         }
+    }
+
+    /// An empty report about the same manager and runner.
+    pub fn fresh(&self) -> Self {
+        let files_of_teams = self.files_of_teams.clone();
+        Self { runner: self.runner.clone(), manager: self.manager, files_of_teams, ..Self::default() }
+    }
+
+    pub fn extend(&mut self, other: Self) {
+        other.diagnostics.into_iter().for_each(|diagnostic| self.push(diagnostic));
     }
 
     pub fn into_diagnostics(self) -> Vec<Diagnostic> {

@@ -135,6 +135,20 @@ impl Secrets {
         self.replace(text, MASK)
     }
 
+    pub fn are_in(&self, text: &str) -> bool {
+        self.mask(text) != text
+    }
+
+    /// Masks each string by itself, since an escape such as `\n` would join a credential to the word before it.
+    pub fn mask_json(&self, json: &mut serde_json::Value) {
+        match json {
+            serde_json::Value::String(text) => *text = self.mask(text),
+            serde_json::Value::Array(items) => items.iter_mut().for_each(|item| self.mask_json(item)),
+            serde_json::Value::Object(fields) => fields.values_mut().for_each(|field| self.mask_json(field)),
+            _ => {}
+        }
+    }
+
     fn replace(&self, text: &str, mask: &str) -> String {
         let build =
             || AhoCorasick::builder().match_kind(MatchKind::LeftmostLongest).build(&self.phrases).ok();

@@ -23,7 +23,5 @@ pub use known::{Secrets, quote};
 pub use mask::{mask_document, mask_tree};
 pub use names::{is_secret_name, is_variable_name, variable_reference};
 pub use recognise::{credentials_in, is_credential_text, is_stray_credential, secret_variable, secrets_in};
-pub use redacted::Redacted;
+pub use redacted::{MASK, Redacted};
 pub use shapes::{is_token, looks_secret};
-
-pub const MASK: &str = "********";

@@ -1,6 +1,8 @@
 //! A credential that cannot print itself.
 
 use std::fmt;
+
+pub const MASK: &str = "********";
 use std::sync::Arc;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -29,6 +31,6 @@ impl Redacted {
 
 impl fmt::Debug for Redacted {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(super::MASK)
+        f.write_str(MASK)
     }
 }

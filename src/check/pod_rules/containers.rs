@@ -1,6 +1,6 @@
 //! Containers: who they run as, and what they ask for.
 
-use super::Judge;
+use super::judge::Judge;
 use crate::base::diagnostic::{Diagnostic, Id, suggest};
 use crate::base::node::Node;
 use crate::base::units;

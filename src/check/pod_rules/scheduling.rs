@@ -1,6 +1,6 @@
 //! Affinity and tolerations.
 
-use super::Judge;
+use super::judge::Judge;
 use crate::base::node::Node;
 use crate::base::units;
 use crate::check::kubernetes::{LABEL_RULE, toleration_effect};

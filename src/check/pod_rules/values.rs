@@ -2,7 +2,7 @@
 
 use std::net::IpAddr;
 
-use super::Judge;
+use super::judge::Judge;
 use crate::base::diagnostic::suggest;
 use crate::base::node::Node;
 use crate::base::units;

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 
 use indexmap::IndexSet;
 
-use super::{Judge, containers};
+use super::containers;
+use super::judge::Judge;
 use crate::base::diagnostic::{Diagnostic, Id, suggest};
 use crate::base::node::Node;
 use crate::base::units;

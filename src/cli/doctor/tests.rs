@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
+use crate::base::context::Context;
 use crate::cli::inputs::Inputs;
-use crate::cli::render;
 use crate::cluster::doctor::deployed::runners;
 use crate::cluster::doctor::facts::{Deployed, JobPod, Jobs, Token};
 use crate::cluster::json::{items, text};
@@ -26,9 +26,11 @@ fn deploy(spec: Value, variables: Value) -> Vec<Deployed> {
         items(&variables).iter().map(|variable| format!("            - {variable}\n")).collect();
     std::fs::write(&chart, CHART.replace(anchor, &(lines + anchor))).unwrap();
 
-    let outcome = render::run(Inputs { files: vec![set], manifests: Some(chart), ..Inputs::default() });
-    assert!(!outcome.failed, "{}", outcome.stderr);
-    let objects: Vec<Value> = serde_saphyr::from_multiple(&outcome.stdout).unwrap();
+    let mut context = Context::default();
+    let mut loaded =
+        Inputs { files: vec![set], manifests: Some(chart), ..Inputs::default() }.load(&mut context);
+    let objects: Vec<Value> =
+        serde_saphyr::from_multiple(&loaded.render(&mut context).unwrap().write()).unwrap();
     let deployment = objects.iter().find(|object| object["kind"] == "Deployment").unwrap().clone();
     runners(&Manager::new(deployment, objects, &[]))
 }

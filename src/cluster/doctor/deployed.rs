@@ -8,11 +8,14 @@ use super::facts::{Deployed, JobPod, Jobs, Token};
 use crate::base::node::Node;
 use crate::base::units;
 use crate::catalog::flags;
-use crate::catalog::release::{REGISTRATION_TOKEN_KEY, Release, TOKEN_KEY};
+use crate::catalog::rbac::Need;
 use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY};
 use crate::cluster::manager::Manager;
 use crate::cluster::questions::Right;
+use crate::model::Demand;
 use crate::model::in_gitlab::{JobFilter, split_tags};
+use crate::model::release::Release;
 use crate::model::{Destination, Fleet, Runner, TokenSource, job_pod};
 use crate::pod::mounts::StoredKey;
 use crate::pod::settings::RunnerSettings;
@@ -114,7 +117,7 @@ fn jobs(runner: &Runner, fleet: &Fleet, hidden: &BTreeSet<&str>) -> Jobs {
     Jobs::Pods(JobPod {
         namespace,
         pod: pod(runner, &kubernetes),
-        rights: if has_own_identity { Vec::new() } else { rights(runner) },
+        rights: if has_own_identity { Vec::new() } else { rights(runner, fleet) },
         waits_for_quota: retried.any(|error| error.contains("quota")),
     })
 }
@@ -154,21 +157,10 @@ fn pod(runner: &Runner, kubernetes: &Node) -> Result<Value, String> {
 }
 
 /// The rights without which this runner's jobs fail. A generated Role has more, for what only some jobs do.
-fn rights(runner: &Runner) -> Vec<Right> {
-    let mut needs: Vec<(&str, &str, &[&str])> = vec![
-        ("", "pods", &["create", "delete", "get"]),
-        ("", "pods/exec", &["create"]),
-        ("", "secrets", &["create", "delete", "update"]),
-    ];
-    if !runner.flag(flags::LEGACY_EXECUTION) {
-        needs.push(("", "pods/attach", &["create"]));
-    }
-    if runner.config.is_true("kubernetes.pod_disruption_budget") {
-        needs.push(("policy", "poddisruptionbudgets", &["create"]));
-    }
+fn rights(runner: &Runner, fleet: &Fleet) -> Vec<Right> {
     let mut rights = Vec::new();
-    for (group, resource, verbs) in needs {
-        rights.extend(verbs.iter().map(|verb| Right { verb, group, resource }));
+    for Need { group, resource, essential, .. } in runner.needs(Demand::Always, fleet.runner_version) {
+        rights.extend(essential.iter().map(|verb| Right { verb, group, resource }));
     }
     rights
 }

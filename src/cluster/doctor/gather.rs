@@ -9,6 +9,7 @@ use super::facts::{
 };
 use crate::base::secrets::Redacted;
 use crate::base::workers::Workers;
+use crate::catalog::token::TokenKind;
 use crate::cluster::json::{items, text};
 use crate::cluster::kubectl::{Answer, Kubectl};
 use crate::cluster::manager::{self, Manager};
@@ -195,11 +196,13 @@ impl StoredValues {
             Token::Registration(key) | Token::Chart { registration: key, .. } => (key, true),
             Token::Unseen => return Credential::Unknown,
         };
-        // As in the pod, an authentication token is known by its prefix wherever it is kept.
-        let has_prefix =
-            |token: &Redacted| token.expose().starts_with("glrt-") || token.expose().contains("-glrt-");
         match self.value(key) {
-            Some(token) if may_register && !has_prefix(token) => Credential::Registration,
+            Some(token)
+                if may_register
+                    && TokenKind::by_prefix(token.expose()) != Some(TokenKind::Authentication) =>
+            {
+                Credential::Registration
+            }
             Some(token) => Credential::Token(key.clone(), token.clone()),
             None => Credential::Unknown,
         }

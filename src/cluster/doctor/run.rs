@@ -41,8 +41,7 @@ fn keep_managers_of(
         let in_files = declared(subject).iter().map(|runner| (&*runner.name.value, &runner.slug));
         let names: Vec<_> = deployed.chain(in_files).collect();
         all_names.extend(names.iter().map(|(name, _)| (*name).to_owned()));
-        let mut left_out =
-            subject.fleet.iter().flat_map(|fleet| &fleet.tenants).flat_map(|tenant| &tenant.left_out);
+        let mut left_out = subject.fleet.iter().flat_map(|fleet| &fleet.left_out);
         names.iter().any(|(name, slug)| *name == wanted || *slug == wanted)
             || left_out.any(|claim| claim.runner.as_deref() == Some(wanted))
     });

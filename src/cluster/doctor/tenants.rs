@@ -21,7 +21,7 @@ pub(crate) fn examine(
     };
     let mut findings = Vec::new();
     for tenant in &tenants {
-        findings.extend(left_out(tenant).filter(|finding| {
+        findings.extend(left_out(tenant, fleet).filter(|finding| {
             only.is_none() || finding.runner.as_deref().is_none_or(|runner| only == Some(runner))
         }));
         findings.extend(crowded_out(tenant, fleet));
@@ -42,8 +42,8 @@ pub(crate) fn examine(
     findings
 }
 
-fn left_out(tenant: &Tenant) -> impl Iterator<Item = ClusterFinding> {
-    tenant.left_out.iter().map(|claim| {
+fn left_out<'a>(tenant: &'a Tenant, fleet: &'a Fleet) -> impl Iterator<Item = ClusterFinding> + 'a {
+    fleet.left_out_of(tenant).map(|claim| {
         let cause = format!("the claim in {} of the tenant `{}` is left out", claim.file, tenant.name.value);
         let fault = Id::ClaimLeftOut.fault(cause, "correct what `runnermux check` reports, and deploy again");
         ClusterFinding { runner: claim.runner.as_deref().map(str::to_owned), ..fault }
@@ -51,7 +51,7 @@ fn left_out(tenant: &Tenant) -> impl Iterator<Item = ClusterFinding> {
 }
 
 fn crowded_out(tenant: &Tenant, fleet: &Fleet) -> Option<ClusterFinding> {
-    let share = tenant.share(fleet);
+    let share = fleet.share_of(tenant);
     if share.runners == 0 || share.guaranteed != Some(0) || tenant.rules.max_jobs.is_none() {
         return None;
     }

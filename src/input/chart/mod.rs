@@ -1,5 +1,6 @@
 //! Reads a release of the GitLab Runner chart, from its manifests or from its values.
 
+pub mod expressions;
 mod rbac;
 mod recognise;
 pub mod script;

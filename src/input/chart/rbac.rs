@@ -3,8 +3,9 @@
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
 use crate::base::node::{Node, Text};
-use crate::catalog::release::{Grant, Rbac, may_create};
+use crate::catalog::rbac::allows;
 use crate::input::manifest::{self, Stream};
+use crate::model::release::{Grant, Rbac};
 
 /// Reads the bindings of the pod's service account. Charts up to 0.41 name the release's
 /// namespace nowhere else, so this fills `namespace` in if it is unknown.
@@ -43,6 +44,7 @@ pub fn read(
             bindings.push(Grant { namespace, role });
         }
     }
-    let makes_pods = |binding: &&Grant| binding.role.as_ref().is_none_or(|role| may_create(role, "", "pods"));
+    let makes_pods =
+        |binding: &&Grant| binding.role.as_ref().is_none_or(|role| allows(role, "create", "", "pods"));
     Ok(Rbac { account, grants: bindings.iter().filter(makes_pods).cloned().collect(), bindings })
 }

@@ -8,13 +8,14 @@ use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::Node;
 use crate::base::source::ObjectId;
 use crate::base::units::Version;
-use crate::catalog::release::{Objects, REGISTRATION_TOKEN_KEY, Release, StopHook, TOKEN_KEY, TokenKind};
+use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY, TokenKind};
 use crate::input::manifest::{self, Stream};
+use crate::model::release::{ChartConfig, Origin, OwnToken, Release, Rendered, StopHook};
 use crate::syntax::toml;
 
 /// Every release in the stream. Having none is an error.
 pub fn releases(stream: &mut Stream, context: &mut Context) -> Result<Vec<Release>> {
-    let mut found: Vec<Objects> = Vec::new();
+    let mut found: Vec<Rendered> = Vec::new();
     for deployment in stream.select("Deployment", "/entrypoint", context)? {
         found.extend(follow(deployment, stream, context)?);
     }
@@ -38,21 +39,30 @@ pub fn releases(stream: &mut Stream, context: &mut Context) -> Result<Vec<Releas
 
 /// Follows a container that runs `<dir>/entrypoint` to the ConfigMap mounted at `<dir>`.
 fn follow(
-    deployment: (ObjectId, Node),
+    (deployment_id, deployment): (ObjectId, Node),
     stream: &mut Stream,
     context: &mut Context,
-) -> Result<Option<Objects>> {
-    let Some(pod) = deployment.1.at("spec.template.spec") else { return Ok(None) };
+) -> Result<Option<Rendered>> {
+    let Some(pod) = deployment.at("spec.template.spec") else { return Ok(None) };
     for (index, container) in pod.items_at("containers").iter().enumerate() {
         let Some(name) = script_config_map(pod, container) else { continue };
-        let Some(config_map) = stream.find("ConfigMap", name, manifest::namespace(&deployment.1), context)?
+        let Some((config_map_id, config_map)) =
+            stream.find("ConfigMap", name, manifest::namespace(&deployment), context)?
         else {
             continue;
         };
-        let has_key = |key: &&str| config_map.1.get("data").is_some_and(|data| data.entry(key).is_some());
+        let has_key = |key: &&str| config_map.get("data").is_some_and(|data| data.entry(key).is_some());
         if ["entrypoint", "config.toml", "check-live"].iter().all(has_key) {
-            let token_source = token_source(pod);
-            return Ok(Some(Objects { deployment, config_map, container: index, token_source }));
+            return Ok(Some(Rendered {
+                written_name: manifest::written_name(&deployment).into(),
+                container: index,
+                token_source: token_source(pod),
+                rbac: Default::default(),
+                deployment,
+                deployment_id,
+                config_map,
+                config_map_id,
+            }));
         }
     }
     Ok(None)
@@ -79,8 +89,8 @@ fn token_source(pod: &Node) -> Option<(usize, usize)> {
     })
 }
 
-fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Context) -> Result<Release> {
-    let (deployment, config_map) = (objects.deployment.1.clone(), objects.config_map.1.clone());
+fn read(mut objects: Rendered, several: bool, stream: &mut Stream, context: &mut Context) -> Result<Release> {
+    let (deployment, config_map) = (objects.deployment.clone(), objects.config_map.clone());
     let data = |key: &str| {
         config_map.get("data").and_then(|data| data.get(key)).filter(|text| text.as_str().is_some())
     };
@@ -100,7 +110,6 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
 
     let mut release = Release {
         name: Some(manifest::name(&deployment).into()),
-        written_name: Some(manifest::written_name(&deployment).into()),
         namespace: manifest::namespace(&deployment).or(manifest::namespace(&config_map)).map(Into::into),
         span,
         version: deployment.str_at("metadata.labels.chart").and_then(Version::of_chart_label),
@@ -115,22 +124,11 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
         container,
         ..Release::default()
     };
-    release.rbac = rbac::read(&pod, &mut release.namespace, stream, context)?;
+    objects.rbac = rbac::read(&pod, &mut release.namespace, stream, context)?;
 
     if let Some(name) = release.token_secret.as_ref().and_then(Node::as_str) {
-        let secret = stream
-            .find("Secret", name, release.namespace.as_deref(), context)?
-            .map(|(_, secret)| secret)
-            .unwrap_or_default();
-        let has = |key: &&str| {
-            secret.get("data").and_then(|data| data.get(key)).is_some_and(|value| !value.is_empty())
-        };
-        release.own_token_key = [TOKEN_KEY, REGISTRATION_TOKEN_KEY].into_iter().find(has);
-        release.own_token = release.own_token_key.and_then(|key| {
-            let encoded = secret.get("data")?.get(key)?;
-            let token = String::from_utf8(BASE64_STANDARD.decode(encoded.as_str()?).ok()?).ok()?;
-            Some((TokenKind::of(key, &token), encoded.key_place()))
-        });
+        let secret = stream.find("Secret", name, release.namespace.as_deref(), context)?;
+        release.own_token = secret.and_then(|(_, secret)| own_token(&secret));
     }
 
     let owner = if several { format!(" of {}", release.describe()) } else { String::new() };
@@ -141,14 +139,27 @@ fn read(objects: Objects, several: bool, stream: &mut Stream, context: &mut Cont
     if let Some(script) = data("register-the-runner") {
         let source = context.sources.add_embedded(script.span, script.as_str().unwrap_or(""));
         release.register = script::read(source, context);
-        release.template = data("config.template.toml").map(|text| add("runners.config", text, context));
+        if let Some(text) = data("config.template.toml") {
+            release.config = ChartConfig::Template(add("runners.config", text, context));
+        }
         let global = toml::read(add("the chart's config.toml", &config, context), context);
         release.global = context.report.keep(global).unwrap_or_default();
     } else {
-        release.config_override = Some(add("runners.configOverride", &config, context));
+        release.config = ChartConfig::Override(add("runners.configOverride", &config, context));
     }
-    release.objects = Some(objects);
-    Ok(release)
+    Ok(Release { origin: Origin::Rendered(Box::new(objects)), ..release })
+}
+
+fn own_token(secret: &Node) -> Option<OwnToken> {
+    [TOKEN_KEY, REGISTRATION_TOKEN_KEY].into_iter().find_map(|key| {
+        let encoded = secret.get("data")?.get(key).filter(|value| !value.is_empty())?;
+        let token = BASE64_STANDARD.decode(encoded.as_str()?).unwrap_or_default();
+        Some(OwnToken {
+            key,
+            kind: TokenKind::of(key, &String::from_utf8_lossy(&token)),
+            span: encoded.key_place(),
+        })
+    })
 }
 
 pub(super) fn stop_hook(hook: Option<&Node>) -> StopHook {

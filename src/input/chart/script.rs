@@ -11,8 +11,8 @@ use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Node, Value};
 use crate::base::source::{SourceId, Span};
 use crate::catalog::keys;
-use crate::catalog::release::RegisterCall;
 use crate::catalog::server_settings::ServerSetting;
+use crate::model::release::RegisterCall;
 
 /// The flags for `config.toml` keys that some version of the chart writes.
 const CONFIG_FLAGS: [(&str, &str); 7] = [

@@ -2,13 +2,12 @@
 
 use super::recognise;
 use crate::base::context::Context;
-use crate::base::node::{Node, Text, table};
+use crate::base::node::{Node, table};
 use crate::base::source::SourceId;
 use crate::catalog::chart_values::{self, GLOBALS};
-use crate::catalog::release::{
-    Deployed, REGISTRATION_TOKEN_KEY, RegisterCall, Release, StopHook, TOKEN_KEY, TokenKind,
-};
 use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::token::{TOKEN_VALUES, TokenKind};
+use crate::model::release::{ChartConfig, Origin, OwnToken, RegisterCall, Release, StopHook, Values};
 
 const DEFAULT_CONCURRENT: i64 = 10;
 /// How far down an umbrella chart's values we look for the runner's.
@@ -67,7 +66,8 @@ pub fn overlay(values: &mut Node, later: &Node) -> bool {
     is_overlay
 }
 
-pub fn release(values: &Node, context: &mut Context) -> Release {
+pub fn release(written: Values, context: &mut Context) -> Release {
+    let values = &written.table;
     let mut text = |path: &str| -> Option<SourceId> {
         let node = values.at(path).filter(|node| !node.is_empty())?;
         Some(context.sources.add_embedded(node.span, node.as_str()?))
@@ -84,21 +84,22 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
     {
         global.set("session_server.listen_address", "0.0.0.0:8093");
     }
-    let inline = [("runnerToken", TOKEN_KEY), ("runnerRegistrationToken", REGISTRATION_TOKEN_KEY)]
+    let inline = TOKEN_VALUES
         .into_iter()
         .find_map(|(name, key)| Some((key, values.get(name).filter(|token| !token.is_empty())?)));
     let inline_token = inline.map(|(_, token)| token);
     Release {
         name: values.str_at("fullnameOverride").map(Into::into),
-        written_name: values.str_at("fullnameOverride").map(Into::into),
         namespace: values.str_at("namespace").filter(|name| !name.is_empty()).map(Into::into),
         span: values.key_place(),
         container: container(values),
         grace_period: values.get("terminationGracePeriodSeconds").map(unquoted),
         replicas: values.at("hpa.maxReplicas").map(unquoted).or(replicas),
         global,
-        template: text("runners.config"),
-        config_override: text("runners.configOverride"),
+        config: match text("runners.configOverride") {
+            Some(source) => ChartConfig::Override(source),
+            None => text("runners.config").map_or(ChartConfig::None, ChartConfig::Template),
+        },
         register: RegisterCall {
             name: values.at("runners.name").filter(|name| !name.is_empty()).cloned(),
             server: server_settings(values),
@@ -106,15 +107,18 @@ pub fn release(values: &Node, context: &mut Context) -> Release {
         },
         token_secret: (values.at("runners.secret").filter(|name| !name.is_empty()).cloned())
             .or_else(|| inline_token.map(|token| Node::from("(the chart's Secret)").placed(token.key))),
-        own_token: inline
-            .map(|(key, token)| (TokenKind::of(key, token.as_str().unwrap_or("")), token.key_place())),
+        own_token: inline.map(|(key, token)| OwnToken {
+            key,
+            kind: TokenKind::of(key, token.as_str().unwrap_or("")),
+            span: token.key_place(),
+        }),
         pre_entrypoint_script: values.get("preEntrypointScript").cloned(),
         stop_hook: match values.at("deploymentLifecycle.preStop") {
             None => StopHook::Chart,
             own => recognise::stop_hook(own),
         },
-        values: Some(values.clone()),
-        ..Release::default()
+        version: None,
+        origin: Origin::Values(written),
     }
 }
 
@@ -151,66 +155,6 @@ fn server_settings(values: &Node) -> Vec<(ServerSetting, Node)> {
         settings.push((setting, value.derive(text)));
     }
     settings
-}
-
-/// The same release, with what its tool's document adds: its name, its namespace and its version.
-pub fn deploy(release: &mut Release, deployed: Deployed) {
-    const LONGEST_NAME: usize = 63;
-    let values = release.values.clone().unwrap_or_default();
-    let chart = values.str_at("nameOverride").filter(|name| !name.is_empty()).unwrap_or(&deployed.chart);
-    let generated = deployed.name.as_ref().map(|name| {
-        let full = if name.starts_with(chart) { name.to_string() } else { format!("{name}-{chart}") };
-        Text::from(full[..full.floor_char_boundary(LONGEST_NAME)].trim_end_matches('-'))
-    });
-    release.name = release.name.take().filter(|name| !name.is_empty()).or(generated);
-    release.written_name = release.name.clone();
-    release.namespace = release.namespace.take().or(deployed.namespace.clone());
-    release.version = deployed.version;
-    release.span = deployed.span.or(release.span);
-    release.title = Some(deployed.title.clone());
-    if let Some((value, secret, _)) = &deployed.token {
-        if *value == "runnerToken" {
-            release.own_token = Some((TokenKind::Authentication, deployed.span));
-        }
-        release.token_secret = Some(Node::from(secret.clone()).placed(deployed.span));
-    }
-
-    let may_be_given =
-        |path: &str| deployed.unknown.iter().any(|each| each.path.as_deref().is_none_or(|own| own == path));
-    if values.get("concurrent").is_none() && may_be_given("concurrent") {
-        release.global.take("concurrent");
-    }
-    // The chart's own test, which a comment satisfies too.
-    let names_one =
-        |config: &str| config.split("namespace").skip(1).any(|rest| rest.trim_start().starts_with('='));
-    if let Some(namespace) = &deployed.namespace
-        && !values.str_at("runners.config").is_some_and(names_one)
-        && !deployed
-            .unknown
-            .iter()
-            .any(|each| matches!(each.path.as_deref(), Some("runners.config" | "namespace")))
-        && values.str_at("runners.executor").is_none_or(|executor| executor == "kubernetes")
-        && release.config_override.is_none()
-    {
-        let variable = table! { "name" => "KUBERNETES_NAMESPACE", "value" => namespace.clone() };
-        release.container.child("env").list_mut().insert(0, variable.placed(deployed.span));
-    }
-    release.deployed = Some(deployed);
-}
-
-/// What one of Helm's simplest expressions comes to, such as `.Release.Namespace`.
-pub fn evaluate(expression: &str, release: &Release) -> Option<String> {
-    let (deployed, values) = (release.deployed.as_ref(), release.values.as_ref()?);
-    let value =
-        |path: &str| Some(values.at(path)?.scalar_text()?.into_owned()).filter(|text| !text.is_empty());
-    let namespace = deployed.and_then(|deployed| deployed.namespace.as_deref()).map(str::to_owned);
-    match expression.split_whitespace().collect::<Vec<&str>>().as_slice() {
-        [".Release.Namespace"] => namespace,
-        [".Release.Name"] => deployed?.name.as_deref().map(str::to_owned),
-        ["default", ".Release.Namespace", other] => value(other.strip_prefix(".Values.")?).or(namespace),
-        [only] => value(only.strip_prefix(".Values.")?),
-        _ => None,
-    }
 }
 
 /// The parts of the manager's container that the values decide.

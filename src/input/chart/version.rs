@@ -9,7 +9,7 @@ use crate::base::units::Version;
 use crate::input::loader::Loader;
 use crate::syntax::yaml::{self, Dialect};
 
-const CHART: &str = "gitlab-runner";
+pub const CHART: &str = "gitlab-runner";
 
 /// The one minor version that a constraint such as `0.70.x` or `~0.70.1` allows. Before 1.0, `^` allows one too.
 pub fn pinned(constraint: &str) -> Option<Version> {

@@ -2,8 +2,9 @@
 
 use serde_json::json;
 
+use super::class::in_any_case;
 use super::conform::conform;
-use super::{carry, scope};
+use super::foreign::{carry, scope};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, nearest};
 use crate::base::node::{Node, table};
@@ -37,7 +38,7 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     let errors = context.report.errors();
     let claim = conform(document, &foreign::CLAIM, foreign::CLAIM_KIND, context)?;
     let (metadata, spec) = (claim.get("metadata")?, claim.get("spec")?);
-    let name = super::in_any_case(metadata, "name").filter(|name| !name.is_null());
+    let name = in_any_case(metadata, "name").filter(|name| !name.is_null());
     if name.is_none() {
         context.report.add(
             Id::InvalidField,
@@ -94,7 +95,7 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
 
 fn chosen_profiles(metadata: &Node, context: &mut Context) -> Option<Node> {
     let mut chosen = None;
-    for (name, value) in super::in_any_case(metadata, "annotations")?.entries() {
+    for (name, value) in in_any_case(metadata, "annotations")?.entries() {
         if name.eq_ignore_ascii_case(USE_ANNOTATION) {
             let text = conform(value, &Shape::Text, USE_ANNOTATION, context)?;
             let names = text.as_str()?.split(',').map(str::trim).filter(|name| !name.is_empty());

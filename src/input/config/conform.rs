@@ -9,7 +9,7 @@ use crate::catalog::keys::{self, Key};
 use crate::catalog::kubernetes::Type;
 use crate::catalog::{Shape, runner_set};
 
-use super::placeholders::holds_any;
+use super::template::holds_any;
 
 /// `node` with its field names in their proper case, unless it is of the wrong shape altogether.
 /// `name` is what messages call it.
@@ -128,7 +128,7 @@ fn table(
     placeholders: Placeholders,
     context: &mut Context,
 ) -> Option<Node> {
-    let is_matrix = super::in_any_case(node, "matrix").is_some_and(|matrix| !matrix.is_null());
+    let is_matrix = super::class::in_any_case(node, "matrix").is_some_and(|matrix| !matrix.is_null());
     let errors = context.report.errors();
     let mut fields = Map::with_capacity_and_hasher(node.entries().count(), Default::default());
     for (written, child) in node.entries() {

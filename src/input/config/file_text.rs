@@ -6,13 +6,13 @@ use crate::base::node::Node;
 use crate::base::source::{SourceId, Span};
 use crate::catalog::keys::{Key, Kind, Scalar};
 
-use super::{Origin, placeholders};
+use super::{DocumentOrigin, template};
 
 /// Puts each file's text in the place that names it. `table` is a value for `parent`.
 pub fn read_files(
     table: &mut Node,
     parent: &'static Key,
-    origin: &mut Origin<'_, '_>,
+    origin: &mut DocumentOrigin<'_, '_>,
     context: &mut Context,
 ) {
     let mut names_a_file = false;
@@ -45,7 +45,7 @@ fn path_in(node: &Node) -> Option<&Node> {
     Some(path).filter(|path| name.eq_ignore_ascii_case("file") && path.as_str().is_some())
 }
 
-fn read_file(value: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
+fn read_file(value: &mut Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) {
     let Some(path) = path_in(value) else { return };
     let source = context.attempt(|context| load(path, origin, context));
     let key = value.key_place();
@@ -59,10 +59,10 @@ fn read_file(value: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Contex
 }
 
 /// Loads the file that a document names, relative to that document.
-pub fn load(path: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Result<SourceId> {
+pub fn load(path: &Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) -> Result<SourceId> {
     let loaded =
         origin.loader.template(&origin.directory.join(path.as_str().unwrap_or("")), path.span, context);
-    if loaded.is_err() && placeholders::holds_any(path) {
+    if loaded.is_err() && template::holds_any(path) {
         let help = "files are read first: name each in a profile of its own, and choose one with `use`";
         return Err(Diagnostic::new(Id::Io, path.span, "a placeholder in a path is not filled", help));
     }

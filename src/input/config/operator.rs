@@ -3,8 +3,9 @@
 //! Only what a resource says is carried over. The operator's own defaults, such as `concurrent = 1`,
 //! would otherwise beat the chart's values.
 
+use super::class::Class;
 use super::conform::conform;
-use super::{Class, carry, scope};
+use super::foreign::{carry, scope};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
 use crate::base::node::{Node, table};

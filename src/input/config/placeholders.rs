@@ -13,19 +13,10 @@ use crate::catalog::kubernetes::Type;
 use crate::catalog::{Shape, runner_set};
 
 use super::conform::conform;
-use super::template::{Filler, placeholder, placeholders};
+use super::template::{Filler, holds_any, placeholder, placeholders};
 
 /// A template is filled by rules of its own, and the others are what the placeholders are filled from.
 const NEVER_FILLED: [&str; 3] = ["template", "params", "matrix"];
-
-/// Whether a string or a key in `node` holds a placeholder.
-pub fn holds_any(node: &Node) -> bool {
-    let mut found = false;
-    node.walk("", &mut |key, value| {
-        found |= placeholders(key).chain(placeholders(value.as_str().unwrap_or(""))).next().is_some();
-    });
-    found
-}
 
 /// The fields of a layer in which placeholders can be filled.
 pub fn fillable_fields(layer: &Node) -> impl Iterator<Item = (&str, &Node)> {

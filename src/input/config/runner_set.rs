@@ -1,14 +1,14 @@
 //! Reads a RunnerSet, and the runner fields that other formats share with it.
 
 use super::conform::conform;
-use super::{Origin, file_text, template};
+use super::{DocumentOrigin, file_text, template};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, suggest};
 use crate::base::node::Node;
 use crate::catalog::keys;
 use crate::catalog::runner_set::{self, TokenField};
 
-pub fn read(document: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Option<Node> {
+pub fn read(document: &Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) -> Option<Node> {
     let mut spec = conform(document, &runner_set::DOCUMENT, runner_set::KIND, context)?
         .get("spec")
         .cloned()
@@ -42,7 +42,7 @@ fn own_layers_and_filling(spec: &Node) -> impl Iterator<Item = (&Node, bool)> {
     others.map(|layer| (layer, layer.get("matrix").is_some())).chain(profiles)
 }
 
-fn finish_spec(spec: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
+fn finish_spec(spec: &mut Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) {
     for name in ["defaults", "enforced"] {
         if let Some(layer) = spec.at_mut(name) {
             finish_layer(layer, origin, context);
@@ -135,7 +135,7 @@ fn check_ignored(id: &Node, context: &mut Context) {
     }
 }
 
-fn finish_patch(patch: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> bool {
+fn finish_patch(patch: &mut Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) -> bool {
     if let Some(file) = patch.get("jsonnet") {
         let path = origin.directory.join(file.as_str().unwrap_or(""));
         origin.loader.reserve(&path);
@@ -183,7 +183,7 @@ pub fn check_ways(layer: &Node, context: &mut Context) {
 }
 
 /// Checks the fields of a layer against each other, reads the files that it names, and parses its template.
-pub(super) fn finish_layer(layer: &mut Node, origin: &mut Origin<'_, '_>, context: &mut Context) {
+pub(super) fn finish_layer(layer: &mut Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) {
     check_ways(layer, context);
     exclusive(layer, &["template", "templateFile"], context);
     if let Some(config) = layer.at_mut("config") {

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::conform::{conform, proper_case};
-use super::{Kind, Origin, Set, runner_set};
+use super::{DocumentOrigin, Kind, Set, runner_set};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::{Node, table};
@@ -24,7 +24,7 @@ pub struct Sections {
 pub fn read(
     source: SourceId,
     from_values: bool,
-    origin: &mut Origin<'_, '_>,
+    origin: &mut DocumentOrigin<'_, '_>,
     context: &mut Context,
 ) -> Result<Sections> {
     let root = if from_values {
@@ -49,7 +49,7 @@ pub fn read(
     })
 }
 
-fn runner(section: &Node, origin: &mut Origin<'_, '_>, context: &mut Context) -> Node {
+fn runner(section: &Node, origin: &mut DocumentOrigin<'_, '_>, context: &mut Context) -> Node {
     let mut config = section.clone();
     let own = section
         .entries()

@@ -251,3 +251,12 @@ impl Filler<'_> {
         number.map(Node::from)
     }
 }
+
+/// Whether a string or a key in `node` holds a placeholder.
+pub fn holds_any(node: &Node) -> bool {
+    let mut found = false;
+    node.walk("", &mut |key, value| {
+        found |= placeholders(key).chain(placeholders(value.as_str().unwrap_or(""))).next().is_some();
+    });
+    found
+}

@@ -1,6 +1,6 @@
 //! A job's whole pod: what the keys put there, and what gitlab-runner adds by itself.
 
-use super::{OWN_INIT_CONTAINERS, container, copy, copy_resources, is_windows, volumes, with_services};
+use super::keys::{OWN_INIT_CONTAINERS, container, copy, copy_resources, is_windows, volumes, with_services};
 use crate::base::node::{Node, table};
 use crate::base::units;
 use crate::catalog::{flags, keys};

@@ -11,7 +11,8 @@ use rsjsonnet_lang::program::{
 use rsjsonnet_lang::span::{SpanContextId, SpanId};
 use serde_json::Value as Json;
 
-use super::{Argument, Failure, Frame, Reply, Request, errors};
+use super::errors;
+use super::messages::{Argument, Failure, Frame, Reply, Request};
 use crate::base::limits;
 
 const LIBRARY_NAME: &str = "runnermux.libsonnet";

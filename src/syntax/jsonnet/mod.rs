@@ -5,10 +5,10 @@
 
 mod engine;
 mod errors;
+mod messages;
 
 use std::path::{Path, PathBuf};
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value as Json;
 
 use crate::base::context::Context;
@@ -19,68 +19,7 @@ use crate::base::node::{Map, Node};
 use crate::base::source::{SourceId, Span};
 
 pub use engine::evaluate;
-
-#[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Request {
-    pub file: PathBuf,
-    /// The `-J` directories. The last is searched first.
-    pub search: Vec<PathBuf>,
-    /// The directories, links resolved, that imports may reach.
-    pub roots: Vec<PathBuf>,
-    /// The files of `--claims`, which no import may reach.
-    pub claims: Subtrees,
-    pub variables: Vec<Argument>,
-    pub arguments: Vec<Argument>,
-    /// For a patch: what its function is called with.
-    pub objects: Option<Json>,
-}
-
-#[derive(Clone, Serialize, Deserialize)]
-pub struct Argument {
-    pub name: String,
-    pub text: String,
-    pub is_code: bool,
-}
-
-pub type Reply = Result<Json, Failure>;
-
-#[derive(Default, Serialize, Deserialize)]
-pub struct Failure {
-    pub message: String,
-    /// Innermost first.
-    pub frames: Vec<Frame>,
-    /// The name and text of each file that a frame is in.
-    pub files: Vec<(String, String)>,
-}
-
-#[derive(PartialEq, Serialize, Deserialize)]
-pub struct Frame {
-    file: usize,
-    start: usize,
-    end: usize,
-}
-
-impl Failure {
-    pub fn diagnostic(self, program: &str, context: &mut Context) -> Diagnostic {
-        let files: Vec<SourceId> =
-            self.files.into_iter().map(|(name, text)| context.sources.add(&name, text)).collect();
-        let mut spans = self
-            .frames
-            .iter()
-            .filter_map(|frame| Some(Span::new(*files.get(frame.file)?, frame.start..frame.end)));
-        let place =
-            spans.next().unwrap_or_else(|| Span::new(context.sources.add_paths(program, Vec::new()), 0..0));
-        let trace = spans
-            .filter_map(|span| context.sources.locate(span))
-            .map(|location| format!("\nreached from {location}"));
-        Diagnostic::new(
-            Id::Jsonnet,
-            place,
-            self.message,
-            format!("correct the program{}", trace.collect::<String>()),
-        )
-    }
-}
+pub use messages::{Argument, Failure, Reply, Request};
 
 /// A program's result as a tree. It has no lines, so each value's place is its key path.
 pub fn to_node(json: &Json, program: &str, context: &mut Context) -> Result<Node, Diagnostic> {
@@ -124,6 +63,7 @@ pub fn to_node(json: &Json, program: &str, context: &mut Context) -> Result<Node
 }
 
 /// What a program may import.
+#[derive(Default)]
 pub struct Reach {
     pub directories: Vec<PathBuf>,
     /// Never these, even inside one of the directories.

@@ -74,10 +74,10 @@ fn the_patches_give_what_render_gives_on_the_official_chart() {
 
 /// Exports the split example for a rendered chart. Returns the patch's text, the HelmRelease and our objects.
 fn split(host: &Host, chart: &str) -> (String, Value, Vec<Value>) {
-    host.0.write("rendered.yaml", chart);
+    host.0.write("rendered.yaml", chart).write("sentry.yaml", set("notSecret: [sentry_dsn]"));
     let built = host
         .sh("cd examples/flux-split && runnermux export --format flux --out runnermux -f runnermux.yaml \
-                         --manifests ../../rendered.yaml >/dev/null && kustomize build .");
+                         -f ../../sentry.yaml --manifests ../../rendered.yaml >/dev/null && kustomize build .");
     let (mut releases, others): (Vec<Value>, Vec<Value>) =
         objects(&built).into_iter().partition(|object| object["kind"] == "HelmRelease");
     (host.sh("cat examples/flux-split/runnermux/patch.yaml"), releases.remove(0), others)

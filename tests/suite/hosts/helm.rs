@@ -118,7 +118,7 @@ fn install_upgrade_and_roll_back(helm: &str) {
     }
     assert!(!can("list", "secrets", &jobs) && !can("create", "configmaps", &jobs));
 
-    deploy(&format!("{two}\n- {{name: c, token: {{value: literal}}}}")).ok();
+    deploy(&format!("{two}\n- {{name: c, token: {{value: literal}}}}\nrollout: restart")).ok();
     let second = live();
     assert!(second.0 == ["a", "b", "c"] && second.1 != first.1);
 
@@ -195,5 +195,44 @@ runners:
         assert_eq!(container["image"], "mirror.example.com:5000/runner:v19.3.0");
         assert!(of_kind("Role").contains(&rendered.all("Role")[1]));
         assert_eq!(of_kind("Secret")[0]["stringData"], json!({"a.ca.crt": "CERT {{ x }}"}));
+    }
+}
+
+#[test]
+#[ignore = "needs Helm and the API server"]
+fn a_release_with_the_guard_refuses_an_upgrade_that_would_lose_its_runners() {
+    for helm in ["helm3", "helm4"] {
+        let host = Host::new(helm);
+        let namespace = format!("guarded-{helm}");
+        host.0.kubectl(&["create", "namespace", &namespace], "").ok();
+        host.0.write("set.yaml", set("runners: [{name: a}, {name: b}]"));
+        host.0.write("values.yaml", host.0.runnermux(&["init", "--values"], "").ok());
+        let upgrade = |flags: &str| {
+            let mut command = host.command("helm");
+            command.env("KUBECONFIG", crate::support::kubeconfig());
+            command.args(["upgrade", "--install", "r", "examples/chart", "--namespace", &namespace]);
+            run(command.args(flags.split(' ')), "")
+        };
+        let deployed = || {
+            host.0
+                .kubectl(
+                    &["get", "configmaps,deployments", "-n", &namespace, "-o=jsonpath={..data} {..template}"],
+                    "",
+                )
+                .ok()
+        };
+        upgrade("--values=values.yaml --post-renderer=runnermux --post-renderer-args=--file=set.yaml").ok();
+        let before = deployed();
+        assert!(before.contains("config.template.b.toml"));
+
+        for (flags, cause) in [
+            ("--reuse-values", "deploy-this-release-with-runnermux"),
+            ("--values=values.yaml", "deploy-this-release-with-runnermux"),
+            ("--reuse-values --post-renderer=runnermux", "error[no-runners]"),
+        ] {
+            let refused = upgrade(flags);
+            assert!(refused.code != 0 && refused.stderr.contains(cause), "{helm} {flags}: {refused:?}");
+            assert_eq!(deployed(), before);
+        }
     }
 }

@@ -93,7 +93,8 @@ fn under_a_prefix_a_suffix_and_a_namespace_every_reference_resolves() {
         let home = &built.all("Deployment")[0]["metadata"]["namespace"];
         let volumes = built.pod()["spec"]["volumes"].as_array().unwrap();
         assert_exists("ConfigMap", &volumes[1]["configMap"]["name"], home);
-        let sources = volumes[2]["projected"]["sources"].as_array().unwrap();
+        let sources: Vec<&Value> =
+            volumes.iter().filter_map(|volume| volume["projected"]["sources"].as_array()).flatten().collect();
         sources.iter().for_each(|source| assert_exists("Secret", &source["secret"]["name"], home));
         for binding in built.all("RoleBinding") {
             assert_exists("Role", &binding["roleRef"]["name"], &binding["metadata"]["namespace"]);

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Draft, Layer, is_object, string_at, text_at};
+use super::draft::{Draft, Layer, string_at, text_at};
 use crate::base::node::Node;
+use crate::input::resemblance::is_object;
 
 const GROUP: &str = "argoproj.io";
 const IN_CLUSTER: [&str; 2] = ["https://kubernetes.default.svc", "in-cluster"];
@@ -38,7 +39,7 @@ fn filled(template: &Node, element: &Node) -> Node {
     let mut filled = template.clone();
     let value =
         |name: &str| element.at(name.strip_prefix('.').unwrap_or(name))?.scalar_text().map(Into::into);
-    super::fill_in(&mut filled, &value);
+    crate::input::chart::expressions::fill_in(&mut filled, &value);
     filled
 }
 

@@ -1,7 +1,8 @@
 //! A hand-written ConfigMap that holds a manager's `config.toml`.
 
-use super::{CHART, Draft, Layer, text_at};
+use super::draft::{Draft, Layer, text_at};
 use crate::base::node::{Node, table};
+use crate::input::chart::version::CHART;
 
 /// As a release whose `runners.configOverride` is that file.
 pub fn read(document: &Node) -> Option<Draft> {

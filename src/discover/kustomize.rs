@@ -1,6 +1,6 @@
 //! The `helmCharts` of a kustomization.
 
-use super::{Draft, Layer, string_at, text_at};
+use super::draft::{Draft, Layer, string_at, text_at};
 use crate::base::node::Node;
 
 pub fn read(document: &Node) -> Vec<Draft> {

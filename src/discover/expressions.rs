@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use crate::base::context::Context;
 use crate::base::node::Node;
 use crate::catalog::keys::{self, Kind, Scalar};
-use crate::catalog::release::Unknown;
+use crate::model::release::Unknown;
 use crate::syntax::toml::{self, scan};
 
 /// How SOPS begins a value.
@@ -49,31 +49,6 @@ pub fn quoted_in_yaml(text: &str) -> String {
         }
     }
     quoted
-}
-
-/// Replaces each `{{ name }}` in the strings of a tree for which `value` has an answer.
-pub fn fill_in(node: &mut Node, value: &dyn Fn(&str) -> Option<String>) {
-    if let Some(text) = node.as_str() {
-        *node = fill(node, text, value);
-    } else if node.is_map() {
-        node.map_mut().values_mut().for_each(|child| fill_in(child, value));
-    } else if node.is_list() {
-        node.list_mut().iter_mut().for_each(|item| fill_in(item, value));
-    }
-}
-
-fn fill(written: &Node, text: &str, value: &dyn Fn(&str) -> Option<String>) -> Node {
-    let mut filled = String::new();
-    let mut rest = text;
-    while let Some((before, (inside, after))) =
-        rest.split_once("{{").and_then(|(before, open)| Some((before, open.split_once("}}")?)))
-    {
-        filled.push_str(before);
-        filled.push_str(&value(inside.trim()).unwrap_or_else(|| format!("{{{{{inside}}}}}")));
-        rest = after;
-    }
-    filled.push_str(rest);
-    if filled == text { written.clone() } else { written.derive(filled) }
 }
 
 pub fn holds_one(text: &str, markers: &[&str]) -> bool {

@@ -1,6 +1,6 @@
 //! The `releases` of a helmfile.
 
-use super::{Draft, Layer, string_at, text_at};
+use super::draft::{Draft, Layer, string_at, text_at};
 use crate::base::node::Node;
 use crate::syntax::patch;
 

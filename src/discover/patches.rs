@@ -3,12 +3,14 @@
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
+use super::draft::{Layer, directory_of};
 use super::index::Index;
-use super::{Layer, directory_of, is_object};
+use super::kustomization::Kustomization;
 use crate::base::context::Context;
 use crate::base::files;
 use crate::base::node::Node;
 use crate::base::source::Span;
+use crate::input::resemblance::is_object;
 use crate::syntax::yaml;
 
 const PATCH_FIELDS: [&str; 4] = ["patches", "patchesStrategicMerge", "patchesJson6902", "replacements"];
@@ -16,26 +18,6 @@ const PART_FIELDS: [&str; 3] = ["resources", "bases", "components"];
 /// The fields of a HelmRelease that we read. Many repositories patch the others in all their releases.
 pub const RELEASE_FIELDS: [&str; 7] =
     ["values", "valuesFrom", "chart", "chartRef", "releaseName", "targetNamespace", "kubeConfig"];
-
-/// One of Kustomize's, or one of Flux's. Its paths have their links resolved.
-pub struct Kustomization {
-    file: PathBuf,
-    /// What holds its patches.
-    fields: Node,
-    /// What others name to include it.
-    directory: PathBuf,
-    /// The files and directories that it names, its patches among them.
-    parts: Vec<PathBuf>,
-    /// Flux's `path`, which is from the root of a repository that we may not know.
-    flux_path: Option<PathBuf>,
-}
-
-impl Kustomization {
-    fn includes(&self, path: &Path) -> bool {
-        self.parts.iter().any(|part| part == path)
-            || self.flux_path.as_ref().is_some_and(|end| path.ancestors().any(|above| above.ends_with(end)))
-    }
-}
 
 fn entries(fields: &Node) -> impl Iterator<Item = &Node> {
     PATCH_FIELDS.iter().flat_map(|field| fields.items_at(field))

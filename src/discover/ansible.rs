@@ -1,6 +1,6 @@
 //! The tasks of Ansible's Helm module, in a playbook or a role.
 
-use super::{Draft, Layer, string_at, text_at};
+use super::draft::{Draft, Layer, string_at, text_at};
 use crate::base::node::Node;
 
 const MODULES: [&str; 4] =

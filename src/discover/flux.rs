@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use super::draft::{Draft, Layer, Reference, string_at, text_at};
 use super::index::Index;
-use super::{Draft, Layer, Reference, is_object, patches, string_at, text_at};
+use super::patches;
 use crate::base::context::Context;
 use crate::base::node::Node;
+use crate::input::resemblance::is_object;
 use crate::syntax::patch;
 
 fn is_release(document: &Node) -> bool {

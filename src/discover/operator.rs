@@ -2,10 +2,12 @@
 
 use std::path::Path;
 
+use super::draft::{Draft, Layer, Reference, text_at};
 use super::index::Index;
-use super::{CHART, Draft, Layer, Reference, is_object, text_at};
 use crate::base::context::Context;
 use crate::base::node::{Node, table};
+use crate::input::chart::version::CHART;
+use crate::input::resemblance::is_object;
 
 const VALUES: [(&str, &str); 18] = [
     ("gitlabUrl", "gitlabUrl"),

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use super::{Draft, Layer, Reference, is_object, string_at, text_at};
+use super::draft::{Draft, Layer, Reference, string_at, text_at};
 use crate::base::node::Node;
+use crate::input::resemblance::is_object;
 
 pub fn read(document: &Node, file: &Path) -> Vec<Draft> {
     if is_object(document, "helm.cattle.io", "HelmChart") {

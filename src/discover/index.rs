@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::patches::Kustomization;
-use super::{Reference, directory_of, expressions, text_at};
+use super::draft::{Reference, directory_of, text_at};
+use super::expressions;
+use super::kustomization::Kustomization;
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
 use crate::base::node::{Node, Text};

@@ -4,24 +4,31 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
+use super::draft::{Draft, Layer, Reference, directory_of, is_runner_chart};
 use super::index::Index;
-use super::{CHART, Draft, Found, Layer, Reference, directory_of, expressions, is_runner_chart, patches};
+use super::{expressions, patches};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
 use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::base::units;
-use crate::catalog::release::{Deployed, Unknown};
+use crate::catalog::token::TOKEN_VALUES;
 use crate::input::chart;
+use crate::input::chart::version::CHART;
+use crate::model::release::{Found, Release, Unknown, Values};
 use crate::syntax::patch;
 use crate::syntax::yaml::{self, Dialect};
 
-const TOKEN_VALUES: [&str; 2] = ["runnerToken", "runnerRegistrationToken"];
 const LONGEST_LIST: usize = 1000;
 
 /// The releases of the runner chart that a draft stands for: none, itself, or those inside an umbrella chart.
-pub fn releases(draft: &Draft, file: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Vec<Found> {
+pub fn releases(
+    draft: &Draft,
+    file: &Path,
+    index: &mut Index<'_, '_>,
+    context: &mut Context,
+) -> Vec<Release> {
     let used = (index.used.len(), index.used_objects.len());
     let mut merger = Merger { draft, file, index, values: Node::map(), unknown: Vec::new(), token: None };
     let mut failures = Vec::new();
@@ -62,19 +69,17 @@ pub fn releases(draft: &Draft, file: &Path, index: &mut Index<'_, '_>, context: 
             unknown.extend(expressions::substitutions(config));
         }
         let title = known(&draft.title).or(known(&draft.name)).unwrap_or(CHART.into());
-        let deployed = Deployed {
-            title: if tables.len() > 1 { (*alias).into() } else { title },
+        let title = if tables.len() > 1 { (*alias).into() } else { title };
+        let values = Values { table: values, title, is_subchart: !alias.is_empty() };
+        let of_the_tool = Found {
             name: known(&draft.name),
-            chart: if alias.is_empty() { CHART.into() } else { (*alias).into() },
-            version: draft.version.as_deref().filter(|_| alias.is_empty()).and_then(chart::version::pinned),
             namespace: known(&draft.namespace),
             cluster: draft.cluster.clone(),
-            span: draft.span,
             token: token.clone(),
             unknown,
             is_stand_in: draft.is_stand_in,
         };
-        found.push(Found { values, deployed, is_subchart: !alias.is_empty(), is_named: false });
+        found.push(super::release::build(draft, alias, values, of_the_tool, context));
     }
     found
 }
@@ -184,9 +189,10 @@ impl Merger<'_, '_, '_> {
     fn object(&mut self, reference: &Reference, target: Option<&str>, context: &mut Context) -> Result<()> {
         let Reference { kind, name, key, span, .. } = reference;
         // The token is in a Secret already, which is all that we need to know of it.
-        if let Some(value) = TOKEN_VALUES.into_iter().find(|value| kind == "Secret" && target == Some(value))
+        if let Some((value, charts_key)) =
+            TOKEN_VALUES.into_iter().find(|(value, _)| kind == "Secret" && target == Some(value))
         {
-            self.token = Some((value, name.as_str().into(), key.as_str().into()));
+            self.token = Some((charts_key, name.as_str().into(), key.as_str().into()));
             self.values.take(value);
             return Ok(());
         }

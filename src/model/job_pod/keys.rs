@@ -1,13 +1,10 @@
 //! The pod that the Kubernetes executor makes of a runner's plain keys.
 
-mod whole;
-
 use indexmap::IndexMap;
 
 use crate::base::node::{Map, Node, Text, table};
 use crate::catalog::keys::{self, Key, Kind};
 use crate::catalog::kubernetes::Type;
-pub use whole::{apply_runner_settings, complete, is_default, with_stand_ins};
 
 /// Each resource, and its part in the names of keys.
 pub const RESOURCES: [(&str, &str); 3] =
@@ -68,7 +65,7 @@ fn convert(node: &Node, key: &Key) -> Node {
     node.derive(node.entries().filter_map(entry).collect::<Map>())
 }
 
-fn copy(kubernetes: &Node, key: &str, target: &mut Node, field: &str) {
+pub(super) fn copy(kubernetes: &Node, key: &str, target: &mut Node, field: &str) {
     if let Some(value) = kubernetes.get(key).filter(|value| !value.is_empty())
         && let Some(known) = keys::kubernetes().child(key)
     {
@@ -77,7 +74,7 @@ fn copy(kubernetes: &Node, key: &str, target: &mut Node, field: &str) {
     }
 }
 
-fn copy_resources(kubernetes: &Node, prefix: &str, target: &mut Node) {
+pub(super) fn copy_resources(kubernetes: &Node, prefix: &str, target: &mut Node) {
     for (resource, name) in RESOURCES {
         for bound in ["limit", "request"] {
             let key = [prefix, name, "_", bound].concat();
@@ -89,7 +86,7 @@ fn copy_resources(kubernetes: &Node, prefix: &str, target: &mut Node) {
 }
 
 /// `role` is `build`, `helper`, `service` or `init_permissions`.
-fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
+pub(super) fn container(kubernetes: &Node, name: &str, role: &str) -> Node {
     let mut container = table! { "name" => name };
     let prefix = if role == "build" { String::new() } else { format!("{role}_") };
     copy(kubernetes, &format!("{prefix}image"), &mut container, "image");
@@ -245,7 +242,7 @@ pub fn with_services(kubernetes: &Node, all_keys: &Node, extra_services: usize) 
 }
 
 /// The alias that names a service's container.
-pub fn service_alias(service: &Node) -> Option<&str> {
+fn service_alias(service: &Node) -> Option<&str> {
     service.str_at("alias")?.split([' ', ',']).find(|alias| crate::base::units::is_dns_label(alias))
 }
 

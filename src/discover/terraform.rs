@@ -10,7 +10,7 @@ use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::{Element, Template};
 
-use super::{Draft, Layer};
+use super::draft::{Draft, Layer};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::{Map, Node, Text, Value};

@@ -4,27 +4,17 @@ use crate::base::node::{Node, Text};
 use crate::base::secrets;
 use crate::base::source::{ObjectId, SourceId, Span};
 use crate::base::units::Version;
-
-use super::keys::{self, Key};
-use super::server_settings::ServerSetting;
-
-/// On the pod template of a release that runnermux has rendered.
-pub const CHECKSUM_ANNOTATION: &str = "checksum/runnermux";
-/// The keys that the chart projects from its token Secret.
-pub const TOKEN_KEY: &str = "runner-token";
-pub const REGISTRATION_TOKEN_KEY: &str = "runner-registration-token";
+use crate::catalog::keys::{self, Key};
+use crate::catalog::server_settings::ServerSetting;
+use crate::catalog::token::TokenKind;
 
 pub const CHARTS_GRACE_PERIOD: i64 = 3600;
 
-/// Earlier versions of gitlab-runner kept a job's scripts in a ConfigMap.
-pub const FIRST_WITHOUT_CONFIG_MAPS: Version = Version(15, 8);
-
 #[derive(Clone, Default)]
 pub struct Release {
-    /// The Deployment's name, and the one that the chart gave it if Kustomize has renamed it.
-    /// Values do not tell either.
+    pub origin: Origin,
+    /// The Deployment's name, which values tell only with the release's own.
     pub name: Option<Text>,
-    pub written_name: Option<Text>,
     pub namespace: Option<Text>,
     pub span: Span,
     pub version: Option<Version>,
@@ -35,73 +25,99 @@ pub struct Release {
     pub replicas: Option<Node>,
     /// The top-level keys of `config.toml`.
     pub global: Node,
-    /// The text of `runners.config`.
-    pub template: Option<SourceId>,
-    /// The text of `runners.configOverride`.
-    pub config_override: Option<SourceId>,
+    pub config: ChartConfig,
     pub register: RegisterCall,
     pub token_secret: Option<Node>,
-    /// If the chart makes that Secret itself, the key that holds a token.
-    pub own_token_key: Option<&'static str>,
-    /// The kind of that token, and where it is written.
-    pub own_token: Option<(TokenKind, Span)>,
+    pub own_token: Option<OwnToken>,
     pub pre_entrypoint_script: Option<Node>,
     pub stop_hook: StopHook,
+}
+
+/// How we know of a release. Only the first can be rendered.
+#[derive(Clone)]
+pub enum Origin {
+    Rendered(Box<Rendered>),
+    Values(Values),
+    /// In the document of a tool, such as a HelmRelease.
+    Found(Values, Box<Found>),
+}
+
+impl Default for Origin {
+    fn default() -> Self {
+        Self::Values(Values::default())
+    }
+}
+
+/// The two objects that we patch, and what else only the manifests tell.
+#[derive(Clone, Default)]
+pub struct Rendered {
+    pub deployment: Node,
+    pub deployment_id: ObjectId,
+    pub config_map: Node,
+    pub config_map_id: ObjectId,
+    /// The name that the chart gave the Deployment, before Kustomize renamed it.
+    pub written_name: Text,
+    /// The manager's place among the pod's containers.
+    pub container: usize,
+    /// The volume, and the place in its sources, of the chart's token Secret.
+    pub token_source: Option<(usize, usize)>,
     pub rbac: Rbac,
-    /// `None` for a release that is known only by its values.
-    pub objects: Option<Objects>,
-    /// `None` for a release that is known only by its manifests.
-    pub values: Option<Node>,
+}
+
+impl Rendered {
+    pub fn volumes(&self) -> &[Node] {
+        self.deployment.items_at("spec.template.spec.volumes")
+    }
+
+    /// The first Secret that is projected with all of its keys, which is that of `runners.cache.secretName`.
+    pub fn cache_secret(&self) -> Option<&Node> {
+        let sources = self.volumes().iter().flat_map(|volume| volume.items_at("projected.sources"));
+        sources.filter_map(|source| source.get("secret")).find(|secret| secret.get("items").is_none())
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Values {
+    pub table: Node,
+    /// What to call the release: its own name, its alias, or its file.
+    pub title: Text,
     /// Whether the values stand under an alias, so that an umbrella chart may add to them.
     pub is_subchart: bool,
-    /// What to call a release that is known by its values: its own name, its alias, or its file.
-    pub title: Option<Text>,
-    /// `None` unless the values were found in the document of a tool, such as a HelmRelease.
-    pub deployed: Option<Deployed>,
 }
 
 /// What a tool's document says of a release, beside its values.
 #[derive(Clone)]
-pub struct Deployed {
-    pub title: Text,
+pub struct Found {
     /// Helm's name for the release.
     pub name: Option<Text>,
-    /// The chart's name, or its alias in an umbrella chart.
-    pub chart: Text,
-    pub version: Option<Version>,
+    /// Helm's namespace for it, which the chart's values can override.
     pub namespace: Option<Text>,
     /// `None` for the cluster that the tool runs in.
     pub cluster: Option<Text>,
-    pub span: Span,
-    /// If a Secret gives `runnerToken` or `runnerRegistrationToken`: that value, and the Secret's name and key.
+    /// If a Secret gives the chart's token: the key that the chart puts it under, and that Secret's name and key.
     pub token: Option<(&'static str, Text, Text)>,
     pub unknown: Vec<Unknown>,
     /// Whether we made the values up, from a document that does not use the chart.
     pub is_stand_in: bool,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum TokenKind {
-    Authentication,
-    Registration,
-    /// A registration token where `register` expects the runner's own.
-    RegistrationAsAuthentication,
+/// The text that holds the release's `[[runners]]`.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum ChartConfig {
+    #[default]
+    None,
+    /// `runners.config`.
+    Template(SourceId),
+    /// `runners.configOverride`.
+    Override(SourceId),
 }
 
-impl TokenKind {
-    /// Older registration tokens have no prefix, and so do not tell.
-    pub fn is_registration(token: &str) -> bool {
-        token.starts_with("GR1348941")
-    }
-
-    /// The kind of a token that the chart's Secret holds under this key.
-    pub fn of(key: &str, token: &str) -> Self {
-        match key {
-            TOKEN_KEY if Self::is_registration(token) => Self::RegistrationAsAuthentication,
-            REGISTRATION_TOKEN_KEY if !token.starts_with("glrt-") => Self::Registration,
-            _ => Self::Authentication,
-        }
-    }
+/// A token in the chart's values, which the chart puts into a Secret of its own.
+#[derive(Clone, Copy)]
+pub struct OwnToken {
+    pub key: &'static str,
+    pub kind: TokenKind,
+    pub span: Span,
 }
 
 /// A part of the values that only the tool can tell.
@@ -122,25 +138,51 @@ pub enum StopHook {
     Own(Node),
 }
 
-/// The two objects that we patch.
-#[derive(Clone)]
-pub struct Objects {
-    pub deployment: (ObjectId, Node),
-    pub config_map: (ObjectId, Node),
-    /// The manager's place among the pod's containers.
-    pub container: usize,
-    /// The volume, and the place in its sources, of the chart's token Secret.
-    pub token_source: Option<(usize, usize)>,
-}
-
 impl Release {
+    pub fn rendered(&self) -> Option<&Rendered> {
+        if let Origin::Rendered(rendered) = &self.origin { Some(rendered) } else { None }
+    }
+
+    pub fn found(&self) -> Option<&Found> {
+        if let Origin::Found(_, found) = &self.origin { Some(found) } else { None }
+    }
+
+    pub fn values(&self) -> Option<&Values> {
+        match &self.origin {
+            Origin::Rendered(_) => None,
+            Origin::Values(values) | Origin::Found(values, _) => Some(values),
+        }
+    }
+
+    /// One of the chart's values, unless it is empty or only the manifests are known.
+    pub fn value(&self, path: &str) -> Option<&Node> {
+        self.values()?.table.at(path).filter(|value| !value.is_empty())
+    }
+
     /// The values, if the user wrote them for the chart.
-    pub fn own_values(&self) -> Option<&Node> {
-        self.values.as_ref().filter(|_| !self.deployed.as_ref().is_some_and(|deployed| deployed.is_stand_in))
+    pub fn own_values(&self) -> Option<&Values> {
+        self.values().filter(|_| !self.found().is_some_and(|found| found.is_stand_in))
+    }
+
+    pub fn title(&self) -> Option<&Text> {
+        Some(&self.values()?.title)
     }
 
     pub fn unknown(&self) -> &[Unknown] {
-        self.deployed.as_ref().map_or(&[], |deployed| &deployed.unknown)
+        self.found().map_or(&[], |found| &found.unknown)
+    }
+
+    pub fn template(&self) -> Option<SourceId> {
+        if let ChartConfig::Template(source) = self.config { Some(source) } else { None }
+    }
+
+    pub fn has_config_override(&self) -> bool {
+        matches!(self.config, ChartConfig::Override(_))
+    }
+
+    /// The name by which the user's files know the Deployment.
+    pub fn written_name(&self) -> Option<&Text> {
+        self.rendered().map(|rendered| &rendered.written_name).or(self.name.as_ref())
     }
 
     /// The container's variable of this name. Of several, the last counts.
@@ -223,36 +265,7 @@ impl Rbac {
         self.grants.iter().any(|grant| grant.namespace.is_none())
     }
 
-    fn grants_in(&self, namespace: &str) -> impl Iterator<Item = &Grant> {
-        self.grants.iter().filter(move |grant| grant.namespace.as_deref().is_none_or(|own| own == namespace))
-    }
-
     pub fn covers(&self, namespace: &str) -> bool {
-        self.grants_in(namespace).next().is_some()
+        self.grants.iter().any(|grant| grant.namespace.as_deref().is_none_or(|own| own == namespace))
     }
-
-    /// Whether the chart lets the manager create such a resource in a namespace that it covers.
-    pub fn may_create(&self, namespace: &str, group: &str, resource: &str) -> bool {
-        self.grants_in(namespace)
-            .any(|grant| grant.role.as_ref().is_none_or(|role| may_create(role, group, resource)))
-    }
-}
-
-/// Whether a Role or ClusterRole allows creating such a resource.
-pub fn may_create(role: &Node, group: &str, resource: &str) -> bool {
-    allows(role, "create", group, resource)
-}
-
-pub fn allows(role: &Node, verb: &str, group: &str, resource: &str) -> bool {
-    let names = |rule: &Node, list: &str, wanted: &str| {
-        // `*/exec` stands for that part of any resource.
-        let is_its_part =
-            |name: &str| name.strip_prefix("*/").is_some_and(|part| wanted.split('/').nth(1) == Some(part));
-        let mut names = rule.items_at(list).iter().filter_map(Node::as_str);
-        names.any(|name| name == wanted || name == "*" || is_its_part(name))
-    };
-    let is_enough = |rule: &Node| {
-        names(rule, "apiGroups", group) && names(rule, "resources", resource) && names(rule, "verbs", verb)
-    };
-    role.items_at("rules").iter().any(is_enough)
 }

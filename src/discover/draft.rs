@@ -1,0 +1,109 @@
+//! A release as one tool's document describes it, before any of its values are read.
+
+use std::path::{Path, PathBuf};
+
+use crate::base::node::{Node, Text};
+use crate::base::source::Span;
+use crate::input::chart::version::CHART;
+
+/// A release of any chart, as a document describes it.
+#[derive(Clone, Default)]
+pub struct Draft {
+    /// The chart's name, path or URL.
+    pub chart: String,
+    pub version: Option<String>,
+    /// Helm's name for the release.
+    pub name: Option<Text>,
+    /// The name of the tool's own object, where that differs.
+    pub title: Option<Text>,
+    pub namespace: Option<Text>,
+    pub cluster: Option<Text>,
+    pub span: Span,
+    /// Weakest first.
+    pub layers: Vec<Layer>,
+    /// What begins an expression that the tool fills in before Helm runs.
+    pub markers: &'static [&'static str],
+    /// Whether the reader made the values up, for a document that does not use the chart.
+    pub is_stand_in: bool,
+}
+
+#[derive(Clone)]
+pub enum Layer {
+    Table(Node),
+    /// A string that holds YAML.
+    Text(Node),
+    /// A path, from the directory of the document or one above it.
+    File {
+        path: PathBuf,
+        span: Span,
+        is_optional: bool,
+    },
+    /// A key of a ConfigMap or Secret. With a target, its text is that one value.
+    Object {
+        reference: Reference,
+        target: Option<String>,
+    },
+    /// Helm's `--set`, or `--set-string`.
+    Set {
+        path: String,
+        value: Node,
+        is_string: bool,
+    },
+    /// One value if there is a path, and else any of them.
+    Unknown {
+        what: String,
+        span: Span,
+        path: Option<String>,
+    },
+}
+
+#[derive(Clone)]
+pub struct Reference {
+    pub kind: String,
+    pub name: String,
+    pub namespace: Option<Text>,
+    pub key: String,
+    pub span: Span,
+}
+
+impl Layer {
+    /// Values that may be written as a table or as YAML text.
+    pub fn inline(values: &Node) -> Self {
+        if values.is_map() { Self::Table(values.clone()) } else { Self::Text(values.clone()) }
+    }
+
+    pub fn file(path: &Node, is_optional: bool) -> Self {
+        Self::File { path: path.as_str().unwrap_or("").into(), span: path.span, is_optional }
+    }
+
+    /// A field whose patches change what the chart has rendered, and so none of the values.
+    pub fn after_helm(document: &Node, field: &str) -> Option<Self> {
+        let span = document.get(field).filter(|patches| !patches.is_empty())?.key_place();
+        Some(Self::Unknown { what: format!("what `{field}` changes"), span, path: Some(field.to_owned()) })
+    }
+
+    pub fn unknown(what: &str, at: &Node) -> Self {
+        Self::Unknown { what: what.to_owned(), span: at.place(), path: None }
+    }
+}
+
+pub fn text_at(node: &Node, path: &str) -> Option<Text> {
+    node.at(path)?.scalar_text().filter(|text| !text.is_empty()).map(Into::into)
+}
+
+pub fn string_at(node: &Node, path: &str) -> Option<String> {
+    text_at(node, path).map(|text| text.to_string())
+}
+
+/// Whether a chart's name, path or URL is that of the runner chart, or of a copy of it.
+pub fn is_runner_chart(chart: &str) -> bool {
+    let last = chart.trim_end_matches('/').rsplit('/').next().unwrap_or("");
+    last.strip_prefix(CHART).is_some_and(|rest| {
+        let version = rest.trim_start_matches(['-', ':', '@']);
+        version.is_empty() || version.starts_with(|first: char| first.is_ascii_digit())
+    })
+}
+
+pub fn directory_of(file: &Path) -> &Path {
+    file.parent().unwrap_or(Path::new(""))
+}

@@ -1,0 +1,70 @@
+//! Which files of a repository are worth reading as configuration. Most are other people's.
+
+use std::path::{Path, PathBuf};
+
+use super::draft::directory_of;
+use super::index::Index;
+use super::layers;
+use crate::base::context::Context;
+use crate::base::source::Span;
+use crate::catalog::foreign;
+use crate::input::config::{self, Class};
+use crate::input::format::Format;
+use crate::input::{chart, resemblance};
+
+/// In lower case. A file that concerns a runner has one of these.
+pub const RUNNER_WORDS: [&str; 3] = ["runner", "gitlaburl", "concurrent"];
+/// A file with one of these is meant for us, whatever else it holds.
+pub const OWN_WORDS: [&str; 5] =
+    ["runnermux/", "runnerset", "gitlabrunnerclaim", "multirunner", foreign::OPERATOR_GROUP];
+
+pub fn has_any(text: &str, words: &[&str]) -> bool {
+    words.iter().any(|word| text.contains(word))
+}
+
+/// The files of a repository that are not for us.
+pub fn unrelated(files: Vec<PathBuf>, index: &mut Index<'_, '_>, context: &mut Context) -> Vec<PathBuf> {
+    let (ours, mut others): (Vec<PathBuf>, Vec<PathBuf>) = files
+        .into_iter()
+        .partition(|file| index.loader.is_among_claims(file) || may_be_configuration(file, index, context));
+    others.retain(|file| !index.loader.may_hide_files(file));
+    // Beside configuration, a file that is empty or has an odd name is still worth a warning.
+    others.retain(|file| {
+        let is_beside = ours.iter().any(|own| directory_of(own) == directory_of(file));
+        let is_blank = |text: std::rc::Rc<String>| resemblance::is_blank(&text);
+        !is_beside
+            || (Format::of_path(file).is_some() && !index.loader.peek(file, Span::NONE).is_ok_and(is_blank))
+    });
+    others
+}
+
+/// Whether a file of a repository is worth reading as our own configuration, or as the chart's values.
+fn may_be_configuration(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> bool {
+    let Some(format) = Format::of_path(path) else { return false };
+    let Ok(text) = index.loader.peek(path, Span::NONE) else { return false };
+    let lower = text.to_ascii_lowercase();
+    if !has_any(&lower, &RUNNER_WORDS) {
+        return false;
+    }
+    let is_ours = has_any(&lower, &OWN_WORDS) || lower.contains("runnermux.libsonnet");
+    match format {
+        Format::Toml => has_any(&text, &["[[runners]]", "[runners."]) && !text.contains("{%"),
+        Format::Jsonnet => is_ours,
+        // A chart's template is not YAML, and GitHub's controller has a RunnerSet too.
+        Format::Yaml => match index.documents(path, Span::NONE, context) {
+            Err(_) => is_ours && !path.components().any(|step| step.as_os_str() == "templates"),
+            Ok(documents) => documents.iter().any(|document| {
+                let is_values = || {
+                    let tables = chart::values::find(document);
+                    document.get("kind").is_none()
+                        && tables.iter().any(|(alias, table)| layers::is_surely_the_runners(alias, table))
+                };
+                match config::classify(document) {
+                    Class::Object => false,
+                    Class::Other => is_values(),
+                    _ => is_ours,
+                }
+            }),
+        },
+    }
+}
