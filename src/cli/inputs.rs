@@ -49,6 +49,9 @@ pub struct Inputs {
     /// Whether directories are searched for releases too.
     #[arg(skip)]
     pub searches: bool,
+    /// Whether a directory's `values.yaml` is the release of the RunnerSet beside it.
+    #[arg(skip)]
+    pub takes_values_beside_sets: bool,
 }
 
 impl Inputs {
@@ -80,10 +83,12 @@ impl Inputs {
 
     /// The same, with manifests that have been read already.
     pub fn load_with(&self, manifests: Option<SourceId>, context: &mut Context) -> Loaded<'static> {
+        pipeline::load(&self.request(manifests), &self.options(), self.purpose, self.outside(), context)
+    }
+
+    pub fn options(&self) -> Options {
         let environment = self.env.clone().filter(|name| !name.is_empty());
-        let options =
-            Options { environment, runner_version: self.runner_version, chart_version: self.chart_version };
-        pipeline::load(&self.request(manifests), &options, self.purpose, self.outside(), context)
+        Options { environment, runner_version: self.runner_version, chart_version: self.chart_version }
     }
 
     /// Only reads, and takes each values file for a release of its own.
@@ -100,7 +105,7 @@ impl Inputs {
         Some(context.sources.add(&files::name_of(path), yaml::without_document_marks(&text)))
     }
 
-    fn outside(&self) -> Outside<'static> {
+    pub fn outside(&self) -> Outside<'static> {
         Outside {
             loader: Loader::new(&Disk, self.root.clone()),
             jsonnet: Box::new(ChildProcess::new(&self.jsonnet)),
@@ -116,6 +121,7 @@ impl Inputs {
             manifests_path: self.manifests.clone(),
             copied_file: if is_legacy_plugin { std::env::args_os().nth(1).map(PathBuf::from) } else { None },
             keeps_all_values: false,
+            takes_values_beside_sets: self.takes_values_beside_sets,
             searches: self.searches,
         }
     }

@@ -1,13 +1,14 @@
 //! `runnermux plan`.
 
+use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use super::inputs::Inputs;
 use super::revision::Revision;
 use super::terminal::{self, Outcome, Stdout};
 use crate::base::context::Context;
-use crate::base::diagnostic::{Id, Result, Severity};
-use crate::base::node::Node;
+use crate::base::diagnostic::{Diagnostic, Id, Result, Severity};
+use crate::base::node::{Node, Text};
 use crate::base::source::SourceId;
 use crate::input::config::Kind;
 use crate::model::Fleet;
@@ -15,12 +16,13 @@ use crate::pipeline::Purpose;
 use crate::plan::{self, Side};
 
 /// The errors after which a fleet may lack runners. A base with any other can be compared, so that its fix can be.
-const UNREADABLE: [Id; 10] = [
+const UNREADABLE: [Id; 11] = [
     Id::Io,
     Id::Syntax,
     Id::TooLarge,
     Id::UnknownDocument,
     Id::HelmExpression,
+    Id::PartialReading,
     Id::Jsonnet,
     Id::NoRelease,
     Id::AlreadyRendered,
@@ -70,7 +72,9 @@ struct Loaded {
 }
 
 fn load(inputs: &Inputs, manifests: Option<SourceId>, context: &mut Context) -> Loaded {
-    let mut loaded = inputs.clone().searching().load_with(manifests, context);
+    let inputs = Inputs { takes_values_beside_sets: true, ..inputs.clone().searching() };
+    let mut loaded = inputs.load_with(manifests, context);
+    plan::refuse_partial_reading(loaded.fleets.iter().filter_map(Fleet::release), &mut context.report);
     let is_rendered = loaded.render(context).is_some() && context.report.errors() == 0;
     let all = loaded
         .stream
@@ -104,7 +108,10 @@ pub fn run(arguments: &Arguments) -> Outcome {
         (old.objects, new.objects) = (None, None);
     }
     let [old, new] = [&old, &new].map(|side| Side { fleets: &side.fleets, objects: side.objects.clone() });
-    let mut plan = plan::compare(&old, &new, arguments.registration_tokens);
+    let options =
+        plan::Options { registration_tokens: arguments.registration_tokens, ..plan::Options::default() };
+    let mut plan = plan::compare(&old, &new, options);
+    plan.notes.extend(hide_old_warnings(&mut context, &earlier));
     if !errors.is_empty() {
         plan.notes.insert("The base has errors, which `runnermux check` shows.".to_owned());
     }
@@ -115,6 +122,24 @@ pub fn run(arguments: &Arguments) -> Outcome {
     };
     let outcome = Outcome::new(output, String::new(), arguments.exit_code && plan.has_difference());
     outcome.sealed(&context).sealed(&earlier).after(&context, Severity::Warning)
+}
+
+/// Takes out the warnings that the base has too, and returns a note that counts them.
+fn hide_old_warnings(context: &mut Context, earlier: &Context) -> Option<String> {
+    let mut known: HashMap<(Id, &str), HashSet<&Text>> = HashMap::new();
+    for problem in earlier.report.iter() {
+        known.entry((problem.id, problem.message())).or_default().extend(problem.runners());
+    }
+    let is_old = |problem: &Diagnostic| {
+        let had_it = |runners: &HashSet<&Text>| problem.runners().iter().all(|name| runners.contains(name));
+        problem.severity() == Severity::Warning
+            && known.get(&(problem.id, problem.message())).is_some_and(had_it)
+    };
+    match context.report.retract(is_old).len() {
+        0 => None,
+        1 => Some("1 warning is not new; `runnermux check` shows it.".to_owned()),
+        count => Some(format!("{count} warnings are not new; `runnermux check` shows them.")),
+    }
 }
 
 /// `chart` is the text of `--manifests`.

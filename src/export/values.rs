@@ -8,7 +8,7 @@ use crate::base::node::{Node, table};
 use crate::base::source::Span;
 use crate::base::units::Version;
 use crate::model::{Fleet, Runner, TokenSource};
-use crate::render::{companions, secret_volumes};
+use crate::render::{self, companions, secret_volumes};
 use crate::syntax::yaml;
 
 const FIRST_WITH_CONFIG_OVERRIDE: Version = Version(0, 89);
@@ -38,6 +38,7 @@ pub fn write(fleet: &Fleet, has_runner_set: bool, report: &mut Report) -> String
         refuse(patches.span, "chart values cannot hold `patches`".to_owned(), USE_ANOTHER_ROUTE, report);
     }
     let config = config_toml(fleet, report);
+    refuse_too_large(&config, fleet, report);
     if config.contains("<no value>") {
         refuse(
             Span::NONE,
@@ -72,6 +73,19 @@ pub fn write(fleet: &Fleet, has_runner_set: bool, report: &mut Report) -> String
     }
     lost(fleet, report);
     format!("{PREAMBLE}{}", yaml::to_string(&values))
+}
+
+/// The chart puts the text into its ConfigMap, beside its scripts.
+fn refuse_too_large(config: &str, fleet: &Fleet, report: &mut Report) {
+    let mut config_map = match fleet.rendered() {
+        Some(rendered) => rendered.config_map.clone(),
+        None => table! { "kind" => "ConfigMap", "metadata" => table! { "name" => "of the chart" } },
+    };
+    let data = config_map.child("data");
+    data.take("config.template.toml");
+    data.take("register-the-runner");
+    *data.child("config.toml") = config.into();
+    render::check_size(&config_map, report);
 }
 
 fn wire_token(runner: &Runner, fleet: &Fleet, values: &mut Node, report: &mut Report) {

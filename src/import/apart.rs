@@ -3,8 +3,11 @@
 use std::collections::BTreeMap;
 
 use super::release::Old;
+use crate::base::diagnostic::{Diagnostic, Id, Report, quoted_list};
 use crate::base::node::Node;
+use crate::base::source::Span;
 use crate::base::units;
+use crate::catalog::server_settings::ServerSetting;
 
 /// What an annotation or a label begins with that gives a pod an identity in a cloud.
 const IDENTITY_KEYS: [&str; 6] = [
@@ -44,11 +47,7 @@ type Traits = BTreeMap<&'static str, String>;
 pub fn cloud_identity(old: &Old) -> Vec<String> {
     let tables =
         ["serviceAccount.annotations", "rbac.serviceAccountAnnotations", "podAnnotations", "podLabels"];
-    let of_pod = old
-        .release
-        .rendered()
-        .and_then(|rendered| rendered.deployment.at("spec.template.metadata.annotations"));
-    let entries = tables.into_iter().filter_map(|path| old.value(path)).chain(of_pod).flat_map(Node::entries);
+    let entries = tables.into_iter().filter_map(|path| old.value(path)).flat_map(Node::entries);
     let identities = entries.filter(|(key, _)| IDENTITY_KEYS.iter().any(|prefix| key.starts_with(prefix)));
     let mut all: Vec<String> = identities
         .map(|(key, value)| format!("{key}: {}", value.scalar_text().unwrap_or_default()))
@@ -62,13 +61,42 @@ pub fn creates_account(old: &Old) -> bool {
     old.value("serviceAccount.create").or(old.value("rbac.create")).and_then(Node::as_bool) == Some(true)
 }
 
-fn traits(old: &Old) -> Traits {
+fn is_called(old: &Old, name: &str) -> bool {
+    old.title() == name || old.release.name.as_deref() == Some(name) || old.names.contains(&name.into())
+}
+
+pub fn refuse_unknown_names(olds: &[Old], apart: &[String], report: &mut Report) {
+    for name in apart.iter().filter(|name| !olds.iter().any(|old| is_called(old, name))) {
+        let titles: Vec<String> = olds.iter().map(Old::title).collect();
+        let help = format!("give `--apart` a runner's name, or one of {}", quoted_list(&titles));
+        report.push(Diagnostic::general(Id::Target, format!("no release is called `{name}`"), help));
+    }
+}
+
+/// Where the release says that a runner takes only protected jobs.
+fn protection(old: &Old) -> Option<Span> {
+    let settings = old.fleet.runners.iter().flat_map(|runner| &runner.register_settings);
+    let mut protected = settings.filter(|given| given.setting == ServerSetting::Protected);
+    protected.find(|given| given.as_field().as_bool() == Some(true)).map(|given| given.span)
+}
+
+/// Warns if protected and unprotected runners would share a pod, and returns that as a step.
+pub fn warn_of_mixed_protection(olds: &[&Old], report: &mut Report) -> Option<String> {
+    let (protected, open): (Vec<&Old>, Vec<&Old>) = olds.iter().partition(|old| protection(old).is_some());
+    let (place, open) = (protection(protected.first()?)?, open.first()?);
+    let titles: Vec<String> = protected.iter().map(|old| old.title()).collect();
+    let message =
+        format!("the protected `{}` would share a pod with the unprotected `{}`", titles[0], open.title());
+    let help = format!("to keep them apart, import with `--out DIR --apart {}`", titles.join(","));
+    report.add(Id::SharedManager, place, message.clone(), help.clone());
+    Some(format!("Protected and unprotected runners share this pod: {help}."))
+}
+
+fn traits(old: &Old, apart: &[String]) -> Traits {
     let text = |path: &str| old.value(path).and_then(Node::scalar_text).unwrap_or_default().into_owned();
     let mut account = String::new();
     let rbac = old.release.rendered().map(|rendered| &rendered.rbac);
-    if let Some(rbac) = rbac.filter(|rbac| !rbac.is_created()) {
-        account = rbac.account.to_string();
-    } else if !creates_account(old) {
+    if !creates_account(old) {
         account = text("serviceAccount.name") + &text("rbac.serviceAccountName");
     }
     if !account.is_empty() {
@@ -98,6 +126,7 @@ fn traits(old: &Old) -> Traits {
         || rbac.is_some_and(|rbac| rbac.is_cluster_wide());
     let script = old.release.pre_entrypoint_script.as_ref().and_then(Node::as_str).unwrap_or("");
     Traits::from([
+        ("`--apart` says so", apart.iter().any(|name| is_called(old, name)).to_string()),
         ("it runs in another cluster", cluster.unwrap_or("").to_owned()),
         ("it has another cloud identity", cloud_identity(old).concat()),
         ("it has another service account", account),
@@ -108,10 +137,10 @@ fn traits(old: &Old) -> Traits {
 }
 
 /// The largest group first. There is always one, even for no releases.
-pub fn groups<'a>(olds: &[&'a Old]) -> Vec<Group<'a>> {
+pub fn groups<'a>(olds: &[&'a Old], apart: &[String]) -> Vec<Group<'a>> {
     let mut all: Vec<(Traits, Vec<&Old>)> = Vec::new();
     for old in olds {
-        let own = traits(old);
+        let own = traits(old, apart);
         match all.iter_mut().find(|(traits, _)| *traits == own) {
             Some((_, members)) => members.push(old),
             None => all.push((own, vec![old])),

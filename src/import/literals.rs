@@ -8,7 +8,7 @@ use crate::catalog::keys;
 use crate::input::config;
 use crate::model::unmovable_secret;
 
-const SECRET: &str = "runner-credentials";
+pub const SECRET: &str = "runner-credentials";
 
 struct Replacer<'a> {
     /// A comment line for each key to create.

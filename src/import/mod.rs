@@ -5,9 +5,12 @@ mod claims;
 mod factor;
 mod literals;
 mod profiles;
+mod proof;
 mod release;
+mod rendered;
 mod scripts;
 mod secrets;
+mod sources;
 mod steps;
 mod values;
 
@@ -16,19 +19,26 @@ use std::path::PathBuf;
 
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id};
-use crate::base::node::{Map, Node, table};
+use crate::base::node::{Map, Node, Text, table};
 use crate::catalog::Shape;
 use crate::catalog::runner_set::{self, API_VERSION, KIND};
+use crate::input::Input;
 use crate::input::config::{Kind, Set};
-use crate::input::{Input, Read};
-use crate::model::{Fleet, TokenSource, distinct_names};
-use crate::resolve::{self, Options};
+use crate::model::TokenSource;
+use crate::plan;
+use crate::resolve;
 use crate::syntax::yaml;
+use proof::{Announced, Proof};
 use release::Old;
+use sources::resolved;
 
+const SET_FILE: &str = "runnermux.yaml";
+const VALUES_FILE: &str = "values.yaml";
 const GRACE_PERIOD: &str = "manager.terminationGracePeriodSeconds";
 
 pub use claims::refuse_tenants;
+pub use proof::ReadBack;
+pub use sources::{Choices, Sources};
 
 const AFTER_RELEASES: &str = "\
 # In the values of the release that remains, empty `runners.config` and remove the variables that
@@ -37,53 +47,10 @@ const AFTER_RELEASES: &str = "\
 # refuses to deploy that release without this file.
 ";
 
-/// What is imported, sorted into old releases and the rest.
-pub struct Sources {
-    olds: Vec<Old>,
-    sets: Vec<Set>,
-    /// The release of the RunnerSets among `sets`.
-    chart: Option<Input>,
-    registration_tokens: bool,
-}
-
-impl Sources {
-    pub fn new(read: Read, registration_tokens: bool, context: &mut Context) -> Self {
-        let Read { mut managers, found, mut sets, .. } = read;
-        // A release that was only found beside a RunnerSet is not part of that fleet.
-        if !sets.iter().any(|set| set.kind == Kind::RunnerSet) {
-            managers.extend(found);
-        }
-        for manager in &mut managers {
-            sets.extend(manager.sets.extract_if(.., |set| set.kind == Kind::RunnerSet));
-        }
-        // One release beside a RunnerSet is that set's chart, and no runner of its own.
-        let is_the_chart = |manager: &mut Input| manager.sets.is_empty();
-        let has_runners = sets.iter().any(|set| set.kind == Kind::RunnerSet)
-            && sets.iter().any(|set| !set.spec.items_at("runners").is_empty());
-        let chart = if managers.len() == 1 && has_runners { managers.pop_if(is_the_chart) } else { None };
-
-        let fleets: Vec<Fleet> = managers.iter().map(|input| resolved(input, context)).collect();
-        let names = distinct_names(&fleets.iter().collect::<Vec<&Fleet>>());
-        let old = |(fleet, names): (Fleet, _)| Some(Old { release: fleet.release()?.clone(), fleet, names });
-        Self {
-            olds: fleets.into_iter().zip(names).filter_map(old).collect(),
-            sets,
-            chart,
-            registration_tokens,
-        }
-    }
-}
-
-fn resolved(input: &Input, context: &mut Context) -> Fleet {
-    let (fleet, report) = resolve::fleet(input, &Options::default(), context);
-    context.report.extend(report);
-    fleet
-}
-
 /// One RunnerSet for everything.
-pub fn one_set(sources: Sources, context: &mut Context) -> String {
+pub fn one_set(sources: &Sources, read_back: &ReadBack<'_>, context: &mut Context) -> String {
     let olds: Vec<&Old> = sources.olds.iter().collect();
-    if let [_, second, ..] = apart::groups(&olds).as_slice() {
+    if let [_, second, ..] = sources.groups().as_slice() {
         let message = format!(
             "`{}` should not share a manager with `{}`: {}",
             second.olds[0].title(),
@@ -97,26 +64,42 @@ pub fn one_set(sources: Sources, context: &mut Context) -> String {
             "pass `--out DIR`, which keeps them apart",
         );
     }
+    apart::warn_of_mixed_protection(&olds, &mut context.report);
     values::report_all(&olds, &mut context.report);
-    let Joined { spec, keys, copies } = join(&olds, &sources, context);
+    let Joined { spec, keys, copies, mut announced } = join(&olds, sources, context);
     let mut text = if olds.is_empty() { "" } else { AFTER_RELEASES }.to_owned();
     text.extend(copies.iter().map(|copy| format!("# Copy {}.\n", copy.describe())));
     text += &keys;
     text += &document(spec, context);
+
+    // The values stay with the user, so they are taken to be those that `--out` would write.
+    let (remaining, _) = context.apart(|context| values::of_the_one_that_remains(&olds, context));
+    announced.objects = remaining.lost_objects;
+    let mut files: Vec<(PathBuf, String)> = vec![(SET_FILE.into(), text.clone())];
+    if !olds.is_empty() {
+        files.push((VALUES_FILE.into(), yaml::to_string(&remaining.values)));
+    }
+    Proof { olds: &olds, sources, announced: &announced, read_back }.run(&files, context);
     context.report.join_repeats();
     text
 }
 
 /// The files of a whole migration, each with its path below the directory.
-pub fn migration(sources: Sources, context: &mut Context) -> Vec<(PathBuf, String)> {
-    let groups = apart::groups(&sources.olds.iter().collect::<Vec<&Old>>());
+pub fn migration(
+    sources: &Sources,
+    read_back: &ReadBack<'_>,
+    context: &mut Context,
+) -> Vec<(PathBuf, String)> {
+    let groups = sources.groups();
     let mut files: Vec<(PathBuf, String)> = Vec::new();
-    let only_releases = Sources { olds: Vec::new(), sets: Vec::new(), chart: None, ..sources };
+    let only_releases =
+        Sources { olds: Vec::new(), sets: Vec::new(), chart: None, choices: sources.choices.clone() };
     for (index, group) in groups.iter().enumerate() {
-        let Joined { mut spec, keys, copies } =
-            join(&group.olds, if index == 0 { &sources } else { &only_releases }, context);
+        let sources = if index == 0 { sources } else { &only_releases };
+        let Joined { mut spec, keys, copies, mut announced } = join(&group.olds, sources, context);
         let mut own = scripts::move_to_files(&mut spec);
         let values = values::of_the_one_that_remains(&group.olds, context);
+        announced.objects.clone_from(&values.lost_objects);
         if let Some(remains) = group.olds.first().filter(|_| spec.get("target").is_none()) {
             for (field, value) in [("name", &remains.release.name), ("namespace", &remains.release.namespace)]
             {
@@ -125,10 +108,13 @@ pub fn migration(sources: Sources, context: &mut Context) -> Vec<(PathBuf, Strin
                 }
             }
         }
-        let steps = steps::write(group, &spec, &keys, &copies, &values);
+        own.push((VALUES_FILE.into(), yaml::to_string(&values.values)));
+        own.push((SET_FILE.into(), document(spec.clone(), context)));
+        let mut first_steps =
+            Proof { olds: &group.olds, sources, announced: &announced, read_back }.run(&own, context);
+        first_steps.extend(apart::warn_of_mixed_protection(&group.olds, &mut context.report));
+        let steps = steps::write(group, &spec, &keys, &copies, &values, first_steps);
         own.push(("README.md".into(), context.secrets.mask(&steps)));
-        own.push(("values.yaml".into(), yaml::to_string(&values.values)));
-        own.push(("runnermux.yaml".into(), document(spec, context)));
         let directory = PathBuf::from(if groups.len() == 1 { "" } else { &group.name });
         files.extend(own.into_iter().map(|(path, text)| (directory.join(path), text)));
     }
@@ -146,15 +132,21 @@ struct Joined {
     /// Comment lines that list the keys to create for the literal credentials.
     keys: String,
     copies: Vec<secrets::Copy>,
+    announced: Announced,
 }
 
 /// The spec of one manager. The first release is the one that remains.
 fn join(olds: &[&Old], sources: &Sources, context: &mut Context) -> Joined {
     let mut of_releases: Vec<Set> =
-        olds.iter().map(|old| old.set(sources.registration_tokens, &mut context.report)).collect();
-    let copies = secrets::gather(olds, &mut of_releases);
+        olds.iter().map(|old| old.set(sources.choices.registration_tokens, &mut context.report)).collect();
+    let copies = secrets::gather(olds, &mut of_releases, &mut context.report);
+    let mut announced = Announced::default();
+    announced.secrets.push(literals::SECRET.into());
+    announced
+        .secrets
+        .extend(copies.iter().filter(|copy| copy.name != copy.new_name).map(|copy| copy.new_name.clone()));
     let mut sets = [sources.sets.clone(), of_releases].concat();
-    share_one_manager(&mut sets, context);
+    share_one_manager(&mut sets, &mut announced, context);
 
     let mut spec = resolve::join_peers(&sets, context);
     if let Some(chart) = &sources.chart {
@@ -178,7 +170,7 @@ fn join(olds: &[&Old], sources: &Sources, context: &mut Context) -> Joined {
     } else {
         factor::into_defaults(&mut spec)
     }
-    Joined { spec, keys, copies }
+    Joined { spec, keys, copies, announced }
 }
 
 fn document(spec: Node, context: &mut Context) -> String {
@@ -218,7 +210,7 @@ fn check(sets: Vec<Set>, context: &mut Context) {
 
 /// Several old managers become one: each one's `concurrent` caps its runners, and their sum is the
 /// budget. A setting of the manager that they disagree on keeps the first one's value.
-fn share_one_manager(sets: &mut [Set], context: &mut Context) {
+fn share_one_manager(sets: &mut [Set], announced: &mut Announced, context: &mut Context) {
     let is_old_manager = |set: &Set| {
         !matches!(set.kind, Kind::RunnerSet | Kind::Claim) && !set.spec.items_at("runners").is_empty()
     };
@@ -242,6 +234,7 @@ fn share_one_manager(sets: &mut [Set], context: &mut Context) {
                 runner.int_at("config.limit").is_none_or(|limit| limit < 1 || Some(limit) > own.as_int())
             }) {
                 runner.set("config.limit", own.clone());
+                announced.shares_a_budget |= set.kind != Kind::Release;
             }
             set.spec.set("global.concurrent", own.derive(budget));
         }
@@ -259,8 +252,27 @@ fn share_one_manager(sets: &mut [Set], context: &mut Context) {
                     );
                     context.report.push(lost.also(kept.place(), "kept"));
                     *value = kept.clone();
+                    announced.globals.push(key.clone());
                 }
             }
+        }
+    }
+    // A setting that one of them lacks would reach its runners too.
+    for (key, value) in
+        first.entries_at("global").filter(|(key, _)| !matches!(&***key, "concurrent" | "sentry_dsn"))
+    {
+        let lacks_it = |set: &Set| set.spec.get("global").is_none_or(|own| own.get(key).is_none());
+        if sets.iter().any(|set| is_old_manager(set) && lacks_it(set))
+            && plan::default_globals().get(key) != Some(value)
+        {
+            let message = format!("only some of the old managers have `{key}`, and now all runners get it");
+            context.report.add(
+                Id::NotCarriedOver,
+                value.place(),
+                message,
+                "choose one value for the new manager",
+            );
+            announced.globals.push(key.clone());
         }
     }
     for dsn in sets.iter_mut().filter_map(|set| set.spec.remove("global.sentry_dsn")) {
@@ -290,7 +302,7 @@ fn tidy(node: &Node, shape: &Shape) -> Node {
             let fields = shape
                 .fields()
                 .filter_map(|field| Some((field.name.into(), tidy(node.entry(field.name)?, &field.shape))));
-            let says_something = |(name, value): &(crate::base::node::Text, Node)| {
+            let says_something = |(name, value): &(Text, Node)| {
                 !(value.is_map()
                     && value.is_empty()
                     && matches!(&**name, "config" | "global" | "defaults" | "gitlab" | "jobs" | "manager"))

@@ -4,9 +4,12 @@ use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Node, Text, table};
 use crate::base::units;
 use crate::catalog::server_settings::ServerSetting;
+use crate::input::Input;
 use crate::input::config::{Kind, Set};
 use crate::model::release::Release;
-use crate::model::{Fleet, Runner, Store, Stored, TokenSource, chart_ca, chart_secrets, chart_token};
+use crate::model::{
+    Fleet, Runner, Store, Stored, TokenSource, add_chart_defaults, chart_ca, chart_secrets, chart_token,
+};
 use crate::resolve::merge;
 
 /// The chart's `concurrent`, for a release whose own cannot be known.
@@ -22,15 +25,18 @@ pub fn lost(node: &Node, message: String, help: &str, report: &mut Report) {
 
 /// An old release, resolved by itself.
 pub struct Old {
+    pub input: Input,
     pub fleet: Fleet,
     pub release: Release,
+    /// As they were written, or as far as the release's objects tell them.
+    pub values: Node,
     /// The names that its runners get.
     pub names: Vec<Text>,
 }
 
 impl Old {
     pub fn value(&self, path: &str) -> Option<&Node> {
-        self.release.value(path)
+        self.values.at(path).filter(|value| !value.is_empty())
     }
 
     pub fn title(&self) -> String {
@@ -108,6 +114,7 @@ fn runner(
 ) -> Node {
     let mut config = runner.standalone_config();
     fill_helm_expressions(&mut config, release, report);
+    add_chart_defaults(&mut config, runner, release);
     let mut fields = table! { "name" => name.clone(), "config" => config };
     if let Some(gitlab) = runner.gitlab.as_table() {
         fields.set("gitlab", gitlab.clone());
@@ -149,12 +156,6 @@ fn token_of_the_chart(
 ) {
     let token = chart_token(release, registration_tokens);
     let registers = token.registers.unwrap_or(registration_tokens);
-    if let Some(secret) =
-        release.token_secret.as_ref().filter(|_| release.own_token.is_some() && release.rendered().is_some())
-    {
-        let message = "the token is in the old release's own Secret, which `helm uninstall` deletes";
-        lost(secret, message.to_owned(), "copy it to a Secret of your own first, and name that", report);
-    }
     let field = if registers { "registrationToken" } else { "token" };
     match &token.stored {
         Some(stored) => fields.set(field, reference(stored)),

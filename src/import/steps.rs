@@ -8,6 +8,7 @@ use super::secrets::Copy;
 use super::values::Remaining;
 use crate::base::diagnostic::quoted_list;
 use crate::base::node::Node;
+use crate::input::manifest;
 
 fn titles<'a>(olds: impl IntoIterator<Item = &'a &'a Old>) -> String {
     quoted_list(&olds.into_iter().map(|old| old.title()).collect::<Vec<String>>())
@@ -31,7 +32,14 @@ fn bullets(items: impl IntoIterator<Item = String>) -> String {
 }
 
 /// `keys` are the comment lines that list the keys to create for literal credentials.
-pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remaining: &Remaining) -> String {
+pub fn write(
+    group: &Group<'_>,
+    spec: &Node,
+    keys: &str,
+    copies: &[Copy],
+    remaining: &Remaining,
+    first_steps: Vec<String>,
+) -> String {
     let olds = &group.olds;
     let mut text = String::from("# Migration\n\n");
     if let Some(remains) = olds.first() {
@@ -44,13 +52,14 @@ pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remain
     if !group.reason.is_empty() {
         text += &format!("It cannot share the main manager: {}.\n\n", group.reason);
     }
-    let mut steps: Vec<String> = Vec::new();
+    let mut steps = first_steps;
     if !copies.is_empty() {
         steps.push(format!(
             "Copy into the manager's namespace:{}",
             bullets(copies.iter().map(Copy::describe))
         ));
-    } else if olds.len() > 1 && olds.iter().any(|old| old.release.namespace.is_none()) {
+    }
+    if olds.len() > 1 && olds.iter().any(|old| old.release.namespace.is_none()) {
         let step = "The files do not tell each release's namespace. If there were several, copy the runners' Secrets into \
                     the manager's, and give each runner the `kubernetes.namespace` that its jobs had.";
         steps.push(step.to_owned());
@@ -68,7 +77,7 @@ pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remain
             false => ", but for where its credentials come from",
         };
         steps.push(format!(
-            "Run `runnermux plan -f runnermux.yaml --base OLD`, with the old releases for `OLD`. No runner should change{but}."
+            "Run `runnermux plan -f . --base OLD`, with the old releases for `OLD`, or with `--base-cluster`. No runner should change{but}."
         ));
     }
     steps.push(
@@ -94,25 +103,21 @@ pub fn write(group: &Group<'_>, spec: &Node, keys: &str, copies: &[Copy], remain
 /// What neither file could carry.
 fn by_hand(olds: &[&Old], remaining: &Remaining) -> Vec<String> {
     let mut steps = Vec::new();
-    let unknown: BTreeSet<String> =
-        olds.iter().flat_map(|old| old.release.unknown()).map(|each| each.what.clone()).collect();
-    if !unknown.is_empty() {
-        let step = "The files do not tell the following. Put what concerns a runner into `runnermux.yaml`, and keep the rest on the release:";
-        steps.push(step.to_owned() + &bullets(unknown));
+    if remaining.values.get("gitlabUrl").is_none() {
+        steps.push("Set `gitlabUrl` in `values.yaml`. The chart renders no manager without it.".to_owned());
+    }
+    let objects = remaining.lost_objects.iter().filter(|object| object.get("apiVersion").is_some());
+    let objects = bullets(objects.map(|object| format!("`{}`", manifest::describe(object))));
+    if !objects.is_empty() {
+        steps.push(format!(
+            "Create these outside the chart, since the old releases take them along:{objects}"
+        ));
     }
     if !remaining.left_out.is_empty() {
         steps.push(format!(
             "Give the release {} from a Secret. `values.yaml` holds no credential.",
             quoted_list(&remaining.left_out)
         ));
-    }
-    let has_default_config = |old: &&&Old| {
-        old.release.values().is_some_and(|values| values.table.entry_at("runners.config").is_none())
-            && !old.release.has_config_override()
-    };
-    if olds.iter().any(|old| has_default_config(&old)) {
-        let names = titles(olds.iter().filter(has_default_config));
-        steps.push(format!("Without `runners.config`, the chart chose the default image of {names}. Set `kubernetes.image` if a job names none."));
     }
     let accounts = olds
         .iter()

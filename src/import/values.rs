@@ -2,11 +2,13 @@
 
 use super::release::{Old, lost};
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::diagnostic::{Id, Report};
 use crate::base::node::Node;
 use crate::base::secrets;
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::{chart_values, keys, runner_set};
+use crate::input::manifest;
+use crate::model::chart_objects;
 use crate::model::release::CHARTS_GRACE_PERIOD;
 
 /// The values that become part of a runner or of `manager`, beside those that become part of `global`.
@@ -31,6 +33,8 @@ pub struct Remaining {
     pub values: Node,
     /// The credentials that were left out of them.
     pub left_out: Vec<String>,
+    /// The objects that the old releases made, and that these values do not.
+    pub lost_objects: Vec<Node>,
 }
 
 /// `None` if it is the chart's default.
@@ -49,7 +53,7 @@ fn is_setting(name: &str, value: &Node) -> bool {
 
 /// The values of a release that are not in the RunnerSet.
 fn of_the_release(old: &Old) -> Node {
-    let mut values = old.release.values().map_or_else(Node::map, |values| values.table.clone());
+    let mut values = old.values.clone();
     if let Some(listed) = values.at_mut("envVars") {
         listed
             .list_mut()
@@ -74,6 +78,9 @@ pub fn report_all(olds: &[&Old], report: &mut Report) {
     let help = "keep it in the values of the one release that remains; `--out DIR` writes those";
     for old in olds {
         report_left_out(old, report);
+        if old.release.rendered().is_some() {
+            continue;
+        }
         let values = of_the_release(old);
         let is_from_a_tool = |name: &str| old.release.found().is_some() && name == "fullnameOverride";
         for (name, value) in
@@ -98,11 +105,6 @@ pub fn report_all(olds: &[&Old], report: &mut Report) {
 /// What is in neither the RunnerSet nor the values. None of it is to be moved into `config`: a release
 /// never had what its chart ignored, so that would grant something new.
 fn report_left_out(old: &Old, report: &mut Report) {
-    for unknown in old.release.unknown() {
-        let help = "add it by hand, or import the rendered chart with `--manifests`";
-        let message = format!("the files do not tell {}", unknown.what);
-        report.push(Diagnostic::new(Id::NotCarriedOver, unknown.span, message, help).masked());
-    }
     let Some(values) = old.release.values().map(|values| &values.table) else { return };
     if let Some(path) = old.value("runners.configPath").filter(|_| old.value("runners.config").is_none()) {
         lost(
@@ -139,29 +141,31 @@ pub fn of_the_one_that_remains(olds: &[&Old], context: &mut Context) -> Remainin
     let all: Vec<Node> = olds.iter().map(|old| of_the_release(old)).collect();
     let mut values = Node::map();
     let url = olds.iter().flat_map(|old| &old.fleet.runners).find_map(|runner| runner.config.get("url"));
-    values.set("gitlabUrl", url.cloned().unwrap_or("https://gitlab.com/".into()));
+    if let Some(url) = url {
+        values.set("gitlabUrl", url.clone());
+    }
     values.map_mut().extend(
         all.first().into_iter().flat_map(Node::entries).map(|(name, value)| (name.clone(), value.clone())),
     );
-    if all.iter().any(|each| each.is_true("rbac.create"))
-        || olds.iter().all(|old| old.release.rendered().is_some_and(|rendered| rendered.rbac.is_created()))
-    {
+    if olds.is_empty() || all.iter().any(|each| each.is_true("rbac.create")) {
         values.set("rbac.create", true);
     }
     join_rules(&all, &mut values);
     for (old, own) in olds.iter().zip(&all) {
         report_left_out(old, &mut context.report);
         if old.release.rendered().is_some() {
-            let help = "compare values.yaml with the values of that release";
+            let help = "compare values.yaml with the values of that release, which `helm get values` prints";
             context.report.add(
                 Id::NotCarriedOver,
                 old.release.span,
-                "manifests do not tell a release's other values",
+                "values.yaml has only what the manager's pod and rights tell, and no `extraObjects`, Service or monitor",
                 help,
             );
         }
         let differs = |(name, value): &(&_, &Node)| {
-            !NAMES.contains(name) && *name != "rbac" && values.get(name) != Some(value)
+            !NAMES.contains(name)
+                && !matches!(*name, "rbac" | "extraObjects")
+                && values.get(name) != Some(value)
         };
         for (name, value) in own.entries().map(|(name, value)| (&**name, value)).filter(differs) {
             let help = "values.yaml has that of the release that remains; change it there if the manager needs this one";
@@ -175,10 +179,35 @@ pub fn of_the_one_that_remains(olds: &[&Old], context: &mut Context) -> Remainin
     drop_credentials(&mut values, "", context, &mut left_out);
     values.set("runners.config", "");
     let objects = values.child("extraObjects").list_mut();
-    if !objects.iter().any(runner_set::is_placeholder) {
-        objects.push(runner_set::placeholder());
+    objects.retain(|object| object.str_at("kind") != Some(runner_set::KIND));
+    let lost_objects = lost_objects(olds, objects, &mut context.report);
+    objects.push(runner_set::placeholder());
+    Remaining { values, left_out, lost_objects }
+}
+
+/// Warns of each of the releases' `extraObjects` that is not among those that are `kept`.
+fn lost_objects(olds: &[&Old], kept: &[Node], report: &mut Report) -> Vec<Node> {
+    let mut gone: Vec<Node> = Vec::new();
+    for (index, old) in olds.iter().enumerate() {
+        // Helm hands no object from one release to another, even if both would make the same.
+        for object in
+            chart_objects(&old.release).into_iter().filter(|object| index > 0 || !kept.contains(object))
+        {
+            // The token's own Secret has a warning already.
+            if object.get("apiVersion").is_some() {
+                let reason = if index == 0 {
+                    "holds a credential, so values.yaml lacks it"
+                } else {
+                    "goes with its release"
+                };
+                let message = format!("`{}` {reason}", manifest::describe(&object));
+                let help = "create it outside the chart first, or keep it with the annotation `helm.sh/resource-policy: keep`";
+                lost(object.get("kind").unwrap_or(&object), message, help, report);
+            }
+            gone.push(object);
+        }
     }
-    Remaining { values, left_out }
+    gone
 }
 
 /// The manager needs every right that one of the old ones had. No rules at all stand for every right.

@@ -20,7 +20,7 @@ use super::manifest::Stream;
 use super::request::{Request, Searched};
 
 /// Everything that is said about one manager.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Input {
     /// `None` if we were given neither manifests nor values.
     pub release: Option<Release>,
@@ -108,6 +108,9 @@ pub fn read(
     read.reach = Reach { directories, claims: loader.claims().clone() };
     let Gathered { sets, mut values, manifests, empty_directories } =
         gather(request, searched, loader, evaluator, &read.reach, context);
+    if request.takes_values_beside_sets && !values.iter().any(|values| values.is_named) {
+        take_values_beside_sets(&mut values, &sets, &mut read, loader, context);
+    }
     if !request.keeps_all_values {
         values.retain(|values| values.is_named || sets.is_empty());
     }
@@ -121,11 +124,38 @@ pub fn read(
             read.managers.push(manager(release, loader, context));
         }
     }
-    for ValuesFile { node, name, .. } in values {
-        let values = Values { is_subchart: !node.key.is_none(), table: node, title: name.into() };
-        read.managers.push(manager_of_values(chart::values::release(values, context), loader, context));
+    for file in values {
+        read.managers.push(manager_of_file(file, loader, context));
     }
     read
+}
+
+fn manager_of_file(file: ValuesFile, loader: &mut Loader<'_>, context: &mut Context) -> Input {
+    let values = Values { is_subchart: !file.node.key.is_none(), table: file.node, title: file.name.into() };
+    manager_of_values(chart::values::release(values, context), loader, context)
+}
+
+/// Makes a release of each `values.yaml` that has a RunnerSet in its directory.
+fn take_values_beside_sets(
+    values: &mut Vec<ValuesFile>,
+    sets: &[Set],
+    read: &mut Read,
+    loader: &mut Loader<'_>,
+    context: &mut Context,
+) {
+    let file = |span: Span| context.sources.locate(span).map(|location| PathBuf::from(&*location.file));
+    let runner_sets: Vec<&Set> = sets.iter().filter(|set| set.kind == Kind::RunnerSet).collect();
+    let wanted: Vec<PathBuf> =
+        runner_sets.iter().filter_map(|set| Some(file(set.span)?.with_file_name("values.yaml"))).collect();
+    let beside: Vec<ValuesFile> = values
+        .extract_if(.., |values| file(values.node.span).is_some_and(|path| wanted.contains(&path)))
+        .collect();
+    // Sets in other directories belong to the only release too, unless they name another.
+    let mut targets = runner_sets.iter().filter_map(|set| set.spec.get("target"));
+    let first = targets.next();
+    let is_one_manager = beside.len() == 1 && targets.all(|target| Some(target) == first);
+    let releases = if is_one_manager { &mut read.managers } else { &mut read.found };
+    releases.extend(beside.into_iter().map(|file| manager_of_file(file, loader, context)));
 }
 
 /// Puts each values file over the one before it, as Helm would, unless it is a release of its own.

@@ -19,6 +19,8 @@ pub struct Request {
     pub copied_file: Option<PathBuf>,
     /// Whether each values file is a release of its own, even in a directory beside other configuration.
     pub keeps_all_values: bool,
+    /// Whether a directory's `values.yaml` is the release of the RunnerSet beside it.
+    pub takes_values_beside_sets: bool,
     /// Whether directories are searched for releases too, such as HelmReleases. What is deployed never depends on those.
     pub searches: bool,
 }

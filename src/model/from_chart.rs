@@ -3,11 +3,11 @@
 
 use std::collections::HashMap;
 
-use crate::base::node::{Node, Text};
+use crate::base::node::{Node, Text, table};
 use crate::base::secrets::Redacted;
-use crate::base::units;
-use crate::catalog::keys;
+use crate::base::units::{self, Version};
 use crate::catalog::token::{REGISTRATION_TOKEN_KEY, TOKEN_KEY, TokenKind};
+use crate::catalog::{keys, runner_set};
 use crate::model::release::Release;
 
 use super::{Fleet, Runner, Stored};
@@ -21,6 +21,14 @@ const CACHE_KEYS: [(&str, &str, &str); 6] = [
     ("azure", "cache.azure.AccountName", "azure-account-name"),
     ("azure", "cache.azure.AccountKey", "azure-account-key"),
 ];
+
+/// From this version on, the chart's own `runners.config` names `alpine`.
+const FIRST_WITH_ALPINE: Version = Version(0, 56);
+/// The pod's `checksum/secrets` while the chart makes no Secret: the digest of no text.
+const NO_SECRET: &str = "e3b0c44298fc1c149afbf4c8996fb92427ae41e4649b934ca495991b7852b855";
+/// Leaves room for what tells two runners of one name apart.
+const LONGEST_NAME: usize = 100;
+const LONGEST_SLUG: usize = 128;
 
 /// The chart's own token.
 pub struct ChartToken {
@@ -38,16 +46,67 @@ pub fn chart_token(release: &Release, registers: bool) -> ChartToken {
     }
     let secret = release.token_secret.as_ref().filter(|name| name.as_str().is_some_and(units::is_dns_name));
     let usual_key = if registers { REGISTRATION_TOKEN_KEY } else { TOKEN_KEY };
-    let key = release.own_token.map_or(usual_key, |token| token.key);
-    let stored = match (secret, release.value("runnerToken").or(release.value("runnerRegistrationToken"))) {
-        (Some(name), _) => Some(Stored::in_secret(name.as_str().unwrap_or("").into(), key.into(), name.span)),
-        (None, Some(token)) => Some(Stored {
+    let known = release.own_token.or_else(|| release.rendered()?.deployed_token);
+    let key = known.map_or(usual_key, |token| token.key);
+    // With a token in its values the chart makes the Secret, even one that `runners.secret` names.
+    let stored = match (written_token(release), secret) {
+        (Some(token), _) => Some(Stored {
             literal: Some(Redacted::new(&token.scalar_text().unwrap_or_default())),
             ..Stored::in_secret("".into(), key.into(), token.key_place())
         }),
+        (None, Some(name)) => {
+            Some(Stored::in_secret(name.as_str().unwrap_or("").into(), key.into(), name.span))
+        }
         (None, None) => None,
     };
-    ChartToken { stored, registers: release.own_token.map(|token| token.kind == TokenKind::Registration) }
+    ChartToken { stored, registers: known.map(|token| token.kind == TokenKind::Registration) }
+}
+
+fn written_token(release: &Release) -> Option<&Node> {
+    release.value("runnerToken").or(release.value("runnerRegistrationToken"))
+}
+
+/// The objects that come and go with a release beside the chart's usual ones: the Secret that it makes
+/// for its token, by name alone, and its `extraObjects`.
+pub fn chart_objects(release: &Release) -> Vec<Node> {
+    let makes_secret = match release.rendered() {
+        Some(rendered) => {
+            let annotations = rendered.deployment.at("spec.template.metadata.annotations");
+            let checksum = annotations.and_then(|all| all.get("checksum/secrets")?.as_str());
+            release.own_token.is_some() || checksum.is_some_and(|checksum| checksum != NO_SECRET)
+        }
+        None => written_token(release).is_some(),
+    };
+    let mut objects: Vec<Node> = Vec::new();
+    if let Some(name) = release.token_secret.as_ref().filter(|_| makes_secret) {
+        let secret = table! { "kind" => "Secret", "metadata" => table! { "name" => name.clone() } };
+        objects.push(secret.placed(name.place()));
+    }
+    let extra = release.value("extraObjects").map_or(&[][..], Node::items);
+    objects.extend(extra.iter().filter(|object| object.str_at("kind") != Some(runner_set::KIND)).cloned());
+    objects
+}
+
+/// Adds what the chart's own `runners.config` says to a runner's keys, if the values leave it in place.
+pub fn add_chart_defaults(config: &mut Node, runner: &Runner, release: &Release) {
+    let Some(values) = release.own_values().map(|values| &values.table) else { return };
+    if values.entry_at("runners.config").is_some()
+        || release.value("runners.configPath").is_some()
+        || release.has_config_override()
+        || runner.executor() != "kubernetes"
+    {
+        return;
+    }
+    if config.at("kubernetes.image").is_none() {
+        let is_old = release.version.is_some_and(|version| version < FIRST_WITH_ALPINE);
+        config.set("kubernetes.image", if is_old { "ubuntu:16.04" } else { "alpine" });
+    }
+    let is_the_managers = |namespace: &str| release.namespace.as_deref() == Some(namespace);
+    if let Some(namespace) = release.value("runners.jobNamespace")
+        && config.str_at("kubernetes.namespace").is_none_or(is_the_managers)
+    {
+        config.set("kubernetes.namespace", namespace.clone());
+    }
 }
 
 /// The settings that reach a runner from the pod's own Secrets, by their keys in `config`.
@@ -90,6 +149,15 @@ pub fn chart_ca(runner: &Runner, release: &Release) -> Option<Stored> {
     Some(Stored::in_secret(secret.as_str()?.into(), key.into(), secret.span))
 }
 
+/// GitLab and the chart take any name, but that of a fleet's runner must give a slug.
+pub fn with_a_slug(name: Text) -> Text {
+    match units::slug(&name).len() {
+        0 => format!("{name} runner").trim_start().into(),
+        ..=LONGEST_SLUG => name,
+        _ => name[..name.floor_char_boundary(LONGEST_NAME)].into(),
+    }
+}
+
 /// A name for each runner of each fleet that no other has. A stock release's runner may have none of its own.
 pub fn distinct_names(fleets: &[&Fleet]) -> Vec<Vec<Text>> {
     let choices = |fleet: &Fleet, runner: &Runner| -> Vec<Text> {
@@ -105,7 +173,7 @@ pub fn distinct_names(fleets: &[&Fleet]) -> Vec<Vec<Text>> {
         };
         let in_namespace =
             fleet.namespace.as_ref().map(|namespace| format!("{namespace}-{in_release}").into());
-        own.into_iter().chain([in_release]).chain(in_namespace).collect()
+        own.into_iter().chain([in_release]).chain(in_namespace).map(with_a_slug).collect()
     };
     let mut all: Vec<Vec<Text>> =
         fleets.iter().flat_map(|fleet| fleet.runners.iter().map(|runner| choices(fleet, runner))).collect();

@@ -21,7 +21,9 @@ pub mod template;
 mod tenant;
 
 pub use fleet::{Fleet, HiddenSetting, not_secret_in_all, silence};
-pub use from_chart::{chart_ca, chart_secrets, chart_token, distinct_names};
+pub use from_chart::{
+    add_chart_defaults, chart_ca, chart_objects, chart_secrets, chart_token, distinct_names, with_a_slug,
+};
 pub use profile::{Part, Profile};
 pub use rights::Demand;
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, builds_dir, flag_setting, is_flag_on};

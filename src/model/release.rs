@@ -62,6 +62,8 @@ pub struct Rendered {
     /// The volume, and the place in its sources, of the chart's token Secret.
     pub token_source: Option<(usize, usize)>,
     pub rbac: Rbac,
+    /// What the token's Secret holds in the cluster, whoever made it.
+    pub deployed_token: Option<OwnToken>,
 }
 
 impl Rendered {

@@ -24,7 +24,8 @@ pub fn read(request: &Request, outside: &mut Outside<'_>, context: &mut Context)
     };
     let mut read = input::read(request, &survey.searched, &mut outside.loader, &*outside.jsonnet, context);
     read.managers.extend(survey.named);
-    Read { found: survey.found, ..read }
+    read.found.extend(survey.found);
+    read
 }
 
 /// Reads, resolves and checks. What is wrong is in the report, and the fleets hold what could be made out.
@@ -35,8 +36,20 @@ pub fn load<'a>(
     mut outside: Outside<'a>,
     context: &mut Context,
 ) -> Loaded<'a> {
+    let read = read(request, &mut outside, context);
+    resolve_and_check(read, request, options, purpose, outside, context)
+}
+
+/// The steps of [`load`] that come after reading.
+pub fn resolve_and_check<'a>(
+    mut read: Read,
+    request: &Request,
+    options: &Options,
+    purpose: Purpose,
+    outside: Outside<'a>,
+    context: &mut Context,
+) -> Loaded<'a> {
     let environment = options.environment.as_deref();
-    let mut read = read(request, &mut outside, context);
     let leaves_out = purpose.leaves_out_faulty_claims(&read, environment);
     let mut unreadable_claims = Vec::new();
     if leaves_out {

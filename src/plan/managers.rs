@@ -1,17 +1,37 @@
 //! Compares what `render` makes of two sides: each manager's pod and settings, and the other objects.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use super::reach;
-use super::result::{Action, Change, ManagerChange, Member, Plan, Side, Verdict};
+use super::deployed;
+use super::objects::{self, Objects, add_changes, identity};
+use super::result::{ManagerChange, Options, Plan, Side, Verdict};
 use super::settings::{self, Setting, Settings};
 use crate::base::diagnostic::quoted_list;
-use crate::base::node::Node;
+use crate::base::node::{Node, table};
 use crate::catalog::chart_values;
-use crate::input::manifest;
 use crate::model::Fleet;
 use crate::model::annotations::CHECKSUM;
+use crate::pod;
 use crate::render::{self, Preview};
+
+/// The fields of `spec` that are compared by their effect, or that only steer runnermux itself.
+/// Every other field is compared as it is written.
+const NOT_AS_WRITTEN: [&str; 14] = [
+    "target",
+    "global",
+    "manager",
+    "rollout",
+    "registration",
+    "storage",
+    "rbac",
+    "patches",
+    "managed",
+    "tenants",
+    "notSecret",
+    "allow",
+    "ignore",
+    "faultyClaims",
+];
 
 /// The chart's values that are not about the pod, or that the fleet already stands for, as it does
 /// for those that become top-level keys.
@@ -24,11 +44,14 @@ pub fn is_another(old: &Fleet, new: &Fleet) -> bool {
     old.is_stock != new.is_stock || differ(&old.name, &new.name) || differ(&old.namespace, &new.namespace)
 }
 
-pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
+pub fn compare(old: &Side<'_>, new: &Side<'_>, options: Options, plan: &mut Plan) {
     let mut unmatched: Vec<&Fleet> = old.fleets.iter().collect();
-    let mut objects: [BTreeMap<String, Node>; 2] = Default::default();
+    let mut objects: [Objects; 2] = Default::default();
     let mut preview = |fleet: &Fleet, side: usize| {
         let mut preview = Preview::of(fleet, [old, new][side].objects.as_deref());
+        if options.is_base_deployed {
+            deployed::keep_what_was_applied(&mut preview);
+        }
         objects[side].extend(preview.companions.drain(..).map(|object| (identity(&object), object)));
         preview
     };
@@ -62,8 +85,32 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
             continue;
         }
         let subject = if new.fleets.len() == 1 { "manager" } else { &name };
-        add_changes(subject, &own_settings(earlier, &before), &own_settings(fleet, &after), plan);
-        plan.managers.push(verdict(name, [earlier, fleet], [&before, &after], new.objects.is_some()));
+        let (fleets, previews) = ([earlier, fleet], [&before, &after]);
+        let mut settings = globals(fleets).map(|global| {
+            let mut all = Settings::new();
+            settings::flatten("global", &global, fleet.not_secret(), &mut all);
+            all
+        });
+        for (side, all) in settings.iter_mut().enumerate() {
+            all.insert("replicas".to_owned(), Setting::plain([old, new][side].replicas(fleets[side])));
+            add_effects(fleets[side], all);
+            if !options.is_base_deployed {
+                add_as_written(fleets[side], previews[side], all);
+            }
+        }
+        if options.is_base_deployed && after.is_guess {
+            deployed::add_own_container(fleets, &mut settings);
+            add_changes(subject, &settings[0], &settings[1], plan);
+            plan.managers.push(deployed::verdict_without_chart(name, plan));
+            continue;
+        }
+        // A patch can change a runner's template too, which the runners' own settings do not show.
+        let [old_patches, new_patches] = fleets.map(|fleet| fleet.spec.as_table()?.get("patches"));
+        for (side, all) in settings.iter_mut().enumerate() {
+            add_objects(fleets[side], previews[side], old_patches != new_patches, all);
+        }
+        add_changes(subject, &settings[0], &settings[1], plan);
+        plan.managers.push(verdict(name, fleets, previews, new.objects.is_some()));
     }
     for fleet in unmatched {
         own.extend(preview(fleet, 0).objects().map(identity));
@@ -73,36 +120,56 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, plan: &mut Plan) {
             reasons: Vec::new(),
         });
     }
+    if options.is_base_deployed {
+        return;
+    }
     for (side, objects) in [old, new].into_iter().zip(&mut objects) {
         let all = side.objects.iter().flatten().map(|object| (identity(object), object.clone()));
         objects.extend(all.filter(|(identity, _)| !own.contains(identity)));
     }
-    compare_objects(&objects, plan);
+    if new.objects.is_none() {
+        objects::add_those_of_values([old, new], &mut objects, plan);
+    }
+    objects::compare(&objects, plan);
 }
 
-fn identity(object: &Node) -> String {
-    let place = manifest::namespace(object).map_or(String::new(), |namespace| format!("{namespace}/"));
-    format!("{} {place}{}", object.str_at("kind").unwrap_or(""), manifest::name(object))
+/// The top-level keys that the chart writes unasked. gitlab-runner does the same without them.
+pub fn default_globals() -> Node {
+    table! { "check_interval" => 3, "shutdown_timeout" => 0, "log_level" => "info" }
 }
 
-fn add_changes(subject: &str, old: &Settings, new: &Settings, plan: &mut Plan) {
-    for (path, was, is) in settings::differences(old, new) {
-        let shown = |setting: Option<&Setting>| setting.map(|setting| setting.shown.clone());
-        let (subjects, setting) = (vec![subject.into()], path.to_owned());
-        let (old, new) = (shown(was), shown(is));
-        let widens = reach::of_object(path, old.as_ref(), new.as_ref());
-        plan.other_changes.push(Change { subjects, setting, old, new, widens, cost: None });
+/// The top-level keys of both `config.toml`, less those that are at their defaults.
+pub fn globals(fleets: [&Fleet; 2]) -> [Node; 2] {
+    let defaults = default_globals();
+    let mut globals = fleets.map(|fleet| fleet.global.clone());
+    for global in &mut globals {
+        global.map_mut().retain(|key, value| defaults.get(key) != Some(value));
+    }
+    // The chart works these out as it renders, so its values do not tell them.
+    if fleets[0].rendered().is_some() != fleets[1].rendered().is_some() {
+        for key in ["listen_address", "session_server"] {
+            let is_written =
+                |fleet: &&Fleet| fleet.spec.global.as_ref().is_some_and(|own| own.get(key).is_some());
+            if !fleets.iter().any(is_written) {
+                globals.iter_mut().for_each(|global| _ = global.take(key));
+            }
+        }
+    }
+    globals
+}
+
+fn add_effects(fleet: &Fleet, all: &mut Settings) {
+    all.insert("rollout".to_owned(), Setting::plain(if fleet.is_live() { "live" } else { "restart" }));
+    for (name, value) in render::registration_settings(fleet).entries() {
+        all.insert(format!("registration.{name}"), Setting::plain(value));
     }
 }
 
-/// The manager's settings, and what its two objects say beside the pod and its files.
-fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
-    let mut all = Settings::new();
-    settings::flatten("global", &fleet.global, fleet.not_secret(), &mut all);
-    all.insert("rollout".to_owned(), Setting::plain(if fleet.is_live() { "live" } else { "restart" }));
-    all.insert("replicas".to_owned(), Setting::plain(fleet.replicas()));
-    for (name, value) in render::registration_settings(fleet).entries() {
-        all.insert(format!("registration.{name}"), Setting::plain(value));
+/// What only the files say, and no deployed object.
+fn add_as_written(fleet: &Fleet, preview: &Preview, all: &mut Settings) {
+    let fields = fleet.spec.as_table().into_iter().flat_map(Node::entries);
+    for (field, value) in fields.filter(|(field, _)| !NOT_AS_WRITTEN.contains(&&***field)) {
+        settings::flatten(field, value, fleet.not_secret(), all);
     }
     if let Some(owner) = fleet.owner() {
         all.insert("managed.owner".to_owned(), Setting::plain(owner));
@@ -110,6 +177,10 @@ fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
     if preview.is_guess {
         all.insert("rbac.keep".to_owned(), Setting::plain(fleet.spec.rbac.keep != Some(false)));
     }
+}
+
+/// What the manager's two objects say. The runners' files count only if `with_runners`.
+fn add_objects(fleet: &Fleet, preview: &Preview, with_runners: bool, all: &mut Settings) {
     let (mut deployment, mut config_map) = (preview.deployment.clone(), preview.config_map.clone());
     let mut pod =
         deployment.remove("spec.template").and_then(|mut template| template.take("spec")).unwrap_or_default();
@@ -121,16 +192,19 @@ fn own_settings(fleet: &Fleet, preview: &Preview) -> Settings {
         let name = container.take("name").unwrap_or_default();
         *pod.child("containers").child(name.as_str().unwrap_or("manager")) = container;
     }
-    settings::flatten("pod", &pod, fleet.not_secret(), &mut all);
+    settings::flatten("pod", &pod, fleet.not_secret(), all);
     deployment.remove("spec.replicas");
-    config_map.take("data");
+    let mut data = config_map.take("data").unwrap_or_default();
+    if !with_runners {
+        data.map_mut().retain(|key, _| !pod::settings::is_live_key(key) && &**key != "config.toml");
+    }
+    settings::flatten("ConfigMap.data", &data, fleet.not_secret(), all);
     if let Some(annotations) = config_map.at_mut("metadata.annotations") {
         annotations.take(render::WARNINGS_ANNOTATION);
         annotations.take(crate::model::annotations::FILES);
     }
-    settings::flatten("Deployment", &deployment, fleet.not_secret(), &mut all);
-    settings::flatten("ConfigMap", &config_map, fleet.not_secret(), &mut all);
-    all
+    settings::flatten("Deployment", &deployment, fleet.not_secret(), all);
+    settings::flatten("ConfigMap", &config_map, fleet.not_secret(), all);
 }
 
 fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart: bool) -> ManagerChange {
@@ -212,58 +286,4 @@ fn reasons(fleets: [&Fleet; 2], previews: [&Preview; 2], [old, new]: [&Node; 2])
     reasons.sort();
     reasons.dedup();
     reasons
-}
-
-fn compare_objects([old, new]: &[BTreeMap<String, Node>; 2], plan: &mut Plan) {
-    let flat = |object: &Node| {
-        let mut all = Settings::new();
-        let mut rest = object.clone();
-        for field in ["data", "stringData"].into_iter().filter(|_| object.str_at("kind") == Some("Secret")) {
-            all.extend(
-                object
-                    .entries_at(field)
-                    .map(|(key, value)| (format!("{field}.{key}"), Setting::hidden(value))),
-            );
-            rest.take(field);
-        }
-        // One rule more would shift all the others.
-        if let Some(rules) = rest.take("rules") {
-            for rule in rules.items() {
-                let words = |field: &str| {
-                    rule.items_at(field).iter().filter_map(Node::as_str).collect::<Vec<_>>().join(",")
-                };
-                let target =
-                    ["apiGroups", "resources", "resourceNames", "nonResourceURLs"].map(words).join(" ");
-                all.insert(
-                    format!("rules[{}: {}]", target.trim(), words("verbs")),
-                    Setting::plain("allowed"),
-                );
-            }
-        }
-        settings::flatten("", &rest, &[], &mut all);
-        all
-    };
-    for (name, object) in new {
-        match old.get(name) {
-            Some(earlier) if earlier == object => {}
-            Some(earlier) => add_changes(name, &flat(earlier), &flat(object), plan),
-            None => plan.objects.push(Member {
-                action: Action::Add,
-                name: name.as_str().into(),
-                remarks: Vec::new(),
-                widens: Vec::new(),
-            }),
-        }
-    }
-    for (name, object) in old.iter().filter(|(name, _)| !new.contains_key(*name)) {
-        let is_kept =
-            object.at("metadata.annotations").is_some_and(|all| all.get("helm.sh/resource-policy").is_some());
-        let remarks =
-            if is_kept { vec!["stays in the cluster until you delete it".to_owned()] } else { Vec::new() };
-        let mut widens = Vec::new();
-        if object.str_at("kind") == Some("NetworkPolicy") && !is_kept {
-            widens.push("no longer keeps other pods out".to_owned());
-        }
-        plan.objects.push(Member { action: Action::Remove, name: name.as_str().into(), remarks, widens });
-    }
 }

@@ -1,30 +1,38 @@
 //! What changes between two fleets, by meaning.
 //!
-//! `settings` lists all that one runner is, `runners` compares those lists, `managers` compares what
-//! `render` makes of each side, and `write` prints the result.
+//! `settings` lists all that one runner is, and `runners` compares those lists. `managers` compares what
+//! `render` makes of each side, `objects` what comes with it, and `tenants` what teams are granted.
+//! `write` prints the result.
 
+mod deployed;
 mod managers;
+mod objects;
+mod partial;
 mod reach;
 mod result;
 mod runners;
 mod settings;
+mod tenants;
 pub mod write;
 
 use crate::model::Fleet;
-pub use result::Side;
-use result::{Plan, named};
+pub use managers::{default_globals, globals};
+pub use partial::refuse_partial_reading;
+use result::named;
+pub use result::{Action, Options, Plan, Side};
 
-/// `registration_tokens` says what the Secrets of stock releases hold.
-pub fn compare(old: &Side<'_>, new: &Side<'_>, registration_tokens: bool) -> Plan {
+pub fn compare(old: &Side<'_>, new: &Side<'_>, options: Options) -> Plan {
     let budget = |side: &Side<'_>| {
-        let jobs = |fleet: &Fleet| Some(fleet.concurrent()?.saturating_mul(fleet.replicas()));
+        let jobs = |fleet: &Fleet| Some(fleet.concurrent()?.saturating_mul(side.replicas(fleet)));
         side.fleets.iter().try_fold(0_i64, |sum, fleet| Some(sum.saturating_add(jobs(fleet)?)))
     };
     let mut plan = Plan { budget: [budget(old), budget(new)], ..Plan::default() };
-    runners::compare(&named(old.fleets), &named(new.fleets), registration_tokens, &mut plan);
-    managers::compare(old, new, &mut plan);
-    for release in old.fleets.iter().chain(new.fleets).filter_map(Fleet::release) {
-        plan.notes.extend(release.unknown().iter().map(|unknown| format!("Not compared: {}.", unknown.what)));
+    runners::compare(&named(old.fleets), &named(new.fleets), options, &mut plan);
+    managers::compare(old, new, options, &mut plan);
+    if options.is_base_deployed {
+        deployed::add_notes(new, &mut plan);
+    } else {
+        tenants::compare(old.fleets, new.fleets, &mut plan);
     }
     plan
 }

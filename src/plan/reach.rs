@@ -16,6 +16,35 @@ const GRANTS: [(&str, &str); 9] = [
     ("hostIPC", "now shares the node's memory"),
 ];
 
+/// What the path of a setting begins with if it shapes a job's pod or container.
+const OF_THE_POD: [&str; 3] = ["kubernetes.", "docker.", "executor"];
+/// Keys that give a job no access. A job can choose its image anyway.
+const HARMLESS_KEYS: [&str; 12] = [
+    "image",
+    "poll_interval",
+    "poll_timeout",
+    "retry_limit",
+    "retry_backoff_max",
+    "cleanup_grace_period_seconds",
+    "cleanup_resources_timeout",
+    "pod_termination_grace_period_seconds",
+    "resource_availability_check_max_attempts",
+    "print_pod_warning_events",
+    "logs_base_dir",
+    "scripts_base_dir",
+];
+const HARMLESS_PARTS: [&str; 9] = [
+    "cpu_",
+    "memory_",
+    "ephemeral_storage_",
+    ".retry_limits.",
+    ".volumes.empty_dir[",
+    "].resources.",
+    ".patch.activeDeadlineSeconds",
+    ".node_selector.kubernetes.io/arch",
+    ".node_selector.kubernetes.io/os",
+];
+
 /// The items of `list` that `other` lacks.
 fn only_in(list: &Node, other: &Node) -> Vec<String> {
     let items = list.items().iter().filter(|item| !other.items().contains(item));
@@ -27,6 +56,10 @@ pub fn of_object(path: &str, old: Option<&Node>, new: Option<&Node>) -> Option<S
     let strictness = |level: Option<&Node>| {
         ["baseline", "restricted"].map(Some).iter().position(|name| *name == level.and_then(Node::as_str))
     };
+    if path == "allowedNamespaces" {
+        let allows_more = old.is_some_and(|old| new.is_none_or(|new| !only_in(new, old).is_empty()));
+        return allows_more.then(|| "jobs may now run in more namespaces".to_owned());
+    }
     let is_lowered =
         path.ends_with("pod-security.kubernetes.io/enforce") && strictness(new) < strictness(old);
     is_lowered.then(|| "its pods may now do more".to_owned())
@@ -92,4 +125,32 @@ pub fn widening(path: &str, old: &Node, new: &Node) -> Option<String> {
         }
         _ => return None,
     })
+}
+
+/// Whether a change that [`widening`] has no words for may widen the reach all the same. Any change to a
+/// job's pod may, unless it is known to be harmless.
+pub fn is_doubtful(path: &str, old: &Node, new: &Node) -> bool {
+    if !OF_THE_POD.iter().any(|start| path.starts_with(start)) {
+        return false;
+    }
+    let key = path.rsplit('.').next().unwrap_or(path);
+    let is_own_key = path.matches('.').count() == 1;
+    let names_a_patch = path.starts_with("kubernetes.pod_spec[")
+        && !path.contains("].patch.")
+        && !path.contains("].patch[")
+        && matches!(key, "name" | "patch_type");
+    let is_harmless = (is_own_key && HARMLESS_KEYS.contains(&key))
+        || HARMLESS_PARTS.iter().any(|part| path.contains(part))
+        || names_a_patch;
+    // `widening` has judged these, unless a `false` that held something back is gone.
+    let is_judged = match key {
+        "cap_add" | "cap_drop" | "add" | "drop" | "run_as_non_root" | "runAsNonRoot" => true,
+        "privileged" | "hostNetwork" | "hostPID" | "hostIPC" => true,
+        _ if GRANTS.iter().any(|(name, _)| *name == key) => new.as_bool() == Some(false),
+        _ => key.starts_with("allowed_") && !key.contains("privileged") && old.is_list() && new.is_list(),
+    };
+    let loses_a_volume =
+        path.starts_with("kubernetes.volumes.") && new.is_null() && key != "read_only" && key != "sub_path";
+    // A volume is judged by what it holds.
+    !is_harmless && key != "mount_path" && !is_judged && !loses_a_volume
 }

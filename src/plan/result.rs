@@ -3,13 +3,38 @@
 use std::collections::BTreeSet;
 
 use crate::base::node::{Node, Text};
+use crate::input::manifest;
 use crate::model::{Fleet, Runner, distinct_names};
+
+/// What the two sides do not tell by themselves.
+#[derive(Clone, Copy, Default)]
+pub struct Options {
+    /// Whether the Secrets of stock releases hold registration tokens, where that is not known.
+    pub registration_tokens: bool,
+    /// Whether the old side was read from the cluster, which knows less than the files did.
+    pub is_base_deployed: bool,
+    /// Whether one pod takes the place of each old release's replicas.
+    pub is_import: bool,
+}
 
 /// One side of the comparison.
 pub struct Side<'a> {
     pub fleets: &'a [Fleet],
     /// Every object after `render`, if both sides were given the chart's output.
     pub objects: Option<Vec<Node>>,
+}
+
+impl Side<'_> {
+    /// The most manager pods that can run, after `patches` too.
+    pub(super) fn replicas(&self, fleet: &Fleet) -> i64 {
+        let patched = || {
+            let chart = &fleet.rendered()?.deployment;
+            let is_it = |object: &&Node| manifest::describe(object) == manifest::describe(chart);
+            let replicas = self.objects.as_ref()?.iter().find(is_it)?.at("spec.replicas");
+            (replicas != chart.at("spec.replicas")).then(|| replicas.and_then(Node::as_int).unwrap_or(1))
+        };
+        patched().unwrap_or(fleet.replicas())
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]

@@ -5,16 +5,18 @@ use std::collections::{BTreeMap, BTreeSet};
 use indexmap::IndexMap;
 
 use super::reach;
-use super::result::{Action, Change, Member, Named, NeededKey, Plan};
+use super::result::{Action, Change, Member, Named, NeededKey, Options, Plan};
 use super::settings::{self, Described, Setting, TOKEN};
+use crate::base::diagnostic::quoted_list;
 use crate::base::node::{Node, Text};
 use crate::base::units;
 use crate::model::{Fleet, Store, Stored, TokenSource};
 
+const NAMESPACE: &str = "kubernetes.namespace";
 const REGISTERS_ANEW: &str =
     "it registers anew, and the runner that it was is deleted from GitLab once its jobs end";
 
-pub fn compare(old: &[Named<'_>], new: &[Named<'_>], registration_tokens: bool, plan: &mut Plan) {
+pub fn compare(old: &[Named<'_>], new: &[Named<'_>], options: Options, plan: &mut Plan) {
     let mut pairs: BTreeMap<String, [Option<&Named<'_>>; 2]> = BTreeMap::new();
     // One stock release on each side is one runner, whatever its file is called.
     let is_one = matches!((old, new), ([old], [new]) if old.runner.is_anonymous && new.runner.is_anonymous);
@@ -29,9 +31,11 @@ pub fn compare(old: &[Named<'_>], new: &[Named<'_>], registration_tokens: bool, 
     let mut described = Vec::new();
     for pair in pairs.into_values() {
         // A Secret's name does not tell what it holds, but the runner that it became does.
-        let registers = registration_tokens
+        let registers = options.registration_tokens
             || pair.iter().flatten().any(|named| matches!(*named.runner.token, TokenSource::Registration(_)));
-        described.push(pair.map(|named| named.map(|named| (named, settings::of(named, registers)))));
+        described.push(pair.map(|named| {
+            named.map(|named| (named, settings::of(named, registers, options.is_base_deployed)))
+        }));
     }
     let keys = |side: usize| -> BTreeSet<NeededKey> {
         let runners = described.iter().filter_map(|pair| pair[side].as_ref());
@@ -55,14 +59,20 @@ pub fn compare(old: &[Named<'_>], new: &[Named<'_>], registration_tokens: bool, 
     let in_use = namespaces(new);
     plan.namespaces = in_use.difference(&namespaces(old)).cloned().collect();
 
+    // A new runner is marked only for what no runner of the base had.
+    let mut familiar: BTreeSet<String> = BTreeSet::new();
+    if described.iter().any(|[before, _]| before.is_none()) {
+        let settings = described.iter().flat_map(|[before, _]| before).flat_map(|(_, each)| &each.settings);
+        familiar.extend(settings.map(with_value));
+    }
     let mut changes: IndexMap<String, Change> = IndexMap::new();
     for pair in described {
         match pair {
-            [Some(before), Some(after)] => change(before, after, is_one, &mut changes, plan),
+            [Some(before), Some(after)] => change(before, after, is_one, options, &mut changes, plan),
             [None, Some((named, each))] => {
                 let new_keys =
                     each.needs.iter().filter(|stored| !is_among(&needed(stored, named.fleet), &had));
-                plan.runners.push(addition(named, &each, new_keys));
+                plan.runners.push(addition(named, &each, new_keys, &familiar));
             }
             [Some((named, each)), None] => {
                 let freed = each.needs.iter().filter(|stored| !is_among(&needed(stored, named.fleet), &has));
@@ -73,6 +83,10 @@ pub fn compare(old: &[Named<'_>], new: &[Named<'_>], registration_tokens: bool, 
     }
     plan.changes = changes.into_values().collect();
     plan.keys = has.into_iter().filter(|key| !is_among(key, &had)).collect();
+}
+
+fn with_value((path, setting): (&String, &Setting)) -> String {
+    format!("{path} {}", setting.shown.to_json())
 }
 
 fn needed(stored: &Stored, fleet: &Fleet) -> NeededKey {
@@ -89,14 +103,27 @@ fn change(
     (old, mut before): (&Named<'_>, Described),
     (new, mut after): (&Named<'_>, Described),
     is_one: bool,
+    options: Options,
     changes: &mut IndexMap<String, Change>,
     plan: &mut Plan,
 ) {
-    if super::managers::is_another(old.fleet, new.fleet) {
+    if super::managers::is_another(old.fleet, new.fleet)
+        || (options.is_import && old.fleet.release().is_some())
+    {
         // One manager's `concurrent` and `replicas` become the `limit` under another.
         for (named, each) in [(old, &mut before), (new, &mut after)] {
             each.settings.remove("limit");
             each.settings.extend(capacity(named).map(|jobs| ("limit".to_owned(), Setting::plain(jobs))));
+        }
+    }
+    // Without a namespace, jobs run beside the manager. Values alone may not tell where that is.
+    let home = old.fleet.namespace.as_deref().xor(new.fleet.namespace.as_deref());
+    let home = home.or(old.fleet.namespace.as_deref().filter(|_| old.fleet.namespace == new.fleet.namespace));
+    if !(before.settings.contains_key(NAMESPACE) && after.settings.contains_key(NAMESPACE)) {
+        for each in [&mut before, &mut after] {
+            if each.settings.get(NAMESPACE).is_some_and(|namespace| namespace.shown.as_str() == home) {
+                each.settings.remove(NAMESPACE);
+            }
         }
     }
     if is_one {
@@ -114,6 +141,14 @@ fn change(
         plan.notes.insert(note.to_owned());
     }
     let is_managed = matches!(*new.runner.token, TokenSource::Managed(..));
+    if is_managed && matches!(*old.runner.token, TokenSource::Managed(..)) {
+        let lifts = settings::lifted(new.runner)
+            .into_iter()
+            .filter(|field| !settings::lifted(old.runner).contains(field));
+        for field in lifts.filter(|field| !before.settings.contains_key(&format!("gitlab.{field}"))) {
+            plan.notes.insert(format!("`sync` now lifts a `{field}` that was set in GitLab by hand."));
+        }
+    }
     // GitLab holds the settings of a runner with a token of its own, so the files do not tell them.
     let knows_gitlab = |each: &Described| each.settings.contains_key("gitlab.tags");
     let knows_both = knows_gitlab(&before) && knows_gitlab(&after);
@@ -135,7 +170,9 @@ fn change(
             _ if is_in_gitlab && after.registers => Some(REGISTERS_ANEW),
             _ => None,
         };
-        let widens = reach::widening(path, &was.clone().unwrap_or_default(), &is.clone().unwrap_or_default());
+        let [from, to] = [&was, &is].map(|value| value.clone().unwrap_or_default());
+        let doubt = || reach::is_doubtful(path, &from, &to).then(|| "changes the job's pod".to_owned());
+        let widens = reach::widening(path, &from, &to).or_else(doubt);
         let widens = widens.filter(|_| knows_both || !is_in_gitlab);
         let json = |value: &Option<Node>| value.as_ref().map(|value| value.to_json().to_string());
         let sameness = format!("{:?}", (path, json(&was), json(&is), cost, &widens));
@@ -152,7 +189,12 @@ fn change(
     }
 }
 
-fn addition<'a>(named: &Named<'_>, each: &Described, new_keys: impl Iterator<Item = &'a Stored>) -> Member {
+fn addition<'a>(
+    named: &Named<'_>,
+    each: &Described,
+    new_keys: impl Iterator<Item = &'a Stored>,
+    familiar: &BTreeSet<String>,
+) -> Member {
     let mut remarks: Vec<String> = Vec::new();
     remarks.extend(named.runner.local_namespace().map(|namespace| format!("jobs in {namespace}")));
     let is_managed = matches!(*named.runner.token, TokenSource::Managed(..));
@@ -163,11 +205,21 @@ fn addition<'a>(named: &Named<'_>, each: &Described, new_keys: impl Iterator<Ite
         let NeededKey { kind, name, key, .. } = needed(stored, named.fleet);
         remarks.push(format!("needs the key `{key}` in the {kind} {name}"));
     }
-    let widens = each
-        .settings
-        .iter()
-        .filter_map(|(path, setting)| reach::widening(path, &Node::default(), &setting.shown));
-    let widens = widens.map(|words| words.replace("now ", "")).collect();
+    let mut widens: Vec<String> = Vec::new();
+    let mut doubtful: BTreeSet<&str> = BTreeSet::new();
+    for (path, setting) in &each.settings {
+        if let Some(words) = reach::widening(path, &Node::default(), &setting.shown) {
+            widens.push(words.replace("now ", ""));
+        } else if reach::is_doubtful(path, &Node::default(), &setting.shown)
+            && !matches!(path.as_str(), NAMESPACE | "executor")
+            && !familiar.contains(&with_value((path, setting)))
+        {
+            doubtful.extend(path.split(['.', '[']).nth(1));
+        }
+    }
+    if !doubtful.is_empty() {
+        widens.push(format!("its pod has {} of its own", quoted_list(&Vec::from_iter(doubtful))));
+    }
     Member { action: Action::Add, name: named.name.clone(), remarks, widens }
 }
 

@@ -7,7 +7,10 @@ use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, MASK};
 use crate::base::units;
 use crate::catalog::server_settings::ServerSetting;
-use crate::model::{Runner, Scope, Stored, TokenSource, chart_ca, chart_secrets, chart_token};
+use crate::model::in_gitlab::JobFilter;
+use crate::model::{
+    Runner, Scope, Stored, TokenSource, add_chart_defaults, chart_ca, chart_secrets, chart_token,
+};
 use crate::render;
 
 pub const TOKEN: &str = "token";
@@ -57,12 +60,14 @@ pub struct Described {
 }
 
 /// `registers` is the answer for a stock release that does not tell what kind of token it has.
-pub fn of(named: &Named<'_>, registers: bool) -> Described {
+/// With `as_deployed`, the list has only what the cluster can tell of the runner.
+pub fn of(named: &Named<'_>, registers: bool, as_deployed: bool) -> Described {
     let Named { runner, fleet, .. } = named;
     let mut settings = Settings::new();
     let mut config = render::complete_section(runner);
     let mut stored: Vec<(String, Stored)> = Vec::new();
     if let Some(release) = fleet.release() {
+        add_chart_defaults(&mut config, runner, release);
         let of_chart = chart_secrets(runner, release).into_iter();
         stored.extend(of_chart.map(|(path, stored)| (format!("secrets.{path}"), stored)));
     }
@@ -81,7 +86,18 @@ pub fn of(named: &Named<'_>, registers: bool) -> Described {
     }
     normalise(&mut config, named);
     flatten("", &config, fleet.not_secret(), &mut settings);
-    settings.extend(stored.iter().map(|(path, stored)| (path.clone(), Setting::stored(stored, ""))));
+    let setting = |stored: &Stored, suffix: &str| match &stored.literal {
+        Some(_) if as_deployed => {
+            // The chart puts its own token into the Secret that it mounts.
+            let of_chart =
+                fleet.chart_secret().and_then(Node::as_str).filter(|name| units::is_dns_name(name));
+            let of_chart = of_chart.map(Text::from).or(fleet.name.clone()).filter(|_| stored.name.is_empty());
+            let name = of_chart.unwrap_or(stored.name.clone());
+            Setting::stored(&Stored { name, literal: None, ..stored.clone() }, suffix)
+        }
+        _ => Setting::stored(stored, suffix),
+    };
+    settings.extend(stored.iter().map(|(path, stored)| (path.clone(), setting(stored, ""))));
     settings.insert("name".to_owned(), Setting::plain(named.name.clone()));
 
     let (token, registers) = match (&*runner.token, fleet.release()) {
@@ -92,16 +108,18 @@ pub fn of(named: &Named<'_>, registers: bool) -> Described {
         (source, _) => (source.stored().cloned(), matches!(source, TokenSource::Registration(_))),
     };
     let suffix = match &*runner.token {
-        TokenSource::Managed(..) => " (managed)",
+        TokenSource::Managed(..) if !as_deployed => " (managed)",
         _ if registers => " (registration)",
         _ => "",
     };
     let shown = token
         .as_ref()
-        .map_or_else(|| Setting::plain(runner.token.to_string()), |token| Setting::stored(token, suffix));
+        .map_or_else(|| Setting::plain(runner.token.to_string()), |token| setting(token, suffix));
     settings.insert(TOKEN.to_owned(), shown);
     if let TokenSource::Managed(scope, _) = &*runner.token {
-        managed(runner, scope, &mut settings);
+        if !as_deployed {
+            managed(runner, scope, &mut settings);
+        }
     } else if registers {
         registered(runner, &mut settings);
     }
@@ -151,21 +169,31 @@ fn sorted_tags(tags: impl Iterator<Item = Text>) -> Node {
     tags.into_iter().map(Node::from).collect::<Vec<Node>>().into()
 }
 
+fn is_off(value: &Node) -> bool {
+    value.is_empty() || value.as_bool() == Some(false) || value.as_int() == Some(0)
+}
+
+/// The restrictions that a runner declares to be off. `sync` lifts those, and keeps the others.
+pub fn lifted(runner: &Runner) -> Vec<&'static str> {
+    let is_lifted =
+        |field: &&str| runner.gitlab.as_table().and_then(|all| all.get(field)).is_some_and(is_off);
+    ["paused", "protected", "locked", "maximumTimeout"].into_iter().filter(is_lifted).collect()
+}
+
 /// What `sync` tells GitLab.
 fn managed(runner: &Runner, scope: &Scope, settings: &mut Settings) {
     let mut declared = runner.gitlab.as_table().cloned().unwrap_or_default();
     for field in ["group", "project", "instance"] {
         declared.take(field);
     }
+    // Writing out a default is no change.
+    let runs_untagged = JobFilter::declared(&runner.gitlab).run_untagged;
+    declared.map_mut().retain(|field, value| {
+        !is_off(value) && !(&**field == "description" && value.as_str() == Some(&runner.name))
+    });
+    declared.set("runUntagged", runs_untagged);
     declared.set("tags", sorted_tags(runner.gitlab.tags().iter().cloned()));
-    declared.set(
-        "scope",
-        match scope {
-            Scope::Instance => "the instance".to_owned(),
-            Scope::Group(group) => format!("group {group}"),
-            Scope::Project(project) => format!("project {project}"),
-        },
-    );
+    declared.set("scope", scope.to_string());
     settings.extend(
         declared.entries().map(|(field, value)| (format!("gitlab.{field}"), Setting::plain(value.clone()))),
     );

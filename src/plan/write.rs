@@ -30,7 +30,7 @@ fn subject(names: &[Text], total: usize) -> String {
     }
 }
 
-fn value(node: Option<&Node>) -> String {
+pub fn value(node: Option<&Node>) -> String {
     match node {
         None => "(none)".to_owned(),
         Some(node) if node.is_list() => {

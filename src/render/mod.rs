@@ -27,7 +27,7 @@ use crate::model::release::{Release, Rendered};
 use crate::pod;
 pub use checksum::READ_ONLY_AT_THE_START;
 pub use config_map::WARNINGS_ANNOTATION;
-pub use config_map::{estimate_size, refuse_claims_that_do_not_fit};
+pub use config_map::{check_size, estimate_size, refuse_claims_that_do_not_fit};
 pub use patches::Evaluate;
 pub use preview::Preview;
 pub use settings::registration as registration_settings;

@@ -99,9 +99,10 @@ fn owner(set: &Set, found: &[Input], environment: Option<&str>, context: &Contex
         let Some(release) = input.release.as_ref().filter(|release| !release.has_config_override()) else {
             return false;
         };
+        let is_beside = || directory(release.span) == directory(set.span);
         match &target {
-            Some(target) => release.name.is_some() && Identity::of(input).matches(target),
-            None => directory(release.span) == directory(set.span),
+            Some(target) => Identity::of(input).matches(target) && (release.name.is_some() || is_beside()),
+            None => is_beside(),
         }
     };
     let mut owners = (0..found.len()).filter(|index| is_owner(&found[*index]));

@@ -181,3 +181,37 @@ fn import_follows_no_helm_expression_but_the_charts_own() {
             .contains("error[helm-expression]")
     );
 }
+
+#[test]
+fn an_export_holds_no_letter_that_would_end_a_line_of_the_charts_yaml() {
+    for letter in ['\u{85}', '\u{9b}', '\u{2028}', '\u{2029}', '\u{feff}'] {
+        let text = format!("one{letter}two");
+        let config =
+            json!({"environment": [format!("A={text}")], "pre_build_script": format!("{text}\nthree\n")});
+        let spec = format!("runners: [{{name: a, config: {config}}}]")
+            .replace(letter, &format!("\\u{:04x}", u32::from(letter)));
+        let values = objects(&with_spec(&["export"], &spec, &chart()).ok()).remove(0);
+        let toml = values["runners"]["configOverride"].as_str().unwrap();
+        assert!(toml.is_ascii(), "{toml}");
+        let runner = &parse_toml(toml)["runners"][0];
+        assert_eq!(
+            [&runner["environment"], &runner["pre_build_script"]],
+            [&config["environment"], &config["pre_build_script"]]
+        );
+    }
+}
+
+#[test]
+fn an_export_is_held_to_the_size_of_a_config_map() {
+    let export = |runners: usize| {
+        let numbers: Vec<usize> = (0..runners).collect();
+        let spec = format!(
+            "global: {{concurrent: 100}}\ndefaults: {{config: {{pre_build_script: {}}}}}\nrunners: [{{name: r%(n)s, matrix: {{n: {numbers:?}}}}}]",
+            "x".repeat(100_000)
+        );
+        with_spec(&["export"], &spec, &chart())
+    };
+    assert!(export(11).refused().contains("error[configmap-too-large]"));
+    let large = export(3);
+    assert!(large.code == 0 && large.stderr.contains("warning[configmap-large]"), "{}", large.stderr);
+}

@@ -12,6 +12,7 @@ mod credentials;
 mod defaults;
 mod differential;
 mod docs;
+mod faithful;
 mod forms;
 mod guards;
 mod hosts;

@@ -20,7 +20,8 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "input" | "resolve" | "render" => and(&["pod"]),
         // An export holds the same Roles and volumes as a render, and a plan says what a render would change.
         "export" | "plan" => and(&["pod", "render"]),
-        "import" => and(&["resolve"]),
+        // An import proves itself with a plan.
+        "import" => and(&["resolve", "plan"]),
         "gitlab" => vec!["base", "catalog", "model"],
         // Deployed objects are resolved into a fleet, as files are.
         "cluster" => and(&["pod", "resolve", "process"]),

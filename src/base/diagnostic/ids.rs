@@ -79,6 +79,7 @@ ids! {
     Warning UnmatchedRunner "unmatched-runner" "the runner that was meant stays as it is",
     Error HelmExpression "helm-expression" "only Helm knows what the expression turns into",
     Note UnknownValue "unknown-value" "the release is checked without it",
+    Error PartialReading "partial-reading" "whatever it sets would be lost by `import`, or missed by `plan`",
     Error Jsonnet "jsonnet" "the program gave no result",
     Error MissingParam "missing-param" "the template cannot be filled",
     Warning UnusedParam "unused-param" "the value reaches no setting",
@@ -101,6 +102,9 @@ ids! {
     Error Patch "patch" "the output would lack the change that you asked for",
     Error NotExportable "not-exportable" "the exported configuration would not behave like the rendered one",
     Warning NotCarriedOver "not-carried-over" "the setting has no effect here",
+    Error UnfaithfulImport "unfaithful-import" "nothing was written, because the result would not run as its input did",
+    Warning ImportNeedsEdit "import-needs-edit" "the imported files cannot be deployed until this is mended",
+    Warning SharedManager "shared-manager" "whoever takes over the manager through an open runner also gets the protected runner's jobs and secrets",
     // Keys
     Warning UnknownKey "unknown-key" "gitlab-runner ignores keys that it does not know, without a word",
     Warning MisplacedKey "misplaced-key" "gitlab-runner ignores a key in the wrong table, without a word",

@@ -41,6 +41,16 @@ fn is_punctuation(letter: char) -> bool {
     letter.is_whitespace() || "\"'[]{},:=#.\\".contains(letter)
 }
 
+/// The place of the value of `image`, or of a key that ends in it, if that is made of words and versions.
+fn image_in(line: &str) -> Option<Range<usize>> {
+    let (_, rest) = line.split_once("image")?;
+    let value =
+        rest.trim_start_matches(['"', ' ']).strip_prefix([':', '='])?.trim_start_matches(['"', '\'', ' ']);
+    let start = line.len() - value.len();
+    let name = value.split(['"', '\'', ' ', ',', '}']).next()?;
+    is_ordinary(name).then_some(start..start + name.len())
+}
+
 impl Secrets {
     /// The part of `line` around `span`, with a `*` for each letter of a word that may be secret.
     pub fn excerpt(&self, line: &Line<'_>, span: Span, caution: Caution) -> Excerpt {
@@ -63,12 +73,14 @@ impl Secrets {
         let hides_odd_words =
             !is_doubtful && !is_declared && (caution.has_unknown_field || speaks_of_secrets());
         let is_odd = |word: &str| word.len() > 5 && !word.starts_with(['$', '%']) && !is_ordinary(word);
+        let image = image_in(line.text).unwrap_or_default();
         let is_safe = |word: &str, at: usize| {
             let start = line.start + at;
             let is_secret =
                 secrets.iter().any(|secret| secret.start < start + word.len() && secret.end > start);
             let is_parsed = caution.is_place_parsed && mark.contains(&at) && self.mask(word) == word;
-            !is_secret && (word == "-" || (caution.is_known_word)(word) || is_parsed)
+            let is_image = image.contains(&at) && self.mask(word) == word;
+            !is_secret && (is_image || word == "-" || (caution.is_known_word)(word) || is_parsed)
         };
 
         let mut text = " ".repeat(line.indent);

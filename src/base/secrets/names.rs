@@ -206,6 +206,21 @@ pub(super) fn is_literal(value: &str) -> bool {
     is_own && !is_placeholder && !is_public(value) && variable_reference(value).is_none() && !is_switch(value)
 }
 
+/// Whether a value is nothing but a Go template that reads a field, as `{{ .token | trim }}` is. In Helm's
+/// values such a template is itself wrapped in one.
+pub(super) fn is_template(value: &str) -> bool {
+    let is_sign = |letter: char| "{}`\"|()$".contains(letter);
+    value.starts_with("{{")
+        && value.ends_with("}}")
+        && value.contains('.')
+        && value.split(is_sign).all(|piece| {
+            piece.split_whitespace().all(|word| {
+                word.starts_with('.')
+                    || matches!(word, "-" | "trim" | "quote" | "toString" | "b64enc" | "b64dec")
+            })
+        })
+}
+
 /// The name in a value that is nothing but `$NAME` or `${NAME}`.
 pub fn variable_reference(value: &str) -> Option<&str> {
     let name = value.strip_prefix('$')?;

@@ -6,8 +6,8 @@
 use std::ops::Range;
 
 use super::names::{
-    Hint, REFERENCE_FIELDS, is_literal, is_ordinary, is_secret_name, is_switch, is_variable_name,
-    resembles_secret_name, variable_reference,
+    Hint, REFERENCE_FIELDS, is_literal, is_ordinary, is_secret_name, is_switch, is_template,
+    is_variable_name, resembles_secret_name, variable_reference,
 };
 use super::{scan, shapes};
 use crate::base::node::{Node, Text, Value};
@@ -92,6 +92,9 @@ impl<'a> Position<'a> {
 
     /// The position of the entry `key` of `table`, which stands here.
     pub(super) fn of_entry(self, table: &'a Node, key: &'a str) -> Self {
+        if self.only_names_a_secret(table, key) {
+            return Self::default();
+        }
         let variable = match self.key {
             "extraEnv" => Some(key),
             _ if key == "value" => table.str_at("name"),
@@ -107,6 +110,14 @@ impl<'a> Position<'a> {
         // That is a volume, which the kubelet fills.
         let is_secret = self.key != "serviceAccountToken" && self.is_secret();
         Self { key, variable, is_in_secret_table: is_secret || is_in_secrets }
+    }
+
+    /// Whether an entry only seems to hold a credential: a key of the Secret that an ExternalSecret makes,
+    /// what a SealedSecret has encrypted, or an image in a table that is about secrets.
+    fn only_names_a_secret(self, table: &Node, key: &str) -> bool {
+        (key == "secretKey" && table.get("remoteRef").is_some())
+            || self.key == "encryptedData"
+            || (key == "image" && table.str_at(key).is_some_and(is_ordinary))
     }
 
     /// The position of an item of `list`, which stands here. It may be the value of an option.
@@ -127,6 +138,9 @@ impl<'a> Position<'a> {
 
     /// The places of the credentials in a string that stands here.
     fn found_in(self, text: &str, not_secret: &[Text]) -> Vec<Range<usize>> {
+        if is_template(text) {
+            return shapes::sure(text);
+        }
         if let Some(name) = self.variable {
             return scan::in_variable(name, text, not_secret);
         }
@@ -161,6 +175,7 @@ impl<'a> Position<'a> {
         };
         match &node.value {
             Value::Str(text) if text.is_empty() || variable_reference(text).is_some() => Vec::new(),
+            Value::Str(text) if is_template(text) => shapes::sure(text),
             Value::Str(text) => {
                 let says_where = || is_ordinary(text) && !is_literal(text);
                 if is_by_key() && (self.is_in_secret_table || !(is_switch(text) || says_where())) {

@@ -58,6 +58,7 @@ fn follow(
                 container: index,
                 token_source: token_source(pod),
                 rbac: Default::default(),
+                deployed_token: None,
                 deployment,
                 deployment_id,
                 config_map,

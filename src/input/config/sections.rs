@@ -12,7 +12,7 @@ use crate::catalog::keys;
 use crate::catalog::runner_set::SECTION_FIELDS;
 use crate::syntax::toml::{self, scan};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Sections {
     /// The top-level keys.
     pub global: Node,

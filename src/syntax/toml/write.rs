@@ -67,7 +67,9 @@ fn pad(out: &mut String, depth: usize) {
 /// Writes one line, with the comments that `node` had around it.
 fn line(out: &mut String, node: &Node, depth: usize, body: impl FnOnce(&mut String)) {
     // A commented-out token is a token still.
-    let safe = |comment: &Text| secrets::mask_document(comment).replace(OUR_COMMENT, "#  runnermux:");
+    let safe = |comment: &Text| {
+        secrets::mask_document(comment).replace(is_unsafe_in_yaml, " ").replace(OUR_COMMENT, "#  runnermux:")
+    };
     let extra = node.extra.as_deref();
     for comment in extra.and_then(|extra| extra.above.as_ref()).map(safe).iter().flat_map(|text| text.lines())
     {
@@ -122,7 +124,7 @@ fn fits_lines(text: &str) -> bool {
     text.trim_end().contains('\n')
         && !text.ends_with('\'')
         && !["'''", "[runners", OUR_COMMENT].iter().any(|part| text.contains(part))
-        && !text.chars().any(|letter| letter.is_control() && letter != '\n')
+        && !text.chars().any(|letter| (letter.is_control() && letter != '\n') || is_unsafe_in_yaml(letter))
 }
 
 /// A value on one line.
@@ -139,7 +141,7 @@ fn push_inline(out: &mut String, node: &Node) {
         Value::Int(number) => _ = write!(out, "{number}"),
         Value::Float(number) => out.push_str(&format!("{number:?}").to_lowercase()),
         Value::Datetime(text) => out.push_str(text),
-        Value::Str(text) => _ = out.value(TomlStringBuilder::new(text).as_basic()),
+        Value::Str(text) => push_escaped(out, |out| _ = out.value(TomlStringBuilder::new(text).as_basic())),
         Value::List(items) => {
             out.push('[');
             for (index, item) in items.iter().filter(|item| !item.is_null()).enumerate() {
@@ -170,5 +172,26 @@ pub fn key(name: &str) -> String {
 
 fn push_key(out: &mut String, name: &str) {
     let builder = TomlKeyBuilder::new(name);
-    _ = out.key(builder.as_unquoted().unwrap_or_else(|| builder.as_basic()));
+    push_escaped(out, |out| _ = out.key(builder.as_unquoted().unwrap_or_else(|| builder.as_basic())));
+}
+
+/// TOML takes these as they are, but the chart puts it into a YAML block, where they end a line or are refused.
+fn is_unsafe_in_yaml(letter: char) -> bool {
+    matches!(letter, '\u{80}'..='\u{9f}' | '\u{2028}' | '\u{2029}' | '\u{feff}' | '\u{fffe}' | '\u{ffff}')
+}
+
+/// Runs `write`, which adds a basic string, and escapes those letters in it.
+fn push_escaped(out: &mut String, write: impl FnOnce(&mut String)) {
+    let start = out.len();
+    write(out);
+    if out[start..].is_ascii() {
+        return;
+    }
+    for letter in out.split_off(start).chars() {
+        if is_unsafe_in_yaml(letter) {
+            _ = write!(out, "\\u{:04X}", u32::from(letter));
+        } else {
+            out.push(letter);
+        }
+    }
 }

@@ -1,0 +1,110 @@
+//! What is different when the base is the cluster. The API server and the tools add to the objects that
+//! they are given, and some of what the files say is in no object at all.
+
+use super::result::{ManagerChange, Plan, Side, Verdict};
+use super::settings::{self, Setting, Settings};
+use crate::base::node::{Node, table};
+use crate::base::units;
+use crate::model::{Fleet, TokenSource};
+use crate::render::Preview;
+
+/// The fields that the API server fills in, each with the value that it gives.
+const DEFAULTS: [(&str, &str); 19] = [
+    ("progressDeadlineSeconds", "600"),
+    ("revisionHistoryLimit", "10"),
+    ("type", "RollingUpdate"),
+    ("maxSurge", "25%"),
+    ("maxUnavailable", "25%"),
+    ("dnsPolicy", "ClusterFirst"),
+    ("restartPolicy", "Always"),
+    ("schedulerName", "default-scheduler"),
+    ("terminationMessagePath", "/dev/termination-log"),
+    ("terminationMessagePolicy", "File"),
+    ("imagePullPolicy", "IfNotPresent"),
+    ("protocol", "TCP"),
+    ("scheme", "HTTP"),
+    ("apiVersion", "v1"),
+    ("timeoutSeconds", "1"),
+    ("periodSeconds", "10"),
+    ("successThreshold", "1"),
+    ("failureThreshold", "3"),
+    ("divisor", "0"),
+];
+const DEFAULT_MODE: i64 = 0o644;
+/// The API server stores these only if they are true or not zero.
+const DROPPED_IF_OFF: [&str; 5] =
+    ["readOnly", "initialDelaySeconds", "minReadySeconds", "hostNetwork", "paused"];
+
+/// Takes out of a manager's objects whatever may differ between what was applied and what is stored.
+pub fn keep_what_was_applied(preview: &mut Preview) {
+    for object in [&mut preview.deployment, &mut preview.config_map] {
+        let Some(name) = object.at("metadata.name").cloned() else { continue };
+        object.set("metadata", table! { "name" => name });
+    }
+    // Its values are not read from the cluster, but the pod's checksum covers them.
+    preview.secret = None;
+    preview.deployment.remove("spec.template.spec.serviceAccount");
+    if let Some(annotations) = preview.deployment.at_mut("spec.template.metadata.annotations") {
+        annotations.take("kubectl.kubernetes.io/restartedAt");
+    }
+    drop_defaults(&mut preview.deployment, "");
+}
+
+fn drop_defaults(node: &mut Node, key: &str) {
+    if node.is_list() {
+        node.list_mut().iter_mut().for_each(|item| drop_defaults(item, key));
+    }
+    if !node.is_map() {
+        return;
+    }
+    node.map_mut().retain(|field, value| {
+        drop_defaults(value, field);
+        let text = value.scalar_text().unwrap_or_default().into_owned();
+        if let Some(number) = units::quantity(&text).filter(|_| matches!(key, "limits" | "requests")) {
+            *value = number.to_string().into();
+        }
+        let is_default = DEFAULTS.contains(&(field, &text))
+            || (&**field == "defaultMode" && value.as_int() == Some(DEFAULT_MODE))
+            || (DROPPED_IF_OFF.contains(&&**field) && matches!(&*text, "false" | "0"));
+        !is_default && (!value.is_empty() || &**field == "emptyDir")
+    });
+}
+
+/// Without the chart's output, only what `spec.manager` says can be held against the deployed pod.
+pub fn add_own_container([old, new]: [&Fleet; 2], [before, after]: &mut [Settings; 2]) {
+    let Some(written) = new.spec.manager.as_table() else { return };
+    let mut deployed = old.container.clone();
+    let seconds = old.release().and_then(|release| release.grace_period.clone());
+    deployed.set("terminationGracePeriodSeconds", seconds.unwrap_or_default());
+    for (mut container, all) in [(deployed, &mut *before), (written.clone(), &mut *after)] {
+        drop_defaults(&mut container, "");
+        settings::flatten("manager", &container, new.not_secret(), all);
+    }
+    before.retain(|path: &String, _: &mut Setting| !path.starts_with("manager.") || after.contains_key(path));
+}
+
+pub fn verdict_without_chart(name: String, plan: &Plan) -> ManagerChange {
+    if plan.changed_runners() == 0 && plan.other_changes.is_empty() {
+        return ManagerChange { name, verdict: Verdict::Kept, reasons: Vec::new() };
+    }
+    ManagerChange { name, verdict: Verdict::Unknown, reasons: vec!["its settings change".to_owned()] }
+}
+
+/// Says what the cluster could not tell.
+pub fn add_notes(new: &Side<'_>, plan: &mut Plan) {
+    let mut untold = vec![match new.objects {
+        Some(_) => "other objects than the manager's Deployment and ConfigMap",
+        None => "the manager's pod and other objects, which takes --manifests",
+    }];
+    let runners = || new.fleets.iter().flat_map(|fleet| &fleet.runners);
+    if runners().any(|runner| matches!(*runner.token, TokenSource::Managed(..))) {
+        untold.push("settings in GitLab, which `sync --dry-run` compares");
+    }
+    if runners().any(|runner| runner.stored().any(|stored| stored.literal.is_some())) {
+        untold.push("the values in Secrets");
+    }
+    if new.fleets.iter().any(|fleet| !fleet.tenants.is_empty()) {
+        untold.push("the grants of tenants");
+    }
+    plan.notes.insert(format!("Not compared: {}.", untold.join("; ")));
+}

@@ -1,0 +1,81 @@
+//! What each tenant may claim. A grant changes no runner by itself, but the team's next claim can use it.
+
+use std::collections::BTreeMap;
+
+use super::result::{Action, Change, Member, Plan};
+use super::settings::{self, Setting, Settings};
+use crate::base::node::Node;
+use crate::model::{Fleet, Tenant};
+
+/// The objects that these make are compared.
+const SHOWN_BY_OBJECTS: [&str; 4] =
+    ["namespace.create", "namespace.podSecurity", "namespace.quota", "namespace.isolate"];
+
+pub fn compare(old: &[Fleet], new: &[Fleet], plan: &mut Plan) {
+    let has_several_managers = old.len() > 1 && new.len() > 1;
+    let by_name = |fleets: &[Fleet]| {
+        let mut all: BTreeMap<String, Settings> = BTreeMap::new();
+        for fleet in fleets {
+            let place = if has_several_managers { format!(" of {}", fleet.title()) } else { String::new() };
+            let named = |tenant: &Tenant| (format!("tenant {}{place}", tenant.name.value), grants(tenant));
+            all.extend(fleet.tenants.iter().map(named));
+        }
+        all
+    };
+    let (old, new) = (by_name(old), by_name(new));
+    let member = |action: Action, name: &str, widens: Vec<String>| Member {
+        action,
+        name: name.into(),
+        remarks: Vec::new(),
+        widens,
+    };
+    for (name, after) in &new {
+        let Some(before) = old.get(name) else {
+            plan.objects.push(member(Action::Add, name, vec!["may now claim runners".to_owned()]));
+            continue;
+        };
+        for (path, was, is) in settings::differences(before, after) {
+            let [was, is] = [was, is].map(|setting| setting.map(|setting: &Setting| setting.shown.clone()));
+            let widens =
+                (!narrows(path, was.as_ref(), is.as_ref())).then(|| "its claims may now get more".to_owned());
+            let (subjects, setting) = (vec![name.as_str().into()], path.to_owned());
+            plan.other_changes.push(Change { subjects, setting, old: was, new: is, widens, cost: None });
+        }
+    }
+    for name in old.keys().filter(|name| !new.contains_key(*name)) {
+        plan.objects.push(member(Action::Remove, name, Vec::new()));
+    }
+}
+
+/// All of a tenant's fields. An empty list or a `false` grants as little as no field does.
+fn grants(tenant: &Tenant) -> Settings {
+    let mut rules = tenant.rules.as_table().cloned().unwrap_or_default();
+    for path in SHOWN_BY_OBJECTS {
+        rules.remove(path);
+    }
+    rules.map_mut().retain(|field, value| {
+        // Only profiles that lie over one another have an order.
+        if value.is_list() && &**field != "use" {
+            value.list_mut().sort_by_key(|item| item.to_json().to_string());
+            value.list_mut().dedup();
+        }
+        !value.is_empty() && value.as_bool() != Some(false)
+    });
+    let mut all = Settings::new();
+    settings::flatten("", &rules, &[], &mut all);
+    all
+}
+
+/// Whether a change is known to grant nothing new.
+fn narrows(path: &str, old: Option<&Node>, new: Option<&Node>) -> bool {
+    let number = |node: Option<&Node>| node.and_then(Node::as_int).unwrap_or(i64::MAX);
+    match path {
+        "groups" | "projects" | "tags" | "profiles" => {
+            let had = old.map_or(&[][..], Node::items);
+            new.is_none_or(|list| list.items().iter().all(|item| had.contains(item)))
+        }
+        "instance" | "dropLimits" => new.is_none(),
+        "maxJobs" | "maxTimeout" => number(new) < number(old),
+        _ => false,
+    }
+}

@@ -1,0 +1,4 @@
+gitlabUrl: https://gitlab.example.com/
+runners:
+  secret: build-token
+  executor: kubernetes
