@@ -292,6 +292,20 @@ impl Node {
         self.entries().for_each(|(key, child)| child.walk(key, visit));
     }
 
+    /// Puts each string in this value through `rewrite`.
+    pub fn rewrite_strings(&mut self, rewrite: &dyn Fn(&str) -> String) {
+        if let Some(text) = self.as_str() {
+            let new = rewrite(text);
+            if new != text {
+                *self = self.derive(new);
+            }
+        } else if self.is_map() {
+            self.map_mut().values_mut().for_each(|child| child.rewrite_strings(rewrite));
+        } else if self.is_list() {
+            self.list_mut().iter_mut().for_each(|item| item.rewrite_strings(rewrite));
+        }
+    }
+
     /// Roughly the bytes that this value takes when written out.
     pub fn size(&self) -> usize {
         let mut size: usize = 0;

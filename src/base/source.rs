@@ -141,7 +141,9 @@ impl Sources {
         let first = (line + skipped).checked_sub(blank)?;
         // A folded block joins some lines and drops others.
         let rest = written.get(at.start..)?.lines().skip(skipped);
-        if !text.lines().skip(blank).zip(rest).all(|(inner, outer)| outer.contains(inner)) {
+        // A template's line may have been filled in.
+        let is_same = |(inner, outer): (&str, &str)| outer.contains(inner) || outer.contains("${");
+        if !text.lines().skip(blank).zip(rest).all(is_same) {
             return None;
         }
         Some(Placement::Lines { first, indent: at.indent + found.len() - wanted.len() })

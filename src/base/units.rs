@@ -150,7 +150,7 @@ pub fn hex(bytes: &[u8]) -> String {
 
 /// Whether a job's variables or Helm will replace part of a value, so that we cannot judge it.
 pub fn is_opaque(text: &str) -> bool {
-    text.contains('$') || text.contains("{{")
+    ["$", "{{", "%{", "<path:", "ref+"].iter().any(|start| text.contains(start))
 }
 
 /// Whether a value is the number 0, or a duration of no length.

@@ -35,6 +35,83 @@ pub fn is_global(name: &str) -> bool {
     GLOBALS.iter().any(|global| global.value == name)
 }
 
+/// What the chart's templates take a value for.
+#[derive(Clone, Copy)]
+pub enum Shape {
+    Text,
+    Table,
+    Names,
+    Tables,
+    /// What an `if` tests.
+    Switch,
+    /// A switch for which nothing but a boolean will do.
+    Boolean,
+}
+
+pub const SHAPES: &[(&str, Shape)] = &[
+    ("affinity", Shape::Table),
+    ("certsSecretName", Shape::Text),
+    ("configMaps", Shape::Table),
+    ("deploymentAnnotations", Shape::Table),
+    ("deploymentInitContainers", Shape::Tables),
+    ("deploymentLabels", Shape::Table),
+    ("envVars", Shape::Tables),
+    ("extraContainers", Shape::Tables),
+    ("extraEnv", Shape::Table),
+    ("extraEnvFrom", Shape::Table),
+    ("extraEnvFromRefs", Shape::Tables),
+    ("hostAliases", Shape::Tables),
+    ("imagePullSecrets", Shape::Tables),
+    ("metrics", Shape::Table),
+    ("metrics.enabled", Shape::Switch),
+    ("nodeSelector", Shape::Table),
+    ("podAnnotations", Shape::Table),
+    ("podLabels", Shape::Table),
+    ("podSecurityContext", Shape::Table),
+    ("preEntrypointScript", Shape::Text),
+    ("rbac", Shape::Table),
+    ("rbac.clusterWideAccess", Shape::Switch),
+    ("rbac.create", Shape::Switch),
+    ("rbac.imagePullSecrets", Shape::Names),
+    ("rbac.rules", Shape::Tables),
+    ("resources", Shape::Table),
+    ("runners", Shape::Table),
+    ("runners.config", Shape::Text),
+    ("runners.locked", Shape::Switch),
+    ("runners.protected", Shape::Boolean),
+    ("runners.runUntagged", Shape::Boolean),
+    ("runners.secret", Shape::Text),
+    ("runners.tags", Shape::Text),
+    ("secrets", Shape::Tables),
+    ("securityContext", Shape::Table),
+    ("serviceAccount", Shape::Table),
+    ("serviceAccount.annotations", Shape::Table),
+    ("serviceAccount.create", Shape::Switch),
+    ("serviceAccount.imagePullSecrets", Shape::Names),
+    ("tolerations", Shape::Tables),
+    ("unregisterRunners", Shape::Switch),
+    ("volumeMounts", Shape::Tables),
+    ("volumes", Shape::Tables),
+];
+
+/// The values whose defaults the newest chart cannot do without. A null removes a default.
+pub const NEEDED: &[&str] = &[
+    "checkInterval",
+    "concurrent",
+    "image",
+    "livenessProbe",
+    "metrics",
+    "podSecurityContext",
+    "rbac",
+    "readinessProbe",
+    "runners",
+    "runners.cache",
+    "runners.config",
+    "service",
+    "serviceAccount",
+    "sessionServer",
+];
+
 /// Where a setting belongs.
 #[derive(Clone, Copy)]
 pub enum Home {
@@ -93,6 +170,19 @@ pub fn names_in(parent: &str, version: Version) -> impl Iterator<Item = &'static
 /// Whether the newest chart reads a top-level value.
 pub fn is_known(name: &str) -> bool {
     names_in("", NEWEST).any(|known| known == name)
+}
+
+/// Whether two dotted paths are the same, or one lies below the other.
+pub fn overlap(one: &str, other: &str) -> bool {
+    let is_within = |inner: &str, outer: &str| {
+        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+    };
+    is_within(one, other) || is_within(other, one)
+}
+
+/// Whether any version reads a value, or a part of it. A newer chart may read more of `image`.
+pub fn was_ever_read(path: &str) -> bool {
+    overlap(path, "image") || all().iter().any(|row| row.from.is_some() && overlap(row.path, path))
 }
 
 /// Whether a template's `if` takes a value for true. The string `"false"` is.

@@ -18,6 +18,7 @@ pub const ALL: &[Recipe] = recipes![
     "windows",
     "spot",
     "no-evict",
+    "warm-capacity",
     "restricted",
     "cache-s3",
     "cache-s3-identity",
@@ -30,7 +31,8 @@ pub const ALL: &[Recipe] = recipes![
     "proxy",
 ];
 
-const CONTRADICTIONS: [(&str, &str, &str); 7] = [
+const CONTRADICTIONS: [(&str, &str, &str); 8] = [
+    ("restricted", "warm-capacity", "that level refuses the placeholder pods"),
     ("restricted", "dind", "that level forbids privileged containers"),
     ("restricted", "buildkit", "that level forbids an unconfined seccomp profile"),
     ("windows", "restricted", "a Windows pod has no numeric users or capabilities"),

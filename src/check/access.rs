@@ -162,9 +162,7 @@ fn mounted_tokens(runner: &Runner, spec: &Node, tokens: &Tokens<'_>, report: &mu
 
 fn shared_namespace(fleet: &Fleet, report: &mut Report) {
     // What we cannot see of the chart's values may name another namespace.
-    if fleet.release().is_none_or(|release| !release.unknown().is_empty()) {
-        return;
-    }
+    let Some(release) = fleet.release().filter(|release| release.unknown().is_empty()) else { return };
     let mut beside = fleet.runners.iter().filter(|runner| runs_beside_the_manager(runner, fleet));
     let Some(first) = beside.next() else { return };
     let message = match beside.count() {
@@ -173,6 +171,9 @@ fn shared_namespace(fleet: &Fleet, report: &mut Report) {
             format!("the jobs of `{}` and {others} more run in the manager's namespace", first.name.value)
         }
     };
-    let help = "create a namespace for jobs, and name it in `kubernetes.namespace`";
+    let mut help = "create a namespace for jobs, and name it in `kubernetes.namespace`".to_owned();
+    if fleet.is_stock {
+        help = format!("{help} {}", super::rbac::for_another_namespace(release));
+    }
     report.add(Id::ManagerNamespace, first.name.span, message, help);
 }

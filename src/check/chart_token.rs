@@ -3,6 +3,7 @@
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::source::Span;
+use crate::base::units;
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::token::{TOKEN_KEY, TokenKind};
 use crate::model::release::{OwnToken, Release};
@@ -26,6 +27,12 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
         return;
     }
     for (setting, value) in settings_for_gitlab(release) {
+        if setting == ServerSetting::MaximumTimeout && runs_the_charts_register(fleet, release) {
+            let message = "`register` refuses the chart's `runners.maximumTimeout` beside `runnerToken`";
+            let help = "set the timeout on the runner in GitLab, and remove the value";
+            report.add(Id::RegisterRefuses, value.key_place(), message, help);
+            continue;
+        }
         let message = format!(
             "the chart's `runners.{}` has no effect with an authentication token",
             setting.names().field
@@ -33,6 +40,18 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
         let help = "set it on the runner in GitLab, and remove the value";
         report.add(Id::IgnoredGitlabSettings, value.key_place(), message, help);
     }
+}
+
+/// Whether the chart's own script gives `register` an authentication token as such. It drops the other
+/// settings then, but not the timeout.
+fn runs_the_charts_register(fleet: &Fleet, release: &Release) -> bool {
+    let literal =
+        release.value("runnerToken").and_then(Node::as_str).filter(|token| !units::is_opaque(token));
+    fleet.is_stock
+        && release.own_values().is_some()
+        && !release.has_config_override()
+        && release.own_token.is_some_and(|token| token.key == TOKEN_KEY)
+        && literal.is_none_or(|token| token.starts_with("glrt-"))
 }
 
 /// Those that the user gave. An umbrella chart sets `locked` itself, so it counts only among values.

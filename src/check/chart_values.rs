@@ -43,15 +43,21 @@ pub fn unread(fleet: &Fleet, sources: &Sources, report: &mut Report) {
         expressions.extend(paths.filter_map(|rest| rest.split(is_end).next()));
     });
     let version = release.version.unwrap_or(NEWEST).min(NEWEST);
-    let mut walk = Walk { version, named: release.version, expressions, sources, report };
+    let is_any_version =
+        release.version.is_none() && release.found().is_some_and(|found| found.has_unknown_version);
+    let mut walk = Walk { version, named: release.version, is_any_version, expressions, sources, report };
     walk.table("", values);
-    walk.image(values);
+    if !is_any_version && !release.may_lack(&["image"]) {
+        walk.image(values);
+    }
 }
 
 struct Walk<'a> {
     /// The version whose values are looked up, and the one that the user named.
     version: Version,
     named: Option<Version>,
+    /// Whether the files choose a version, and do not tell which.
+    is_any_version: bool,
     /// The values that Helm expressions among the values refer to.
     expressions: Vec<&'a str>,
     sources: &'a Sources,
@@ -85,9 +91,6 @@ impl Walk<'_> {
     }
 
     fn has_another_use(&self, path: &str, value: &Node) -> bool {
-        let is_within = |inner: &str, outer: &str| {
-            inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'))
-        };
         let mut has_anchor = false;
         value.walk("", &mut |_, node| {
             let line = self.sources.line(node.key);
@@ -96,7 +99,7 @@ impl Walk<'_> {
         NOT_THE_CHARTS.contains(&path)
             || ["x-", ".", "_"].iter().any(|start| path.starts_with(start))
             || (path == ANNOUNCED && self.named.is_none_or(|named| named > NEWEST))
-            || self.expressions.iter().any(|used| is_within(used, path) || is_within(path, used))
+            || self.expressions.iter().any(|used| chart_values::overlap(used, path))
             || has_anchor
             // Before it was a table, `image` was a text.
             || (path == "image" && !value.is_map())
@@ -128,6 +131,10 @@ impl Walk<'_> {
         let finding = match self.named.filter(|named| *named > NEWEST) {
             Some(named) => {
                 let message = format!("{message}, and runnermux does not know the values of {named}");
+                Diagnostic::new(Id::UnknownValue, value.key_place(), message, help).masked()
+            }
+            None if self.is_any_version && removed.is_some() => {
+                let message = format!("{message}, and the files do not tell its version");
                 Diagnostic::new(Id::UnknownValue, value.key_place(), message, help).masked()
             }
             None => Diagnostic::new(Id::UnreadChartValue, value.key_place(), message, help),

@@ -21,7 +21,6 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     grace_period(fleet, report);
     if let Some(release) = fleet.release() {
         config_override(release, report);
-        unknown_values(release, report);
         scripts(release, report);
         rollout(fleet, release, report);
         web_terminals(fleet, report);
@@ -55,15 +54,6 @@ fn config_override(release: &Release, report: &mut Report) {
         let help = "move its `[[runners]]` to `runners.config` or a RunnerSet, which `runnermux import` writes for you, and unset it";
         report.add(Id::ConfigOverride, release.span, "the release uses `runners.configOverride`", help);
     }
-}
-
-fn unknown_values(release: &Release, report: &mut Report) {
-    let Some(first) = release.unknown().first() else { return };
-    let mut parts: Vec<&str> = release.unknown().iter().map(|unknown| unknown.what.as_str()).collect();
-    parts.dedup();
-    let message = format!("the files do not tell all of this release's values: {}", parts.join("; "));
-    let help = "to check those too, render the chart and pass `--manifests`";
-    report.push(Diagnostic::new(Id::UnknownValue, first.span, message, help).masked());
 }
 
 fn scripts(release: &Release, report: &mut Report) {

@@ -6,6 +6,7 @@ use crate::input::Input;
 use crate::input::config::{self, Kind};
 use crate::input::loader::Loader;
 use crate::model::Fleet;
+use crate::model::release::Release;
 
 pub fn environment(fleet: &Fleet, input: &Input, report: &mut Report) {
     let listed = input.sets.iter().filter_map(|set| set.spec.get("environments"));
@@ -23,6 +24,17 @@ pub fn environment(fleet: &Fleet, input: &Input, report: &mut Report) {
     // Nothing has looked for credentials in those environments.
     let message = "there are environments, and none is chosen";
     report.push(Diagnostic::new(Id::MissingEnvironment, first.key_place(), message, help).masked());
+}
+
+/// The lines that an expression shapes may hold a setting, or a whole runner.
+pub fn lines_of_config(fleet: &Fleet, report: &mut Report) {
+    for unknown in fleet.release().map_or(&[][..], Release::unknown) {
+        if unknown.path.as_ref().is_some_and(|path| path.starts_with("runners.config")) {
+            let message = format!("the files do not tell {}", unknown.what);
+            let help = "write it out, or render the chart and pass `--manifests`";
+            report.push(Diagnostic::new(Id::HelmExpression, unknown.span, message, help).masked());
+        }
+    }
 }
 
 /// For a run without `--claims`.

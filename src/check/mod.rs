@@ -27,9 +27,12 @@ mod pods;
 mod profiles;
 mod rbac;
 mod registration;
+mod schedule;
 pub mod summary;
 mod tenants;
 mod unknown_keys;
+mod unknown_values;
+mod value_shapes;
 mod volumes;
 mod whole_pod;
 
@@ -38,7 +41,7 @@ use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 9] = [
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 10] = [
     keys::fleet,
     budget::fleet,
     credentials::fleet,
@@ -48,10 +51,11 @@ const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 9] = [
     claims::fleet,
     access::fleet,
     chart_token::fleet,
+    value_shapes::fleet,
 ];
 
 /// These look at nothing of a runner but its keys.
-const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 9] = [
+const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 10] = [
     keys::runner,
     flags::runner,
     job_router::runner,
@@ -59,6 +63,7 @@ const FOR_EACH_CONFIG: [fn(&Runner, &Fleet, &mut Report); 9] = [
     volumes::runner,
     platform::runner,
     dind::runner,
+    schedule::runner,
     credentials::settings,
     pods::patches,
 ];
@@ -100,6 +105,7 @@ pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report)
     }
     chart_values::unread(fleet, sources, report);
     keys::toml_versions(fleet, input, sources, report);
+    unknown_values::fleet(fleet, report);
     losses::refuse(fleet, input, report);
 }
 

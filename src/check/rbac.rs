@@ -10,11 +10,14 @@ use crate::base::source::Span;
 use crate::base::units::{self, Version};
 use crate::catalog::chart_values::{self, NEWEST};
 use crate::catalog::rbac::{Need, Use, allows};
-use crate::model::release::{Grant, Rbac, Release, Rendered, Values};
+use crate::model::release::{Grant, Rbac, Release, Rendered, Unknown, Values};
 use crate::model::{Demand, Fleet, Runner};
 
 /// Of the chart.
 const FIRST_WITH_SERVICE_ACCOUNT_TABLE: Version = Version(0, 66);
+const FIRST_WITH_JOB_NAMESPACE: Version = Version(0, 84);
+/// What the chart grants for as long as `rbac.rules` is empty.
+const DEFAULT_RULE: &str = r#"{apiGroups: [""], resources: ["*"], verbs: ["*"]}"#;
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let Some(release) = fleet.release().filter(|release| uses_the_pods_account(runner, release)) else {
@@ -44,13 +47,23 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
             quoted_list(&missing),
             used_for.words()
         );
-        let group = if group.is_empty() { String::new() } else { format!("apiGroups: [{group}], ") };
-        let help = format!(
-            "grant that to the manager, by adding `{{{group}resources: [{resource}], verbs: [{}]}}` to the chart's `rbac.rules`",
-            missing.join(", ")
-        );
+        let group = if group.is_empty() { "\"\"" } else { group };
+        let rule =
+            format!("{{apiGroups: [{group}], resources: [{resource}], verbs: [{}]}}", missing.join(", "));
+        let help = match is_the_charts_default(first) {
+            true => format!(
+                "set the chart's `rbac.rules: [{DEFAULT_RULE}, {rule}]`; the first is its default, which any rule replaces"
+            ),
+            false => format!("add `{rule}` to the chart's `rbac.rules`"),
+        };
         report.add(Id::RbacGap, first.entry("rules").unwrap_or(first).key_place(), message, help);
     }
+}
+
+fn is_the_charts_default(role: &Node) -> bool {
+    let default: Node = json!({"apiGroups": [""], "resources": ["*"], "verbs": ["*"]}).into();
+    let is_for_security_policy = |rule: &&Node| rule.items_at("verbs") == [Node::from("use")];
+    role.items_at("rules").iter().filter(|rule| !is_for_security_policy(rule)).eq([&default])
 }
 
 /// The executor can also reach a cluster with credentials of its own.
@@ -68,8 +81,12 @@ fn uses_the_pods_account(runner: &Runner, release: &Release) -> bool {
 
 fn no_rbac(release: &Release, place: Span, message: &str) -> Diagnostic {
     let is_old = release.version.is_some_and(|version| version < FIRST_WITH_SERVICE_ACCOUNT_TABLE);
+    // Without this, the pod would name an account that does not exist.
+    let makes_no_account =
+        release.value("serviceAccount.create").is_some_and(|create| !chart_values::is_on(create));
+    let and_account = if makes_no_account { " and `serviceAccount.create: true`" } else { "" };
     let help = format!(
-        "set the chart's `rbac.create: true`, which lets the manager run pods and read Secrets in its namespace, or name an account that has those rights in `{}`",
+        "set the chart's `rbac.create: true`{and_account}, which lets the manager run pods and read Secrets in its namespace, or name an account that has those rights in `{}`",
         if is_old { "rbac.serviceAccountName" } else { "serviceAccount.name" }
     );
     Diagnostic::new(Id::NoRbac, place, message, help)
@@ -104,16 +121,15 @@ fn rendered_roles(runner: &Runner, release: &Release, rendered: &Rendered, repor
 
 /// The role that the chart would make of its values, if we can tell and if it counts for the runner.
 fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &mut Report) -> Vec<Node> {
-    let Some(Values { table: values, is_subchart, .. }) = release.own_values() else { return Vec::new() };
-    let is_about_rbac = |path: &str| {
-        ["rbac", "serviceAccount"].iter().any(|table| path.starts_with(table))
-            || matches!(path, "create" | "rules")
+    let Some(Values { table: values, is_subchart, may_have_other_rbac, .. }) = release.own_values() else {
+        return Vec::new();
     };
     let has_own_binding = values.items_at("extraObjects").iter().any(|object| {
         object.str_at("kind").or(object.as_str()).is_some_and(|text| text.contains("RoleBinding"))
     });
     if has_own_binding
-        || release.unknown().iter().any(|unknown| unknown.path.as_deref().is_none_or(is_about_rbac))
+        || *may_have_other_rbac
+        || release.may_lack(&["rbac", "serviceAccount", "extraObjects", Unknown::AFTER_HELM])
     {
         return Vec::new();
     }
@@ -131,11 +147,15 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
         }
         return Vec::new();
     }
-    let home = ["runners.jobNamespace", "namespace"].iter().find_map(|path| values.str_at(path));
-    let home = home.filter(|name| !name.is_empty()).or(fleet.namespace.as_deref());
+    let reads_job_namespace = release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE);
+    let moved = release.value("runners.jobNamespace").filter(|_| reads_job_namespace);
+    let home = moved.and_then(Node::as_str).or(fleet.namespace.as_deref());
     let is_elsewhere =
         runner.local_namespace().is_some_and(|own| home.map_or(!fleet.is_stock, |home| home != own));
     if is_elsewhere && !is_on("rbac.clusterWideAccess") {
+        if let Some(home) = home.filter(|home| fleet.is_stock && !units::is_opaque(home)) {
+            outside_the_role(runner, home, release, report);
+        }
         return Vec::new();
     }
 
@@ -163,6 +183,31 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
     let place = ["rbac.rules", "rbac.resources", "rbac.create"].iter().find_map(|path| values.at(path));
     let role = table! { "rules" => place.cloned().unwrap_or_default().derive(rules) };
     if is_opaque { Vec::new() } else { vec![role] }
+}
+
+/// For a release that the chart deploys as it is. `render` would add a Role.
+fn outside_the_role(runner: &Runner, home: &str, release: &Release, report: &mut Report) {
+    let Some((written, namespace)) = runner.namespace().zip(runner.local_namespace()) else { return };
+    // Before 0.53, this moved the Role too.
+    if release.value("runners.namespace").is_some()
+        || release.may_lack(&["namespace", "runners.jobNamespace"])
+    {
+        return;
+    }
+    let message = format!("jobs run in `{namespace}`, and the chart's Role is only in `{home}`");
+    let help = match release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE) {
+        true => format!("set the chart's `runners.jobNamespace: {namespace}`, which moves the Role there"),
+        false => format!("bind the manager's account to a Role in `{namespace}`"),
+    };
+    report.add(Id::RbacGap, written.place(), message, help);
+}
+
+/// What a stock release needs for jobs in another namespace, beside `kubernetes.namespace`.
+pub fn for_another_namespace(release: &Release) -> &'static str {
+    match release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE) {
+        true => "and in the chart's `runners.jobNamespace`, which moves its Role there",
+        false => "and bind the manager's account to a Role there",
+    }
 }
 
 /// The executor makes a PriorityClass for its pause pods, unless one is named. That belongs to no namespace.

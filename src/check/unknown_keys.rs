@@ -21,6 +21,24 @@ const OTHER_NAMES: [(&str, &str, &str); 10] = [
     ("secret", "secret_name", "name"),
 ];
 
+/// The names that a pod or a pipeline has for a setting, and what to write in a runner for that.
+const FOREIGN_NAMES: [(&[&str], &str); 8] = [
+    (&["env", "envs", "envvars", "variables"], "`environment = [\"NAME=value\"]` in `[[runners]]`"),
+    (
+        &["resources", "limits", "requests"],
+        "`cpu_request`, `memory_limit` and the like in `[runners.kubernetes]`",
+    ),
+    (&["tolerations"], "`\"key=value\" = \"NoSchedule\"` in `[runners.kubernetes.node_tolerations]`"),
+    (&["labels"], "them in `[runners.kubernetes.pod_labels]`"),
+    (&["annotations"], "them in `[runners.kubernetes.pod_annotations]`"),
+    (&["imagepullpolicy"], "`pull_policy` in `[runners.kubernetes]`"),
+    (&["serviceaccountname"], "`service_account` in `[runners.kubernetes]`"),
+    (
+        &["securitycontext"],
+        "`pod_security_context` or `build_container_security_context` in `[runners.kubernetes]`",
+    ),
+];
+
 pub fn report(name: &str, value: &Node, parent: &'static Key, executor: &str, report: &mut Report) {
     let (id, mut help) = remedy(name, value, parent, executor);
     if crate::base::secrets::is_stray_credential(name, value) {
@@ -115,6 +133,12 @@ fn remedy(name: &str, value: &Node, parent: &'static Key, executor: &str) -> (Id
     }
     if is_global(name) {
         return (Id::MisplacedKey, TO_THE_TOP.to_owned());
+    }
+    let foreign = FOREIGN_NAMES.iter().find(|(names, _)| names.contains(&&*plain(name)));
+    if let Some((_, meant)) = foreign
+        .filter(|_| executor == "kubernetes" && matches!(parent.path, "runners" | "runners.kubernetes"))
+    {
+        return (Id::UnknownKey, format!("write {meant} instead"));
     }
     let homes = homes(name, value, parent, executor);
     if !homes.is_empty() {

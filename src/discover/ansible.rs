@@ -1,7 +1,8 @@
 //! The tasks of Ansible's Helm module, in a playbook or a role.
 
-use super::draft::{Draft, Layer, string_at, text_at};
+use super::draft::{Draft, Layer, Reading, string_at, text_at};
 use crate::base::node::Node;
+use crate::model::release::Unknown;
 
 const MODULES: [&str; 4] =
     ["kubernetes.core.helm", "community.kubernetes.helm", "redhat.openshift.helm", "helm"];
@@ -26,19 +27,24 @@ fn task(module: &Node) -> Option<Draft> {
     let mut layers: Vec<Layer> =
         module.items_at("values_files").iter().map(|path| Layer::file(path, false)).collect();
     layers.extend(module.get("release_values").or(module.get("values")).map(Layer::inline));
+    for field in ["values_files", "set_values"] {
+        let expression = module.get(field).filter(|list| !list.is_list());
+        layers.extend(expression.map(|list| Layer::unknown(&format!("`{field}`"), list)));
+    }
     for entry in module.items_at("set_values") {
         let Some(written) = entry.get("value") else { continue };
-        let Some((path, value)) = written.as_str().and_then(|text| text.split_once('=')) else { continue };
+        let Some((path, value)) = written.as_str().and_then(|text| text.split_once('=')) else {
+            layers.push(Layer::unknown("an expression", written));
+            continue;
+        };
         let path = path.to_owned();
         layers.push(match entry.str_at("value_type").unwrap_or("raw") {
             kind @ ("raw" | "string") => {
-                Layer::Set { path, value: written.derive(value), is_string: kind == "string" }
+                Layer::Set { path, value: written.derive(value), reading: Reading::text_if(kind == "string") }
             }
-            kind => Layer::Unknown {
-                what: format!("a value of the type `{kind}`"),
-                span: written.span,
-                path: Some(path),
-            },
+            kind => {
+                Layer::Unknown(Unknown::value(format!("a value of the type `{kind}`"), written.span, &path))
+            }
         });
     }
     Some(Draft {

@@ -2,9 +2,10 @@
 
 use std::path::Path;
 
-use super::draft::{Draft, Layer, string_at, text_at};
+use super::draft::{Draft, Layer, Reading, string_at, text_at};
 use crate::base::node::Node;
 use crate::input::resemblance::is_object;
+use crate::model::release::Unknown;
 
 const GROUP: &str = "argoproj.io";
 const IN_CLUSTER: [&str; 2] = ["https://kubernetes.default.svc", "in-cluster"];
@@ -28,8 +29,15 @@ pub fn read(document: &Node) -> Vec<Draft> {
                 }
             }
             // What any other generator gives is not in these files, so the template stands for them all.
-            None => return application(template, &["{{"]),
+            None => {
+                drafts = application(template, &["{{"]);
+                break;
+            }
         }
+    }
+    if let Some(patch) = document.at("spec.templatePatch") {
+        let unknown = Layer::unknown("what `templatePatch` changes", patch);
+        drafts.iter_mut().for_each(|draft| draft.layers.push(unknown.clone()));
     }
     drafts
 }
@@ -51,7 +59,7 @@ fn application(application: &Node, markers: &'static [&'static str]) -> Vec<Draf
         .filter(|cluster| !IN_CLUSTER.contains(&cluster.trim_end_matches('/')));
     let is_helm = |source: &&Node| source.get("chart").or(source.get("helm")).is_some();
     let draft = |source: &Node| Draft {
-        chart: string_at(source, "chart").or(string_at(source, "path")).unwrap_or_default(),
+        chart: string_at(source, "chart").unwrap_or(format!("./{}", source.str_at("path").unwrap_or(""))),
         version: source.get("chart").and(string_at(source, "targetRevision")),
         name: text_at(source, "helm.releaseName").or(text_at(application, "metadata.name")),
         title: text_at(application, "metadata.name"),
@@ -60,7 +68,7 @@ fn application(application: &Node, markers: &'static [&'static str]) -> Vec<Draf
         span: source.get("chart").or(source.get("path")).unwrap_or(source).span,
         layers: layers(source),
         markers,
-        is_stand_in: false,
+        ..Draft::default()
     };
     sources.filter(is_helm).map(draft).collect()
 }
@@ -68,9 +76,6 @@ fn application(application: &Node, markers: &'static [&'static str]) -> Vec<Draf
 fn layers(source: &Node) -> Vec<Layer> {
     let mut layers = Vec::new();
     let chart_path = source.str_at("path").map(Path::new);
-    if let Some((path, written)) = chart_path.zip(source.get("path")) {
-        layers.push(Layer::File { path: path.join("values.yaml"), span: written.span, is_optional: true });
-    }
     for file in source.items_at("helm.valueFiles") {
         let written = file.as_str().unwrap_or("");
         // `$name/` and `/` stand for the root of a repository.
@@ -91,16 +96,16 @@ fn layers(source: &Node) -> Vec<Layer> {
     layers.extend(source.at("helm.valuesObject").or(source.at("helm.values")).map(Layer::inline));
     for parameter in source.items_at("helm.parameters") {
         if let Some((path, value)) = string_at(parameter, "name").zip(parameter.get("value")) {
-            layers.push(Layer::Set {
+            layers.push(Layer::set_with_commas(
                 path,
-                value: value.clone(),
-                is_string: parameter.is_true("forceString"),
-            });
+                value,
+                Reading::text_if(parameter.is_true("forceString")),
+            ));
         }
     }
     for parameter in source.items_at("helm.fileParameters") {
-        let what = "a file parameter".to_owned();
-        layers.push(Layer::Unknown { what, span: parameter.span, path: string_at(parameter, "name") });
+        let path = parameter.str_at("name").unwrap_or("");
+        layers.push(Layer::Unknown(Unknown::value("a file parameter", parameter.span, path)));
     }
     layers
 }

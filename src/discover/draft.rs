@@ -2,9 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
+use crate::base::diagnostic::Diagnostic;
 use crate::base::node::{Node, Text};
 use crate::base::source::Span;
+use crate::input::chart::set;
 use crate::input::chart::version::CHART;
+use crate::model::release::Unknown;
 
 /// A release of any chart, as a document describes it.
 #[derive(Clone, Default)]
@@ -25,6 +28,8 @@ pub struct Draft {
     pub markers: &'static [&'static str],
     /// Whether the reader made the values up, for a document that does not use the chart.
     pub is_stand_in: bool,
+    /// The kustomizations that deploy it and have generators, outermost first.
+    pub generators: Vec<PathBuf>,
 }
 
 #[derive(Clone)]
@@ -32,29 +37,41 @@ pub enum Layer {
     Table(Node),
     /// A string that holds YAML.
     Text(Node),
-    /// A path, from the directory of the document or one above it.
+    /// A path, from the directory of the document or one above it. It may be a glob, or hold an expression.
     File {
         path: PathBuf,
         span: Span,
         is_optional: bool,
     },
+    /// A layer in which the tool fills nothing in.
+    Verbatim(Box<Self>),
     /// A key of a ConfigMap or Secret. With a target, its text is that one value.
     Object {
         reference: Reference,
-        target: Option<String>,
+        target: Option<(String, Reading)>,
     },
-    /// Helm's `--set`, or `--set-string`.
     Set {
         path: String,
         value: Node,
-        is_string: bool,
+        reading: Reading,
     },
-    /// One value if there is a path, and else any of them.
-    Unknown {
-        what: String,
-        span: Span,
-        path: Option<String>,
-    },
+    Unknown(Unknown),
+    /// A mistake in the tool's document, which concerns us only if the release is of the runner chart.
+    Fault(Diagnostic),
+}
+
+/// How Helm reads a single value: by `--set`, `--set-string` or `--set-literal`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Reading {
+    Typed,
+    Text,
+    Literal,
+}
+
+impl Reading {
+    pub fn text_if(is_text: bool) -> Self {
+        if is_text { Self::Text } else { Self::Typed }
+    }
 }
 
 #[derive(Clone)]
@@ -76,14 +93,29 @@ impl Layer {
         Self::File { path: path.as_str().unwrap_or("").into(), span: path.span, is_optional }
     }
 
+    /// The path of a file, and the place that names it.
+    pub fn path_mut(&mut self) -> Option<(&mut PathBuf, Span)> {
+        match self {
+            Self::File { path, span, .. } => Some((path, *span)),
+            Self::Verbatim(inner) => inner.path_mut(),
+            _ => None,
+        }
+    }
+
     /// A field whose patches change what the chart has rendered, and so none of the values.
     pub fn after_helm(document: &Node, field: &str) -> Option<Self> {
         let span = document.get(field).filter(|patches| !patches.is_empty())?.key_place();
-        Some(Self::Unknown { what: format!("what `{field}` changes"), span, path: Some(field.to_owned()) })
+        Some(Self::Unknown(Unknown::value(format!("what `{field}` changes"), span, Unknown::AFTER_HELM)))
     }
 
     pub fn unknown(what: &str, at: &Node) -> Self {
-        Self::Unknown { what: what.to_owned(), span: at.place(), path: None }
+        Self::Unknown(Unknown::any(what, at.place()))
+    }
+
+    /// Of a tool that escapes the commas in a value, unless it is a list in braces.
+    pub fn set_with_commas(path: String, value: &Node, reading: Reading) -> Self {
+        let is_list = value.as_str().is_some_and(|text| text.starts_with('{') && text.ends_with('}'));
+        Self::Set { path, value: if is_list { value.clone() } else { set::escaped(value, &[',']) }, reading }
     }
 }
 

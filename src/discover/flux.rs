@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::draft::{Draft, Layer, Reference, string_at, text_at};
+use super::draft::{Draft, Layer, Reading, Reference, string_at, text_at};
 use super::index::Index;
 use super::patches;
 use crate::base::context::Context;
@@ -21,16 +21,18 @@ fn names_a_chart(release: &Node) -> bool {
 pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Option<Draft> {
     let name = text_at(document, "metadata.name").filter(|_| is_release(document))?;
     let mut release = document.clone();
-    // An overlay's patch stands for the release that it makes of its base.
+    let mut layers = Vec::new();
+    // A patch that no kustomization applies stands for the release that it would make of its base.
     if !names_a_chart(document) {
         // One that changes none of this, as that of the split export, makes no other release.
         patches::RELEASE_FIELDS.iter().find_map(|field| document.get("spec")?.entry(field))?;
         let is_base = |other: &Node| is_release(other) && names_a_chart(other);
-        if let Some((_, base)) = index.named(&name, file, &is_base, context) {
-            release = patch::merge(&base, document);
+        match index.named(&name, file, &is_base, context) {
+            Some((_, base)) => release = patch::merge(&base, document),
+            None => layers.push(Layer::unknown("the release that this one patches", document.get("spec")?)),
         }
     }
-    let home = text_at(&release, "metadata.namespace").or_else(|| index.namespace_for(file, context));
+    let home = text_at(&release, "metadata.namespace");
     let spec = release.get("spec")?;
     let target = text_at(spec, "targetNamespace");
     let default_name = target.as_ref().map_or(name.clone(), |target| format!("{target}-{name}").into());
@@ -45,7 +47,6 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
         version = string_at(&found, "spec.ref.tag").or(string_at(&found, "spec.version"));
     }
 
-    let mut layers = Vec::new();
     let mut targeted = Vec::new();
     for entry in spec.items_at("valuesFrom") {
         let reference = Reference {
@@ -55,7 +56,8 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
             key: string_at(entry, "valuesKey").unwrap_or("values.yaml".to_owned()),
             span: entry.get("name").unwrap_or(entry).span,
         };
-        let target = string_at(entry, "targetPath");
+        let reading = if entry.is_true("literal") { Reading::Literal } else { Reading::Typed };
+        let target = string_at(entry, "targetPath").map(|path| (path, reading));
         // Only an entry with a target path beats the inline values.
         let list = if target.is_some() { &mut targeted } else { &mut layers };
         list.push(Layer::Object { reference, target });
@@ -75,6 +77,6 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
         span: document.at("metadata.name")?.span,
         layers,
         markers: &["${"],
-        is_stand_in: false,
+        ..Draft::default()
     })
 }

@@ -4,13 +4,13 @@ use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::draft::{Reference, directory_of, text_at};
-use super::expressions;
+use super::draft::{Reference, directory_of};
 use super::kustomization::Kustomization;
 use crate::base::context::Context;
 use crate::base::diagnostic::Result;
-use crate::base::node::{Node, Text};
+use crate::base::node::Node;
 use crate::base::source::Span;
+use crate::input::chart::template_text;
 use crate::input::loader::Loader;
 use crate::syntax::yaml::{self, Dialect};
 
@@ -18,9 +18,13 @@ pub struct Index<'a, 'files> {
     pub loader: &'a mut Loader<'files>,
     /// Each YAML file that another may refer to, with its text.
     pub texts: Vec<(PathBuf, Rc<String>)>,
+    /// Every file in the directories that are searched.
+    pub listed: Vec<PathBuf>,
+    /// Whether one of those may give a manager rights.
+    pub has_rbac: bool,
     /// The files that a release has read its values from.
     pub used: Vec<PathBuf>,
-    /// The ConfigMaps that a release has read from, by the places of their names.
+    /// The ConfigMaps and patches that are part of a release, by the places of their names.
     pub used_objects: Vec<Span>,
     /// Read when they are first needed.
     pub kustomizations: Option<Rc<[Kustomization]>>,
@@ -32,11 +36,21 @@ impl<'a, 'files> Index<'a, 'files> {
         Self {
             loader,
             texts: Vec::new(),
+            listed: Vec::new(),
+            has_rbac: false,
             used: Vec::new(),
             used_objects: Vec::new(),
             kustomizations: None,
             documents: HashMap::new(),
         }
+    }
+
+    /// The path under which a file was first met, so that it is parsed once and has one set of places.
+    pub fn as_listed(&self, path: &Path) -> PathBuf {
+        let path = crate::base::files::never_stdin(path);
+        let real = self.loader.identity(&path);
+        let mut known = self.texts.iter().map(|(other, _)| other);
+        known.find(|other| self.loader.identity(other) == real).cloned().unwrap_or(path)
     }
 
     /// A file's documents, with each `List` taken apart.
@@ -51,7 +65,7 @@ impl<'a, 'files> Index<'a, 'files> {
     fn parse(&mut self, path: &Path, named_at: Span, context: &mut Context) -> Result<Vec<Node>> {
         let text = self.loader.peek(path, named_at)?;
         let source =
-            context.sources.add(&crate::base::files::name_of(path), expressions::quoted_in_yaml(&text));
+            context.sources.add(&crate::base::files::name_of(path), template_text::quoted_in_yaml(&text));
         let mut documents = Vec::new();
         // Helm and kubectl take the last of two keys, so a repository may well have them.
         for document in yaml::read(source, Dialect::Manifest, context)? {
@@ -61,6 +75,14 @@ impl<'a, 'files> Index<'a, 'files> {
             }
         }
         Ok(documents)
+    }
+
+    /// The documents of a template, without the lines that its expressions shape.
+    pub fn known_documents(&mut self, path: &Path, context: &mut Context) -> Result<Vec<Node>> {
+        let text = template_text::known_yaml(&self.loader.peek(path, Span::NONE)?);
+        let source =
+            context.sources.add(&crate::base::files::name_of(path), template_text::quoted_in_yaml(&text));
+        yaml::read(source, Dialect::Manifest, context)
     }
 
     /// The document nearest to the file `near`, of those that hold `word` and are wanted.
@@ -118,10 +140,12 @@ impl<'a, 'files> Index<'a, 'files> {
         Some((path, object))
     }
 
-    /// The file that a kustomization's generator puts under the key of such an object.
+    /// The file that a kustomization's generator puts under the key of such an object. Of the `overlays`
+    /// that deploy the release, the first that has one replaces those of the others.
     pub fn generated(
         &mut self,
         reference: &Reference,
+        overlays: &[PathBuf],
         near: &Path,
         context: &mut Context,
     ) -> Option<PathBuf> {
@@ -134,6 +158,15 @@ impl<'a, 'files> Index<'a, 'files> {
                 (key == reference.key).then(|| path.to_owned())
             })
         };
+        let mut generated: Vec<PathBuf> = Vec::new();
+        for path in overlays {
+            let documents = self.documents(path, Span::NONE, context).unwrap_or_default();
+            generated.extend(documents.iter().find_map(file).map(|file| directory_of(path).join(file)));
+        }
+        if let Some(outermost) = generated.first().cloned() {
+            self.used.extend(generated);
+            return Some(outermost);
+        }
         let (path, kustomization) =
             self.nearest(&reference.name, near, &|other| file(other).is_some(), context)?;
         Some(directory_of(&path).join(file(&kustomization)?))
@@ -145,12 +178,5 @@ impl<'a, 'files> Index<'a, 'files> {
         self.texts
             .iter()
             .any(|(_, text)| text.contains("postBuild:") && !text.contains("CustomResourceDefinition"))
-    }
-
-    /// The namespace that the kustomization beside a file gives to its objects.
-    pub fn namespace_for(&mut self, file: &Path, context: &mut Context) -> Option<Text> {
-        let beside = directory_of(file).join("kustomization.yaml");
-        self.texts.iter().find(|(path, _)| *path == beside)?;
-        text_at(self.documents(&beside, Span::NONE, context).ok()?.first()?, "namespace")
     }
 }

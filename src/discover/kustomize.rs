@@ -1,7 +1,19 @@
 //! The `helmCharts` of a kustomization.
 
 use super::draft::{Draft, Layer, string_at, text_at};
+use crate::base::diagnostic::{Diagnostic, Id, quoted_list};
 use crate::base::node::Node;
+
+/// The values that people set most, of those for which the chart has a default.
+const WITH_DEFAULTS: [&str; 7] = [
+    "runners.config",
+    "concurrent",
+    "checkInterval",
+    "imagePullPolicy",
+    "rbac.create",
+    "rbac.clusterWideAccess",
+    "metrics.enabled",
+];
 
 pub fn read(document: &Node) -> Vec<Draft> {
     let is_generator = document.str_at("kind") == Some("HelmChartInflationGenerator");
@@ -12,10 +24,11 @@ pub fn read(document: &Node) -> Vec<Draft> {
 fn draft(chart: &Node, kustomization: &Node) -> Option<Draft> {
     let file = chart.get("valuesFile").map(|path| Layer::file(path, false));
     let inline = chart.get("valuesInline").map(Layer::inline);
-    let main = match chart.str_at("valuesMerge") {
-        Some("replace") if inline.is_some() => [inline, None],
-        Some("merge") => [inline, file],
-        _ => [file, inline],
+    let main = match (chart.str_at("valuesMerge"), chart.get("valuesInline")) {
+        (Some("replace"), Some(_)) => vec![inline],
+        (Some("merge"), Some(written)) if file.is_none() => under_the_charts_defaults(written),
+        (Some("merge"), _) => vec![inline, file],
+        _ => vec![file, inline],
     };
     let more = chart.items_at("additionalValuesFiles").iter().map(|path| Layer::file(path, false));
     let patches = ["patches", "patchesStrategicMerge", "patchesJson6902"]
@@ -31,4 +44,17 @@ fn draft(chart: &Node, kustomization: &Node) -> Option<Draft> {
         markers: &["${", "<path:"],
         ..Draft::default()
     })
+}
+
+/// Without a `valuesFile`, the file that wins is the chart's own `values.yaml`.
+fn under_the_charts_defaults(written: &Node) -> Vec<Option<Layer>> {
+    let mut rest = written.clone();
+    let lost: Vec<&str> = WITH_DEFAULTS.into_iter().filter(|path| rest.prune(path).is_some()).collect();
+    let message = format!("under `valuesMerge: merge`, the chart's defaults beat {}", quoted_list(&lost));
+    let beaten = Diagnostic::new(Id::UnreadChartValue, written.key_place(), message, "remove `valuesMerge`");
+    vec![
+        Some(Layer::Table(rest)),
+        Some(Layer::unknown("which of them the chart's defaults beat", written)),
+        (!lost.is_empty()).then_some(Layer::Fault(beaten)),
+    ]
 }

@@ -4,9 +4,9 @@ use std::path::{Path, PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 
-use super::draft::{Draft, Layer, Reference, directory_of, is_runner_chart};
+use super::draft::{Draft, Layer, Reading, Reference, directory_of, is_runner_chart};
 use super::index::Index;
-use super::{expressions, patches};
+use super::{locate, patches};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
@@ -14,13 +14,14 @@ use crate::base::node::{Node, Text};
 use crate::base::source::Span;
 use crate::base::units;
 use crate::catalog::token::TOKEN_VALUES;
-use crate::input::chart;
+use crate::input::chart::template_text::{self, Markers};
 use crate::input::chart::version::CHART;
+use crate::input::chart::{self, set};
 use crate::model::release::{Found, Release, Unknown, Values};
 use crate::syntax::patch;
 use crate::syntax::yaml::{self, Dialect};
 
-const LONGEST_LIST: usize = 1000;
+const WORDS_OF_VALUES: [&str; 4] = ["gitlabUrl:", "runners:", "runnerToken:", "runnerRegistrationToken:"];
 
 /// The releases of the runner chart that a draft stands for: none, itself, or those inside an umbrella chart.
 pub fn releases(
@@ -30,25 +31,34 @@ pub fn releases(
     context: &mut Context,
 ) -> Vec<Release> {
     let used = (index.used.len(), index.used_objects.len());
-    let mut merger = Merger { draft, file, index, values: Node::map(), unknown: Vec::new(), token: None };
+    let fills_variables =
+        draft.markers.contains(&"%{") || (draft.markers == ["${"] && index.has_substitution());
+    let markers = Markers { starts: draft.markers, fills_variables };
+    // Helm reads the `values.yaml` of a chart in the repository before any other.
+    let local_chart = locate::path(&Path::new(&draft.chart).join("Chart.yaml"), file, index.loader)
+        .filter(|_| draft.chart.contains('/'))
+        .map(|found| directory_of(&found).to_owned());
+    let defaults = local_chart.as_ref().map(|_| {
+        let path = Path::new(&draft.chart).join("values.yaml");
+        Layer::Verbatim(Box::new(Layer::File { path, span: draft.span, is_optional: true }))
+    });
+    let mut merger = Merger {
+        draft,
+        file,
+        markers,
+        index,
+        values: Node::map(),
+        unknown: Vec::new(),
+        token: None,
+        is_verbatim: false,
+    };
     let mut failures = Vec::new();
-    for layer in &draft.layers {
+    for layer in defaults.iter().chain(&draft.layers) {
         failures.extend(merger.add(layer, context).err());
     }
     let Merger { values, unknown, token, index, .. } = merger;
 
-    let is_chart = is_runner_chart(&draft.chart);
-    let mut tables = chart::values::find(&values);
-    tables.retain(|(alias, table)| is_chart || is_surely_the_runners(alias, table));
-    if let Some(table) = values.get(CHART).filter(|table| tables.is_empty() && table.is_map()) {
-        tables.push((CHART, table));
-    }
-    if tables.is_empty() && is_chart {
-        tables.push(("", &values));
-    }
-    tables.retain(|(alias, table)| {
-        alias.is_empty() || !["install", "enabled"].iter().any(|key| table.get(key) == Some(&false.into()))
-    });
+    let tables = tables_of_the_runner(&values, is_runner_chart(&draft.chart));
     if tables.is_empty() {
         index.used.truncate(used.0);
         index.used_objects.truncate(used.1);
@@ -60,28 +70,98 @@ pub fn releases(
     let known = |text: &Option<Text>| text.clone().filter(|text| !units::is_opaque(text));
     let mut found = Vec::new();
     for (alias, table) in &tables {
-        let (mut values, mut unknown) = ((*table).clone(), unknown.clone());
-        expressions::take_out(&mut values, draft.markers, &mut unknown, context);
-        // In a string of `runners.config`, `${NAME}` is a job's variable unless the tool is known to fill it in.
-        let substitutes =
-            draft.markers.contains(&"%{") || (draft.markers == ["${"] && index.has_substitution());
-        if let Some(config) = values.at("runners.config").filter(|_| substitutes) {
-            unknown.extend(expressions::substitutions(config));
-        }
         let title = known(&draft.title).or(known(&draft.name)).unwrap_or(CHART.into());
-        let title = if tables.len() > 1 { (*alias).into() } else { title };
-        let values = Values { table: values, title, is_subchart: !alias.is_empty() };
+        let mut values = Values {
+            table: (*table).clone(),
+            title: if tables.len() > 1 { (*alias).into() } else { title },
+            is_subchart: !alias.is_empty(),
+            has_own_templates: false,
+            may_have_other_rbac: index.has_rbac,
+            unknown: unknown.iter().filter_map(|each| under_alias(each, alias)).collect(),
+        };
+        let mut version =
+            draft.version.as_deref().filter(|_| alias.is_empty()).and_then(chart::version::pinned);
+        if let Some(directory) = &local_chart {
+            version = chart::version::of_chart(directory, alias, index.loader);
+            if alias.is_empty() {
+                chart::values::note_own_templates(&mut values, directory, index.loader);
+            }
+        }
         let of_the_tool = Found {
             name: known(&draft.name),
             namespace: known(&draft.namespace),
             cluster: draft.cluster.clone(),
             token: token.clone(),
-            unknown,
+            // An umbrella chart's version does not tell that of the runner's.
+            has_unknown_version: draft
+                .version
+                .as_deref()
+                .is_some_and(|text| units::is_opaque(text) || !alias.is_empty()),
             is_stand_in: draft.is_stand_in,
         };
-        found.push(super::release::build(draft, alias, values, of_the_tool, context));
+        let release = chart::values::release(values, markers, context);
+        found.push(Release { version, ..super::release::build(release, draft, alias, of_the_tool) });
     }
     found
+}
+
+/// The runner chart's values among those of a release, each with its alias in an umbrella chart.
+fn tables_of_the_runner(values: &Node, is_its_chart: bool) -> Vec<(&str, &Node)> {
+    let mut tables = chart::values::find(values);
+    tables.retain(|(alias, table)| is_its_chart || is_surely_the_runners(alias, table));
+    if let Some(table) = values.get(CHART).filter(|table| tables.is_empty() && table.is_map()) {
+        tables.push((CHART, table));
+    }
+    if tables.is_empty() && is_its_chart {
+        tables.push(("", values));
+    }
+    tables.retain(|(alias, table)| {
+        alias.is_empty() || !["install", "enabled"].iter().any(|key| table.get(key) == Some(&false.into()))
+    });
+    tables
+}
+
+/// An unknown of an umbrella chart as one of its subchart, unless it is another's.
+fn under_alias(unknown: &Unknown, alias: &str) -> Option<Unknown> {
+    match unknown.path.as_deref().filter(|path| !alias.is_empty() && *path != Unknown::AFTER_HELM) {
+        None => Some(unknown.clone()),
+        Some(path) => {
+            let below = path.split_once(alias)?.1.strip_prefix('.');
+            Some(Unknown { path: below.map(str::to_owned), ..unknown.clone() })
+        }
+    }
+}
+
+/// The drafts that one stands for if an expression chooses its values file: one for each file that it may be.
+pub fn by_values_file(draft: Draft, index: &mut Index<'_, '_>) -> Vec<Draft> {
+    for (at, layer) in draft.layers.iter().enumerate() {
+        let mut chosen = layer.clone();
+        let Some((path, span)) =
+            chosen.path_mut().map(|(path, span)| (path.to_string_lossy().into_owned(), span))
+        else {
+            continue;
+        };
+        if !units::is_opaque(&path) && !path.contains("**") {
+            continue;
+        }
+        let mut drafts = Vec::new();
+        for candidate in locate::candidates(&path, &index.listed) {
+            let text = index.loader.peek(&candidate, Span::NONE).unwrap_or_default();
+            if let Some((path, _)) =
+                chosen.path_mut().filter(|_| WORDS_OF_VALUES.iter().any(|word| text.contains(word)))
+            {
+                *path = candidate;
+                let doubt = Layer::Unknown(Unknown::any("which values file an expression names", span));
+                let layers =
+                    [&draft.layers[..at], &[chosen.clone(), doubt], &draft.layers[at + 1..]].concat();
+                drafts.push(Draft { layers, ..draft.clone() });
+            }
+        }
+        if !drafts.is_empty() {
+            return drafts;
+        }
+    }
+    vec![draft]
 }
 
 /// Other charts have values called `runners` or `gitlabUrl` too.
@@ -99,6 +179,9 @@ pub(super) fn is_surely_the_runners(alias: &str, table: &Node) -> bool {
 struct Merger<'a, 'b, 'files> {
     draft: &'a Draft,
     file: &'a Path,
+    markers: Markers,
+    /// Whether the tool fills nothing in in the layer that is being added.
+    is_verbatim: bool,
     index: &'a mut Index<'b, 'files>,
     values: Node,
     unknown: Vec<Unknown>,
@@ -107,90 +190,117 @@ struct Merger<'a, 'b, 'files> {
 }
 
 impl Merger<'_, '_, '_> {
-    fn note(&mut self, what: impl Into<String>, span: Span, path: Option<&str>) {
-        if let Some(path) = path {
+    fn note(&mut self, unknown: Unknown) {
+        if let Some(path) = &unknown.path {
             self.values.remove(path);
         }
-        self.unknown.push(Unknown { what: what.into(), span, path: path.map(str::to_owned) });
+        self.unknown.push(unknown);
     }
 
     fn add(&mut self, layer: &Layer, context: &mut Context) -> Result<()> {
         match layer {
             Layer::Table(table) => self.values = patch::merge(&self.values, table),
             Layer::Text(text) => self.text(text, context)?,
-            Layer::File { path, span, is_optional } => self.file(path, *span, *is_optional, context)?,
-            Layer::Object { reference, target } => self.object(reference, target.as_deref(), context)?,
-            Layer::Set { path, value, is_string } => self.set(path, value, *is_string),
-            Layer::Unknown { what, span, path } => self.note(what, *span, path.as_deref()),
+            Layer::File { path, span, is_optional } => self.files(path, *span, *is_optional, context)?,
+            Layer::Verbatim(inner) => {
+                self.is_verbatim = true;
+                let added = self.add(inner, context);
+                self.is_verbatim = false;
+                added?
+            }
+            Layer::Object { reference, target } => self.object(reference, target.as_ref(), context)?,
+            Layer::Set { path, value, reading } => self.set(path, value, *reading)?,
+            Layer::Unknown(unknown) => self.note(unknown.clone()),
+            Layer::Fault(fault) => return Err(fault.clone()),
         }
         Ok(())
     }
 
     fn text(&mut self, written: &Node, context: &mut Context) -> Result<()> {
         let text = written.scalar_text().unwrap_or_default();
-        let source = context.sources.add_embedded(written.span, &expressions::quoted_in_yaml(&text));
-        let documents = yaml::read(source, Dialect::Manifest, context);
-        self.documents(documents, &text, written.place())
+        let mut read = |text: &str| {
+            let source = context.sources.add_embedded(written.span, &template_text::quoted_in_yaml(text));
+            yaml::read(source, Dialect::Manifest, context)
+        };
+        let mut documents = read(&text);
+        if self.is_shaped_by_expressions(&documents, &text, written.place()) {
+            documents = Ok(only_tables(read(&template_text::known_yaml(&text))));
+        }
+        self.merge(documents?, written.place())
     }
 
-    /// Merges the documents of a text. If it is a template, it need not be YAML yet.
-    fn documents(&mut self, documents: Result<Vec<Node>>, text: &str, span: Span) -> Result<()> {
-        let is_template = text.contains("{{") || expressions::holds_one(text, self.draft.markers);
-        match documents {
-            Ok(documents) if documents.iter().any(|document| document.get("sops").is_some()) => {
-                self.note("an encrypted values file", span, None)
-            }
-            Ok(documents) if documents.iter().all(Node::is_map) => {
-                documents.iter().for_each(|document| self.values = patch::merge(&self.values, document))
-            }
-            _ if is_template => self.note("values that an expression gives or shapes", span, None),
-            Ok(_) => {
+    /// A template need not be YAML yet. If it is not, that is noted.
+    fn is_shaped_by_expressions(&mut self, documents: &Result<Vec<Node>>, text: &str, span: Span) -> bool {
+        let is_shaped = !documents.as_ref().is_ok_and(|documents| documents.iter().all(Node::is_map))
+            && (text.contains("{{") || self.markers.are_in(text));
+        if is_shaped {
+            self.note(Unknown::any("values that an expression gives or shapes", span));
+        }
+        is_shaped
+    }
+
+    fn merge(&mut self, documents: Vec<Node>, span: Span) -> Result<()> {
+        for mut document in documents {
+            if document.get("sops").is_some() {
+                self.note(Unknown::any("an encrypted values file", span));
+            } else if document.is_map() {
+                if self.is_verbatim && self.markers.fills_variables {
+                    document.rewrite_strings(&template_text::escaped);
+                }
+                self.values = chart::values::merge(&self.values, &document);
+            } else {
                 let help = "write `key: value` lines, as in the chart's values.yaml";
                 return Err(
                     Diagnostic::new(Id::InvalidField, span, "these values are not a table", help).masked()
                 );
             }
-            Err(failure) => return Err(failure),
         }
         Ok(())
     }
 
-    /// A path is from the document's directory or from a repository's root, which is one above it.
-    fn locate(&self, path: &Path) -> Option<PathBuf> {
-        let files = self.index.loader.files;
-        let directory = directory_of(self.file);
-        let written = directory.ancestors().map(Path::to_owned);
-        let real = files.real_path(&files::never_stdin(directory));
-        let is_root = |directory: &Path| files.real_path(&directory.join(".git")).is_some();
-        let root = real.as_deref().and_then(|real| real.ancestors().find(|above| is_root(above)));
-        let mut candidates = written
-            .chain(root.map(Path::to_owned))
-            .map(|base| base.join(path).components().collect::<PathBuf>());
-        candidates.find(|candidate| {
-            let candidate = files::never_stdin(candidate);
-            files.real_path(&candidate).is_some() && !files.is_directory(&candidate)
-        })
-    }
-
-    fn file(&mut self, path: &Path, span: Span, is_optional: bool, context: &mut Context) -> Result<()> {
-        let Some(found) = self.locate(path).map(|found| files::never_stdin(&found)) else {
-            if !is_optional {
-                self.note(format!("the file {}, which is not here", path.display()), span, None);
-            }
-            return Ok(());
+    fn files(&mut self, path: &Path, span: Span, is_optional: bool, context: &mut Context) -> Result<()> {
+        let written = path.to_string_lossy();
+        let is_glob = written.contains(['*', '?']);
+        let mut found: Vec<PathBuf> = match is_glob {
+            true => locate::glob(&written, self.file, self.index.loader),
+            false => locate::path(path, self.file, self.index.loader).into_iter().collect(),
         };
-        self.index.loader.check_trusted(&found, span)?;
-        let text = self.index.loader.peek(&found, span)?;
-        let documents = self.index.documents(&found, span, context);
-        self.index.used.push(found);
-        self.documents(documents, &text, span)
+        found.retain(|file| !self.index.loader.files.is_directory(file));
+        if found.is_empty() && (!is_optional || is_glob || units::is_opaque(&written)) {
+            self.note(Unknown::any(format!("the file {written}, which is not here"), span));
+        }
+        // A file that is also named outright counts only in that place.
+        if is_glob {
+            for mut layer in self.draft.layers.iter().cloned() {
+                let named =
+                    layer.path_mut().and_then(|(path, _)| locate::path(path, self.file, self.index.loader));
+                found.retain(|file| Some(file) != named.as_ref());
+            }
+        }
+        for file in found {
+            self.index.loader.check_trusted(&file, span)?;
+            let text = self.index.loader.peek(&file, span)?;
+            let mut documents = self.index.documents(&file, span, context);
+            if self.is_shaped_by_expressions(&documents, &text, span) {
+                documents = Ok(only_tables(self.index.known_documents(&file, context)));
+            }
+            self.index.used.push(file);
+            self.merge(documents?, span)?;
+        }
+        Ok(())
     }
 
-    fn object(&mut self, reference: &Reference, target: Option<&str>, context: &mut Context) -> Result<()> {
+    fn object(
+        &mut self,
+        reference: &Reference,
+        target: Option<&(String, Reading)>,
+        context: &mut Context,
+    ) -> Result<()> {
+        let path = target.map(|(path, _)| path.as_str());
         let Reference { kind, name, key, span, .. } = reference;
         // The token is in a Secret already, which is all that we need to know of it.
         if let Some((value, charts_key)) =
-            TOKEN_VALUES.into_iter().find(|(value, _)| kind == "Secret" && target == Some(value))
+            TOKEN_VALUES.into_iter().find(|(value, _)| kind == "Secret" && path == Some(value))
         {
             self.token = Some((charts_key, name.as_str().into(), key.as_str().into()));
             self.values.take(value);
@@ -203,7 +313,7 @@ impl Merger<'_, '_, '_> {
                 }
                 value_of(&object, key)
             }
-            None => match self.index.generated(reference, self.file, context) {
+            None => match self.index.generated(reference, &self.draft.generators, self.file, context) {
                 Some(path) => {
                     let path = files::never_stdin(&path);
                     let text = self.index.loader.peek(&path, *span).ok();
@@ -218,45 +328,43 @@ impl Merger<'_, '_, '_> {
             },
         };
         match (text, target) {
-            (Some(text), Some(path)) => {
+            (Some(text), Some((path, reading))) => {
                 if kind == "Secret" && !path.starts_with("runners.config") {
                     context.secrets.add(&text);
                 }
-                self.set(path, &text, false);
+                // Flux takes a value in quotes for a string, and drops them.
+                let written = text.as_str().unwrap_or("");
+                let is_quoted =
+                    ['"', '\''].iter().any(|quote| written.starts_with(*quote) && written.ends_with(*quote));
+                match reading {
+                    Reading::Typed if is_quoted => {
+                        self.set(path, &text.derive(written.trim_matches(['"', '\''])), Reading::Text)
+                    }
+                    _ => self.set(path, &text, *reading),
+                }
             }
-            (Some(text), None) => self.text(&text, context)?,
-            (None, _) => self.note(
-                format!("`{key}` of the {kind} `{name}`, which is encrypted or not among the files"),
-                *span,
-                target,
-            ),
+            (Some(text), None) => self.text(&text, context),
+            (None, _) => {
+                let what =
+                    format!("`{key}` of the {kind} `{name}`, which is encrypted or not among the files");
+                self.note(Unknown { what, span: *span, path: path.map(str::to_owned) });
+                Ok(())
+            }
         }
-        Ok(())
     }
 
-    fn set(&mut self, path: &str, written: &Node, is_string: bool) {
-        let mut slot = &mut self.values;
-        for step in path.replace("\\.", "\0").split('.').take(crate::base::limits::NESTING) {
-            let mut parts = step.split('[');
-            slot = slot.child(&parts.next().unwrap_or("").replace('\0', "."));
-            for index in parts.take(1).filter_map(|index| index.trim_end_matches(']').parse::<usize>().ok()) {
-                let (items, index) = (slot.list_mut(), index.min(LONGEST_LIST));
-                items.resize_with(items.len().max(index + 1), Node::default);
-                slot = &mut items[index];
-            }
+    fn set(&mut self, path: &str, written: &Node, reading: Reading) -> Result<()> {
+        // What an expression comes to decides where Helm ends the value.
+        if reading == Reading::Literal || written.as_str().is_some_and(|text| self.markers.are_in(text)) {
+            *set::slot(&mut self.values, path) = written.clone();
+            return Ok(());
         }
-        *slot = match written.as_str() {
-            Some(text) if text.contains('\n') => written.clone(),
-            Some("true") if !is_string => written.derive(true),
-            Some("false") if !is_string => written.derive(false),
-            Some("null") if !is_string => Node::default(),
-            Some(text) => match text.parse::<i64>() {
-                Ok(number) if !is_string && number.to_string() == text => written.derive(number),
-                _ => written.derive(text.replace("\\,", ",")),
-            },
-            None => written.clone(),
-        };
+        set::apply(&mut self.values, path, written, reading == Reading::Text)
     }
+}
+
+fn only_tables(documents: Result<Vec<Node>>) -> Vec<Node> {
+    documents.unwrap_or_default().into_iter().filter(Node::is_map).collect()
 }
 
 /// The text under a key of a ConfigMap or Secret, unless it is encrypted.

@@ -1,20 +1,20 @@
 //! Finds releases of the chart in a repository, wherever people keep their values. `render` needs none of this.
 //!
 //! A reader turns one tool's document into a draft, which lists the layers of values and reads
-//! nothing. `survey` finds the documents, `layers` follows and merges the layers, `expressions`
-//! takes out what only the tool itself could fill in, and `release` makes a release of the rest.
+//! nothing. `survey` finds the documents, `layers` follows and merges the layers, and `release`
+//! makes a release of them. What a reader cannot tell from literal text is unknown, and never guessed.
 
 mod ansible;
 mod argocd;
 mod config_map;
 mod draft;
-mod expressions;
 mod flux;
 mod helmfile;
 mod index;
 mod kustomization;
 mod kustomize;
 mod layers;
+mod locate;
 mod operator;
 mod patches;
 mod rancher;

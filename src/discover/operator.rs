@@ -2,12 +2,13 @@
 
 use std::path::Path;
 
-use super::draft::{Draft, Layer, Reference, text_at};
+use super::draft::{Draft, Layer, Reading, Reference, text_at};
 use super::index::Index;
 use crate::base::context::Context;
 use crate::base::node::{Node, table};
 use crate::input::chart::version::CHART;
 use crate::input::resemblance::is_object;
+use crate::model::release::Unknown;
 
 const VALUES: [(&str, &str); 18] = [
     ("gitlabUrl", "gitlabUrl"),
@@ -88,7 +89,7 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
         span: written.span,
     };
     if let Some(config) = spec.get("config") {
-        let target = Some("runners.config".to_owned());
+        let target = Some(("runners.config".to_owned(), Reading::Literal));
         layers.push(Layer::Object { reference: reference(config, "config.toml"), target });
     }
     if let Some(variables) = spec.get("env") {
@@ -102,7 +103,7 @@ pub fn read(document: &Node, file: &Path, index: &mut Index<'_, '_>, context: &m
     for field in WITHOUT_A_VALUE {
         if let Some(value) = spec.at(field) {
             let what = format!("`{field}`, for which the chart has no value");
-            layers.push(Layer::Unknown { what, span: value.key_place(), path: Some(field.to_owned()) });
+            layers.push(Layer::Unknown(Unknown::value(what, value.key_place(), Unknown::AFTER_HELM)));
         }
     }
     let title = text_at(document, "metadata.name");

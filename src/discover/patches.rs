@@ -1,26 +1,52 @@
-//! The patches that kustomizations lay over an object. We apply none, so each is a part that is not known.
+//! What kustomizations make of an object. A patch that is only a table to merge is applied, and any other is unknown.
 
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
-use super::draft::{Layer, directory_of};
+use super::draft::{Layer, directory_of, text_at};
 use super::index::Index;
-use super::kustomization::Kustomization;
+use super::kustomization::{self, Kustomization};
 use crate::base::context::Context;
 use crate::base::files;
 use crate::base::node::Node;
 use crate::base::source::Span;
 use crate::input::resemblance::is_object;
-use crate::syntax::yaml;
+use crate::model::release::Unknown;
+use crate::syntax::patch;
+use crate::syntax::yaml::{self, Dialect};
 
-const PATCH_FIELDS: [&str; 4] = ["patches", "patchesStrategicMerge", "patchesJson6902", "replacements"];
 const PART_FIELDS: [&str; 3] = ["resources", "bases", "components"];
 /// The fields of a HelmRelease that we read. Many repositories patch the others in all their releases.
 pub const RELEASE_FIELDS: [&str; 7] =
     ["values", "valuesFrom", "chart", "chartRef", "releaseName", "targetNamespace", "kubeConfig"];
 
-fn entries(fields: &Node) -> impl Iterator<Item = &Node> {
-    PATCH_FIELDS.iter().flat_map(|field| fields.items_at(field))
+/// An object as one route deploys it.
+pub struct Variant {
+    pub object: Node,
+    /// The last patch that was applied.
+    pub patched_at: Span,
+    /// One for each patch that was not.
+    pub unknown: Vec<Unknown>,
+    /// The kustomizations on the route that have generators, outermost first.
+    pub generators: Vec<PathBuf>,
+}
+
+impl Variant {
+    pub fn unchanged(object: &Node) -> Self {
+        Self { object: object.clone(), patched_at: Span::NONE, unknown: Vec::new(), generators: Vec::new() }
+    }
+
+    fn is_same_as(&self, other: &Self) -> bool {
+        self.object == other.object
+            && self.generators == other.generators
+            && self.unknown.iter().map(|each| each.span).eq(other.unknown.iter().map(|each| each.span))
+    }
+}
+
+struct Patch {
+    unknown: Unknown,
+    /// What it merges into the object, if that is all that it does, and if it surely does.
+    table: Option<Node>,
 }
 
 fn file_of(entry: &Node) -> Option<&str> {
@@ -48,35 +74,12 @@ fn kustomizations(index: &mut Index<'_, '_>, context: &mut Context) -> Rc<[Kusto
             } else if is_kustomization(&file) {
                 let listed =
                     PART_FIELDS.iter().flat_map(|field| document.items_at(field)).filter_map(Node::as_str);
-                let parts = listed.chain(entries(&document).filter_map(file_of)).map(real).collect();
+                let parts = listed.map(real).collect();
                 all.push(Kustomization { file, fields: document, directory, parts, flux_path: None });
             }
         }
     }
     index.kustomizations.insert(all.into()).clone()
-}
-
-/// The kustomizations that include a file, directly or through others, and then their components.
-fn above<'a>(all: &'a [Kustomization], file: &Path) -> Vec<&'a Kustomization> {
-    let mut found: Vec<&Kustomization> = all.iter().filter(|each| each.includes(file)).collect();
-    let mut next = 0;
-    while let Some(&inner) = found.get(next) {
-        next += 1;
-        for other in all.iter().filter(|_| inner.flux_path.is_none()) {
-            let is_component = other.fields.str_at("kind") == Some("Component");
-            let is_related = other.includes(&inner.directory) && !is_component_only(inner, file)
-                || is_component && inner.includes(&other.directory);
-            if is_related && !found.iter().any(|known| std::ptr::eq(*known, other)) {
-                found.push(other);
-            }
-        }
-    }
-    found
-}
-
-/// Whether it is a component that only patches the file. Others that use it do not get the file with it.
-fn is_component_only(kustomization: &Kustomization, file: &Path) -> bool {
-    kustomization.fields.str_at("kind") == Some("Component") && !kustomization.includes(file)
 }
 
 /// Whether a patch with this entry and this text may change what we read of an object.
@@ -95,31 +98,109 @@ fn concerns(entry: &Node, text: &str, kind: &str, name: &str) -> bool {
     is_target && (kind != "HelmRelease" || RELEASE_FIELDS.into_iter().any(has))
 }
 
-/// One layer for each patch that may change the object in `file`. That file may be a patch itself.
-pub fn over(object: &Node, file: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Vec<Layer> {
-    let (Some(kind), Some(name)) = (object.str_at("kind"), object.str_at("metadata.name")) else {
-        return Vec::new();
+/// Whether a patch is a plain table, and is surely for this object.
+fn merges_into(object: &Node, entry: &Node, table: &Node) -> bool {
+    let mut has_directive = false;
+    table.walk("", &mut |key, _| has_directive |= key.starts_with('$'));
+    let agrees = |(field, wanted): (&str, &Node)| match field {
+        "group" | "version" => true,
+        "kind" => object.get("kind") == Some(wanted),
+        "name" => object.at("metadata.name") == Some(wanted),
+        "namespace" => object.at("metadata.namespace") == Some(wanted),
+        _ => false,
     };
+    let is_target = match entry.get("target") {
+        Some(target) => target.entries().all(|(field, wanted)| agrees((field, wanted))),
+        None => ["name", "namespace"].into_iter().all(|field| {
+            table
+                .get("metadata")
+                .and_then(|metadata| metadata.get(field))
+                .is_none_or(|wanted| agrees((field, wanted)))
+        }),
+    };
+    is_target && table.get("spec").is_some() && !has_directive
+}
+
+/// The patches of a kustomization that may change an object.
+fn patches(
+    object: &Node,
+    kustomization: &Kustomization,
+    index: &mut Index<'_, '_>,
+    context: &mut Context,
+) -> Vec<Patch> {
+    let (kind, name) = (object.str_at("kind").unwrap_or(""), object.str_at("metadata.name").unwrap_or(""));
+    let mut found = Vec::new();
+    for entry in kustomization.patches() {
+        let path = file_of(entry).map(|path| index.as_listed(&directory_of(&kustomization.file).join(path)));
+        let inline = entry.get("patch").unwrap_or(entry);
+        let text = match &path {
+            Some(path) => index.loader.peek(path, Span::NONE).unwrap_or_default().to_string(),
+            None => inline.as_str().map_or(yaml::to_string(entry), str::to_owned),
+        };
+        if !concerns(entry, &text, kind, name) {
+            continue;
+        }
+        let mut tables = match &path {
+            Some(path) => index.documents(path, Span::NONE, context),
+            None => yaml::read(context.sources.add_embedded(inline.span, &text), Dialect::Manifest, context),
+        }
+        .unwrap_or_default();
+        let has_target = entry.get("target").is_some();
+        tables.retain(|table| {
+            has_target || (table.str_at("kind"), table.str_at("metadata.name")) == (Some(kind), Some(name))
+        });
+        // A patch is no release of its own, though its file is read as one too.
+        index.used_objects.extend(tables.iter().filter_map(|table| Some(table.at("metadata.name")?.span)));
+        let home = files::name_of(path.as_ref().unwrap_or(&kustomization.file));
+        found.push(Patch {
+            unknown: Unknown::any(format!("what a patch in {home} changes"), entry.place()),
+            table: tables.pop().filter(|table| tables.is_empty() && merges_into(object, entry, table)),
+        });
+    }
+    found
+}
+
+/// Each different thing that kustomizations make of the object in `file`. A base is not among them
+/// unless something deploys it as it is.
+pub fn variants(
+    object: &Node,
+    file: &Path,
+    index: &mut Index<'_, '_>,
+    context: &mut Context,
+) -> Vec<Variant> {
     let all = kustomizations(index, context);
-    let file = index.loader.identity(file);
-    let mut layers = Vec::new();
-    for kustomization in above(&all, &file) {
-        for entry in entries(&kustomization.fields) {
-            let path = file_of(entry).map(|path| directory_of(&kustomization.file).join(path));
-            let text = match &path {
-                Some(path) if index.loader.identity(path) == file => continue,
-                Some(path) => {
-                    index.loader.peek(&files::never_stdin(path), Span::NONE).unwrap_or_default().to_string()
+    let mut variants: Vec<Variant> = Vec::new();
+    for route in kustomization::routes(&all, &index.loader.identity(file)) {
+        let mut variant = Variant::unchanged(object);
+        for step in route {
+            for Patch { unknown, table } in patches(&variant.object, step, index, context) {
+                match table.as_ref().and_then(|table| table.get("spec")) {
+                    Some(spec) => {
+                        let slot = variant.object.child("spec");
+                        *slot = patch::merge(slot, spec);
+                        variant.patched_at = spec.key_place();
+                    }
+                    None => variant.unknown.push(unknown),
                 }
-                None => {
-                    entry.str_at("patch").or(entry.as_str()).map_or(yaml::to_string(entry), str::to_owned)
-                }
-            };
-            if concerns(entry, &text, kind, name) {
-                let home = files::name_of(path.as_ref().unwrap_or(&kustomization.file));
-                layers.push(Layer::unknown(&format!("what a patch in {home} changes"), entry));
+            }
+            if let Some(namespace) =
+                text_at(&step.fields, "namespace").or(text_at(&step.fields, "targetNamespace"))
+            {
+                variant.object.set("metadata.namespace", namespace);
+            }
+            if step.fields.get("configMapGenerator").or(step.fields.get("secretGenerator")).is_some() {
+                variant.generators.insert(0, step.file.clone());
             }
         }
+        if !variants.iter().any(|known| known.is_same_as(&variant)) {
+            variants.push(variant);
+        }
     }
-    layers
+    variants
+}
+
+/// One layer for each patch that may change an object of values, by any route.
+pub fn over(object: &Node, file: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Vec<Layer> {
+    let variants = variants(object, file, index, context);
+    variants.into_iter().flat_map(|variant| variant.unknown).map(Layer::Unknown).collect()
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::draft::{Draft, Layer, Reference, string_at, text_at};
+use super::draft::{Draft, Layer, Reading, Reference, string_at, text_at};
 use crate::base::node::Node;
 use crate::input::resemblance::is_object;
 
@@ -65,7 +65,7 @@ fn helm_chart(document: &Node) -> Option<Draft> {
         layers.extend(keys.map(|key| object("Secret", secret, Some(key.to_owned()))));
     }
     for (path, value) in spec.entries_at("set") {
-        layers.push(Layer::Set { path: path.to_string(), value: value.clone(), is_string: false });
+        layers.push(Layer::set_with_commas(path.to_string(), value, Reading::Typed));
     }
     Some(Draft {
         chart: string_at(spec, "chart")?,

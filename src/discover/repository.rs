@@ -1,5 +1,6 @@
 //! Which files of a repository are worth reading as configuration. Most are other people's.
 
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use super::draft::directory_of;
@@ -20,6 +21,54 @@ pub const OWN_WORDS: [&str; 5] =
 
 pub fn has_any(text: &str, words: &[&str]) -> bool {
     words.iter().any(|word| text.contains(word))
+}
+
+/// Whether a file may bind a runner's account to a role, or run us as Helm's post-renderer, which makes Roles.
+pub fn may_give_rights(text: &str) -> bool {
+    let binds = has_any(text, &["roleRef", "role_ref"]) && text.contains("runner");
+    binds || (text.contains("runnermux") && has_any(text, &["postRenderer", "postrender", "post_renderer"]))
+}
+
+/// Each values file that is not `done` with, and a file that seems to give Helm more than that: a script
+/// or a manual with `--set`, a Terraform module, or a generator of a ConfigMap.
+pub fn users_of_values(
+    done: &[PathBuf],
+    index: &mut Index<'_, '_>,
+    context: &mut Context,
+) -> Vec<(PathBuf, PathBuf)> {
+    let done: HashSet<PathBuf> = done.iter().map(|path| index.loader.identity(path)).collect();
+    let mut values = index.listed.clone();
+    values.retain(|path| {
+        Format::of_path(path) == Some(Format::Yaml)
+            && !done.contains(&index.loader.identity(path))
+            && !index.loader.is_among_claims(path)
+            && index
+                .loader
+                .peek(path, Span::NONE)
+                .is_ok_and(|text| !has_any(&text.to_ascii_lowercase(), &OWN_WORDS))
+            && may_be_configuration(path, index, context)
+    });
+    let mut found: Vec<(PathBuf, PathBuf)> = Vec::new();
+    for user in index.listed.clone() {
+        let extension = user.extension().unwrap_or_default().to_string_lossy();
+        if values.is_empty() || !["", "sh", "md", "tf", "hcl", "yml", "yaml", "ps1"].contains(&&*extension) {
+            continue;
+        }
+        let text = index.loader.peek(&user, Span::NONE).unwrap_or_default();
+        let is_user =
+            resemblance::is_terraform(&user) || has_any(&text, &["--set", "Generator:", "valueFiles"]);
+        for file in values.extract_if(.., |file| is_user && *file != user && names(&text, &user, file)) {
+            found.push((file, user.clone()));
+        }
+    }
+    found
+}
+
+/// Whether the text of `user` names a file: by its name if it is beside it, and else with its directory too.
+fn names(text: &str, user: &Path, file: &Path) -> bool {
+    let steps = if directory_of(user) == directory_of(file) { 1 } else { 2 };
+    let end: PathBuf = file.components().skip(file.components().count().saturating_sub(steps)).collect();
+    text.contains(&*end.to_string_lossy())
 }
 
 /// The files of a repository that are not for us.

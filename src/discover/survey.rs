@@ -5,11 +5,12 @@
 
 use std::path::{Path, PathBuf};
 
-use super::draft::{Draft, directory_of};
+use super::draft::{Draft, Layer, directory_of};
 use super::index::Index;
+use super::layers;
+use super::patches::Variant;
 use super::repository::{self, OWN_WORDS, RUNNER_WORDS, has_any};
 use super::{ansible, argocd, config_map, flux, helmfile, kustomize, operator, patches, rancher, terraform};
-use super::{expressions, layers};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
@@ -75,6 +76,7 @@ pub fn survey(paths: &[PathBuf], searches: bool, loader: &mut Loader<'_>, contex
             candidates.extend(glance(path, None, &mut index));
         } else if searches && let Ok(files) = index.loader.list(path) {
             candidates.extend(files.iter().filter_map(|file| glance(file, Some(path), &mut index)));
+            index.listed.extend(files.iter().cloned());
             listings.push((path, files));
         }
     }
@@ -98,10 +100,22 @@ pub fn survey(paths: &[PathBuf], searches: bool, loader: &mut Loader<'_>, contex
             || files.iter().any(|file| file.ends_with("Chart.yaml"))
             || index.loader.files.real_path(&directory.join(".git")).is_some();
         if is_repository {
-            survey.searched.has_repository = true;
             done.extend(repository::unrelated(files, &mut index, context));
         }
     }
+    for (values, user) in repository::users_of_values(&done, &mut index, context) {
+        // A release that names the file, where we could not follow, has said so.
+        let is_in_user = |input: &Input| {
+            let place = input.release.as_ref().and_then(|release| context.sources.locate(release.span));
+            place.is_some_and(|place| *place.file == *files::name_of(&user))
+        };
+        if survey.found.iter().any(is_in_user) {
+            done.push(values);
+        } else {
+            survey.searched.users_of_values.insert(values, user);
+        }
+    }
+    survey.searched.has_rbac = index.has_rbac;
     done.iter().for_each(|path| index.loader.pass_over(path));
     survey
 }
@@ -111,8 +125,12 @@ fn read(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Readin
         Ok(drafts) => drafts,
         Err(failure) => return Reading::Unreadable(failure),
     };
-    let releases: Vec<Release> =
-        drafts.iter().flat_map(|draft| layers::releases(draft, path, index, context)).collect();
+    let mut releases: Vec<Release> = Vec::new();
+    for draft in &drafts {
+        for draft in layers::by_values_file(draft.clone(), index) {
+            releases.extend(layers::releases(&draft, path, index, context));
+        }
+    }
     let documents = index.documents(path, Span::NONE, context).unwrap_or_default();
     if !releases.is_empty() {
         Reading::Releases(releases)
@@ -123,7 +141,7 @@ fn read(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Readin
     }
 }
 
-/// The ConfigMap of an operator's Runner is part of that, and no manager of its own.
+/// A patch, or the ConfigMap of an operator's Runner, is part of a release and no manager of its own.
 fn drop_parts_of_other_releases(reading: &mut Reading, index: &Index<'_, '_>) {
     if let Reading::Releases(releases) = reading {
         releases.retain(|release| !index.used_objects.contains(&release.span));
@@ -191,6 +209,7 @@ fn glance(path: &Path, root: Option<&PathBuf>, index: &mut Index<'_, '_>) -> Opt
         return None;
     }
     let text = index.loader.peek(path, Span::NONE).ok()?;
+    index.has_rbac |= repository::may_give_rights(&text);
     if is_terraform(path)
         || has_any(&text, &REFERRED_TO)
         || path.file_stem().is_some_and(|stem| stem == "kustomization")
@@ -223,20 +242,42 @@ fn drafts(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Resu
     }
     let mut drafts = Vec::new();
     for document in index.documents(path, Span::NONE, context)? {
-        let first = drafts.len();
-        drafts.extend(flux::read(&document, path, index, context));
-        drafts.extend(argocd::read(&document));
-        drafts.extend(helmfile::read(&document));
-        drafts.extend(kustomize::read(&document));
-        drafts.extend(rancher::read(&document, path));
-        drafts.extend(ansible::read(&document));
-        drafts.extend(operator::read(&document, path, index, context));
-        drafts.extend(config_map::read(&document));
-        for draft in &mut drafts[first..] {
-            draft.layers.extend(patches::over(&document, path, index, context));
+        let is_object = document.at("metadata.name").is_some()
+            && (describes_a_release(&document) || config_map::read(&document).is_some());
+        let variants = match is_object {
+            true => patches::variants(&document, path, index, context),
+            false => vec![Variant::unchanged(&document)],
+        };
+        for Variant { object, patched_at, unknown, generators } in variants {
+            for mut draft in drafts_of_document(&object, path, index, context) {
+                draft.layers.extend(unknown.iter().cloned().map(Layer::Unknown));
+                drafts.push(Draft {
+                    span: patched_at.or(draft.span),
+                    generators: generators.clone(),
+                    ..draft
+                });
+            }
         }
     }
     Ok(drafts)
+}
+
+fn drafts_of_document(
+    document: &Node,
+    path: &Path,
+    index: &mut Index<'_, '_>,
+    context: &mut Context,
+) -> Vec<Draft> {
+    let mut drafts = Vec::new();
+    drafts.extend(flux::read(document, path, index, context));
+    drafts.extend(argocd::read(document));
+    drafts.extend(helmfile::read(document));
+    drafts.extend(kustomize::read(document));
+    drafts.extend(rancher::read(document, path));
+    drafts.extend(ansible::read(document));
+    drafts.extend(operator::read(document, path, index, context));
+    drafts.extend(config_map::read(document));
+    drafts
 }
 
 fn terraform_drafts(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Result<Vec<Draft>> {
@@ -271,7 +312,7 @@ fn report_unread(
     });
     if is_terraform(&candidate.path) && (candidate.root.is_none() || names_the_chart) {
         context.report.push(failure);
-    } else if names_the_chart && expressions::holds_one(&text, &["{{", "{%"]) {
+    } else if names_the_chart && has_any(&text, &["{{", "{%"]) {
         let help = "render it with its own tool, and pass the result";
         let message = "this file is a template, so the release in it is not read";
         context.report.push(Diagnostic::new(Id::UnknownValue, failure.span(), message, help).masked());

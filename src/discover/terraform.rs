@@ -1,7 +1,8 @@
 //! Terraform's `helm_release`.
 //!
 //! Literals, `locals`, `yamlencode`, `file` and `templatefile` are followed. A variable is not, since
-//! its default is only one of the values that it may have. Any such expression stays as `${...}`.
+//! its default is only one of the values that it may have. Any such expression stays as `${...}`,
+//! and literal text has the escapes of a template.
 
 use std::collections::HashMap;
 
@@ -10,11 +11,13 @@ use hcl_edit::expr::{Expression, ObjectKey, TraversalOperator};
 use hcl_edit::structure::{Block, Body};
 use hcl_edit::template::{Element, Template};
 
-use super::draft::{Draft, Layer};
+use super::draft::{Draft, Layer, Reading};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::node::{Map, Node, Text, Value};
 use crate::base::source::{SourceId, Span};
+use crate::input::chart::template_text;
+use crate::model::release::Unknown;
 
 /// How many expressions one file's locals may come to.
 const MOST_STEPS: usize = 100_000;
@@ -110,7 +113,11 @@ impl<'a> Reader<'a> {
         }
         for dynamic in block.body.get_blocks("dynamic").filter(|inner| !inner.has_labels(&["postrender"])) {
             let span = Span::new(source, dynamic.ident.span().unwrap_or_default());
-            draft.layers.push(Layer::Unknown { what: "a dynamic block".to_owned(), span, path: None });
+            draft.layers.push(Layer::Unknown(Unknown::any("a dynamic block", span)));
+        }
+        for repeats in ["count", "for_each"].into_iter().filter_map(attribute) {
+            let what = "how many releases this resource makes";
+            draft.layers.push(Layer::Unknown(Unknown::value(what, span_of(repeats, source), "count")));
         }
         draft
     }
@@ -144,15 +151,16 @@ impl<'a> Reader<'a> {
                 ("yamlencode" | "jsonencode", Some(table)) => {
                     return layers.push(Layer::inline(&self.value(table, source)));
                 }
-                ("file" | "templatefile", Some(path)) => {
+                ("file", Some(path)) => {
+                    return layers
+                        .push(Layer::Verbatim(Box::new(Layer::file(&self.value(path, source), false))));
+                }
+                ("templatefile", Some(path)) => {
                     return layers.push(Layer::file(&self.value(path, source), false));
                 }
                 (name, _) => {
-                    return layers.push(Layer::Unknown {
-                        what: format!("the result of `{name}`"),
-                        span,
-                        path: None,
-                    });
+                    return layers
+                        .push(Layer::Unknown(Unknown::any(format!("the result of `{name}`"), span)));
                 }
             },
             _ => return layers.push(Layer::Text(self.value(expression, source))),
@@ -161,7 +169,7 @@ impl<'a> Reader<'a> {
         for item in items {
             self.steps += 1;
             if self.depth > DEEPEST_LOCAL || self.steps > MOST_STEPS {
-                layers.push(Layer::Unknown { what: "an expression".to_owned(), span, path: None });
+                layers.push(Layer::Unknown(Unknown::any("an expression", span)));
                 break;
             }
             self.layers(item, source, layers);
@@ -182,9 +190,9 @@ impl<'a> Reader<'a> {
                 Some(integer) => integer.into(),
                 None => Node::new(Value::Float(number.value().as_f64().unwrap_or_default()), span),
             },
-            Expression::String(text) => text.as_str().into(),
-            Expression::StringTemplate(template) => self.template(template, source).into(),
-            Expression::HeredocTemplate(heredoc) => self.template(&heredoc.template, source).into(),
+            Expression::String(text) => template_text::escaped(text.as_str()).into(),
+            Expression::StringTemplate(template) => self.template(template, source, false).into(),
+            Expression::HeredocTemplate(heredoc) => self.heredoc(&heredoc.template, span).into(),
             Expression::Array(items) => {
                 items.iter().map(|item| self.value(item, source)).collect::<Vec<Node>>().into()
             }
@@ -202,7 +210,7 @@ impl<'a> Reader<'a> {
                 }
                 map.into()
             }
-            _ if matches!(dotted(expression), Some(("path", "module" | "root"))) => ".".into(),
+            _ if matches!(dotted(expression), Some(("path", "module" | "root" | "cwd"))) => ".".into(),
             _ => self.opaque(span).into(),
         };
         self.depth -= 1;
@@ -217,11 +225,29 @@ impl<'a> Reader<'a> {
         format!("${{{}}}", text.get(span.range()).filter(is_name).unwrap_or("..."))
     }
 
-    fn template(&mut self, template: &'a Template, source: SourceId) -> String {
+    /// `<<-` strips the indentation that all lines share. The parser measures each piece of text by
+    /// itself, and so strips too much.
+    fn heredoc(&mut self, template: &'a Template, span: Span) -> String {
+        let text = self.template(template, span.source, true);
+        if !self.context.sources.text(span.source).get(span.range()).is_some_and(|all| all.starts_with("<<-"))
+        {
+            return text;
+        }
+        let lines = text.lines().filter(|line| !line.trim().is_empty());
+        let margin = lines.map(template_text::indent_of).min().unwrap_or(0);
+        text.split_inclusive('\n').map(|line| &line[margin.min(template_text::indent_of(line))..]).collect()
+    }
+
+    /// A heredoc's text and directives stay as they were written, so that each line keeps its number.
+    fn template(&mut self, template: &'a Template, source: SourceId, is_heredoc: bool) -> String {
+        let file = self.context.sources.text(source);
         let mut text = String::new();
         for element in template.iter() {
             match element {
-                Element::Literal(literal) => text.push_str(literal.as_str()),
+                Element::Literal(_) | Element::Directive(_) if is_heredoc => {
+                    text.push_str(file.get(element.span().unwrap_or_default()).unwrap_or("${...}"))
+                }
+                Element::Literal(literal) => text.push_str(&template_text::escaped(literal.as_str())),
                 Element::Interpolation(inner) => match self.value(&inner.expr, source).scalar_text() {
                     // Only a value on one line leaves the lines after it in their places.
                     Some(value) if !value.contains('\n') && text.len() < crate::base::limits::FILE_BYTES => {
@@ -241,7 +267,10 @@ fn set(entry: &Node) -> Layer {
         Some((path, value)) => Layer::Set {
             path: path.to_owned(),
             value: value.clone(),
-            is_string: entry.str_at("type") == Some("string"),
+            reading: match entry.str_at("type") {
+                Some("literal") => Reading::Literal,
+                kind => Reading::text_if(kind == Some("string")),
+            },
         },
         None => Layer::unknown("an expression", entry.get("name").unwrap_or(entry)),
     }

@@ -17,6 +17,7 @@ use super::loader::Loader;
 use super::manifest::split;
 use super::passed_over::{self, Reason, Suspects};
 use super::request::{Request, Searched};
+use super::values_files::ValuesFile;
 use super::{chart, resemblance};
 
 #[derive(Default)]
@@ -26,15 +27,6 @@ pub struct Gathered {
     /// A file that holds the rendered chart.
     pub manifests: Option<SourceId>,
     pub empty_directories: Vec<PathBuf>,
-}
-
-/// The runner chart's values.
-pub struct ValuesFile {
-    pub node: Node,
-    /// What to call the release: its alias, its file, or that file's directory.
-    pub name: String,
-    /// Whether the file was named outright, and not just found in a directory.
-    pub is_named: bool,
 }
 
 fn not_a_claim(span: Span) -> Diagnostic {
@@ -344,7 +336,13 @@ impl<'files> Gatherer<'_, 'files> {
             .unwrap_or(stem);
         for (alias, node) in values {
             let name = if values.len() > 1 { (*alias).to_owned() } else { of_file.clone() };
-            self.found.values.push(ValuesFile { node: (*node).clone(), name, is_named: file.is_named });
+            self.found.values.push(ValuesFile {
+                node: (*node).clone(),
+                path: file.path.to_owned(),
+                alias: (*alias).to_owned(),
+                name,
+                is_named: file.is_named,
+            });
         }
     }
 }

@@ -11,6 +11,7 @@ mod passed_over;
 mod read;
 mod request;
 pub mod resemblance;
+mod values_files;
 
 pub use read::{Input, Read, manager_of_values, read};
 pub use request::{Request, Searched};

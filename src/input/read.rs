@@ -14,10 +14,11 @@ use crate::syntax::jsonnet::{Evaluator, Reach};
 use super::chart::{self, expressions};
 use super::config::sections::{self, Sections};
 use super::config::{self, Class, DocumentOrigin, Kind, Set, placeholders};
-use super::gather::{Gathered, ValuesFile, gather};
+use super::gather::{Gathered, gather};
 use super::loader::Loader;
 use super::manifest::Stream;
 use super::request::{Request, Searched};
+use super::values_files::{self, ValuesFile};
 
 /// Everything that is said about one manager.
 #[derive(Clone, Default)]
@@ -114,7 +115,6 @@ pub fn read(
     if !request.keeps_all_values {
         values.retain(|values| values.is_named || sets.is_empty());
     }
-    join_overlays(&mut values, request, searched, context);
     read_stream(manifests, &mut read, loader, context);
     read.sets.extend(sets);
     read.empty_directories = empty_directories;
@@ -124,15 +124,15 @@ pub fn read(
             read.managers.push(manager(release, loader, context));
         }
     }
-    for file in values {
-        read.managers.push(manager_of_file(file, loader, context));
+    for values in values_files::releases(values, request, searched, loader) {
+        read.managers.push(manager_of_file(values, loader, context));
     }
     read
 }
 
-fn manager_of_file(file: ValuesFile, loader: &mut Loader<'_>, context: &mut Context) -> Input {
-    let values = Values { is_subchart: !file.node.key.is_none(), table: file.node, title: file.name.into() };
-    manager_of_values(chart::values::release(values, context), loader, context)
+fn manager_of_file(values: Values, loader: &mut Loader<'_>, context: &mut Context) -> Input {
+    let markers = chart::unknown::markers_of_a_file(&values.table);
+    manager_of_values(chart::values::release(values, markers, context), loader, context)
 }
 
 /// Makes a release of each `values.yaml` that has a RunnerSet in its directory.
@@ -155,21 +155,13 @@ fn take_values_beside_sets(
     let first = targets.next();
     let is_one_manager = beside.len() == 1 && targets.all(|target| Some(target) == first);
     let releases = if is_one_manager { &mut read.managers } else { &mut read.found };
-    releases.extend(beside.into_iter().map(|file| manager_of_file(file, loader, context)));
-}
-
-/// Puts each values file over the one before it, as Helm would, unless it is a release of its own.
-fn join_overlays(files: &mut Vec<ValuesFile>, request: &Request, searched: &Searched, context: &Context) {
-    let directory = |values: &ValuesFile| {
-        Some(Path::new(&*context.sources.locate(values.node.span)?.file).parent()?.to_owned())
-    };
-    files.dedup_by(|later, earlier| {
-        let is_apart = match request.keeps_all_values {
-            true => !chart::values::find(&later.node).is_empty(),
-            false => searched.has_repository && !later.is_named && directory(later) != directory(earlier),
-        };
-        !is_apart && chart::values::overlay(&mut earlier.node, &later.node)
-    });
+    for file in &beside {
+        releases.push(manager_of_file(
+            values_files::alone(file, &Searched::default(), loader),
+            loader,
+            context,
+        ));
+    }
 }
 
 fn directory_of(path: &Path, loader: &Loader<'_>) -> PathBuf {

@@ -1,5 +1,6 @@
 //! What a command was given to read.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use crate::base::source::SourceId;
@@ -36,6 +37,8 @@ impl Request {
 pub struct Searched {
     /// Those that hold a release, or that may but for what we cannot know.
     pub directories: Vec<PathBuf>,
-    /// Whether one of them is a repository, and not just a directory of our configuration.
-    pub has_repository: bool,
+    /// For a values file, another file that gives Helm more than that, in a way that no reader follows.
+    pub users_of_values: HashMap<PathBuf, PathBuf>,
+    /// Whether one of their files may give a manager rights.
+    pub has_rbac: bool,
 }

@@ -4,6 +4,7 @@ use crate::base::node::{Node, Text};
 use crate::base::secrets;
 use crate::base::source::{ObjectId, SourceId, Span};
 use crate::base::units::Version;
+use crate::catalog::chart_values;
 use crate::catalog::keys::{self, Key};
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::token::TokenKind;
@@ -85,6 +86,11 @@ pub struct Values {
     pub title: Text,
     /// Whether the values stand under an alias, so that an umbrella chart may add to them.
     pub is_subchart: bool,
+    /// Whether they are for a chart with templates of its own, which may read them otherwise.
+    pub has_own_templates: bool,
+    /// Whether something else in the repository may give the manager rights.
+    pub may_have_other_rbac: bool,
+    pub unknown: Vec<Unknown>,
 }
 
 /// What a tool's document says of a release, beside its values.
@@ -98,7 +104,8 @@ pub struct Found {
     pub cluster: Option<Text>,
     /// If a Secret gives the chart's token: the key that the chart puts it under, and that Secret's name and key.
     pub token: Option<(&'static str, Text, Text)>,
-    pub unknown: Vec<Unknown>,
+    /// Whether an expression gives the chart's version.
+    pub has_unknown_version: bool,
     /// Whether we made the values up, from a document that does not use the chart.
     pub is_stand_in: bool,
 }
@@ -129,6 +136,26 @@ pub struct Unknown {
     pub span: Span,
     /// The value that it gives. `None` if it may give any.
     pub path: Option<String>,
+}
+
+impl Unknown {
+    /// The path of what changes the chart's output, and none of its values.
+    pub const AFTER_HELM: &str = "(after Helm)";
+    /// The path of an expression that stays as text in a string of `runners.config`.
+    pub const IN_A_STRING: &str = "(in a string)";
+
+    pub fn any(what: impl Into<String>, span: Span) -> Self {
+        Self { what: what.into(), span, path: None }
+    }
+
+    pub fn value(what: impl Into<String>, span: Span, path: &str) -> Self {
+        Self { what: what.into(), span, path: Some(path.to_owned()) }
+    }
+
+    /// Whether it may give the value at a dotted path, or a part of that.
+    pub fn may_give(&self, path: &str) -> bool {
+        self.path.as_deref().is_none_or(|own| chart_values::overlap(own, path))
+    }
 }
 
 #[derive(Clone, Default)]
@@ -163,7 +190,8 @@ impl Release {
 
     /// The values, if the user wrote them for the chart.
     pub fn own_values(&self) -> Option<&Values> {
-        self.values().filter(|_| !self.found().is_some_and(|found| found.is_stand_in))
+        let is_stand_in = self.found().is_some_and(|found| found.is_stand_in);
+        self.values().filter(|values| !is_stand_in && !values.has_own_templates)
     }
 
     pub fn title(&self) -> Option<&Text> {
@@ -171,7 +199,12 @@ impl Release {
     }
 
     pub fn unknown(&self) -> &[Unknown] {
-        self.found().map_or(&[], |found| &found.unknown)
+        self.values().map_or(&[], |values| &values.unknown)
+    }
+
+    /// Whether the files may not tell all of one of these values.
+    pub fn may_lack(&self, paths: &[&str]) -> bool {
+        self.unknown().iter().any(|unknown| paths.iter().any(|path| unknown.may_give(path)))
     }
 
     pub fn template(&self) -> Option<SourceId> {

@@ -42,6 +42,7 @@ impl Purpose {
         let changes_something = matches!(self, Self::Deploy | Self::Sync);
         if changes_something {
             missing_input::environment(fleet, input, report);
+            missing_input::lines_of_config(fleet, report);
         }
         if !request.claims.is_empty() {
             missing_input::directories_of_tenants(fleet, loader, report);

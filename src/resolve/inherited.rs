@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use super::merge::{self, Rule};
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::{Map, Node};
+use crate::base::url::GitLabUrl;
 use crate::model::HiddenSetting;
 
 use crate::catalog::flags::parse_bool;
@@ -112,9 +113,14 @@ impl Inherited {
             };
             let rule = if winner.is_map() { Rule::Key(key) } else { Rule::Data };
             merge::merge_watched(loser, winner, rule, &mut |old, new| {
-                // Only Helm knows whether its expression comes to the same.
-                let is_expression = old.as_str().is_some_and(|text| text.contains("{{"));
+                // Only Helm, or the tool before it, knows whether an expression comes to the same.
+                let is_expression = [old, new]
+                    .iter()
+                    .any(|node| node.as_str().is_some_and(|text| text.contains("{{") || text.contains("${")));
+                let url = |node: &Node| GitLabUrl::parse(node.as_str()?).ok();
+                let is_same_url = key.short_path() == "url" && url(old).is_some() && url(old) == url(new);
                 if old != new
+                    && !is_same_url
                     && !is_expression
                     && !(old.as_str().is_some() && new.items() == std::slice::from_ref(old))
                 {

@@ -12,6 +12,9 @@ use crate::input::config::template::placeholders;
 use crate::input::config::{self, Set, template::holds_any};
 use crate::model::{Profile, Sourced};
 
+/// A suggestion costs a look at every profile, so only the first errors of a run get one.
+const MOST_SUGGESTIONS: usize = 50;
+
 /// Each profile's layers: the set's, and then the environment's change to it.
 #[derive(Clone, Default)]
 pub struct Profiles(IndexMap<Text, Vec<Node>>);
@@ -48,9 +51,13 @@ impl Profiles {
         if self.0.contains_key(text) {
             return true;
         }
-        let help = match holds_any(name) {
-            true => "placeholders are filled only in a profile and in an entry with `matrix`".to_owned(),
-            false => suggest(text, self.0.keys().map(|name| &**name), "define it under `spec.profiles`"),
+        let otherwise = "define it under `spec.profiles`";
+        let help = if holds_any(name) {
+            "placeholders are filled only in a profile and in an entry with `matrix`".to_owned()
+        } else if report.errors() < MOST_SUGGESTIONS {
+            suggest(text, self.0.keys().map(|name| &**name), otherwise)
+        } else {
+            otherwise.to_owned()
         };
         report.add(Id::UnknownProfile, name.place(), format!("no profile is called `{text}`"), help);
         false

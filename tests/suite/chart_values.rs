@@ -237,7 +237,7 @@ fn gaps(rules: &str, lines: &str) -> Vec<String> {
 fn a_role_must_allow_what_the_runners_flags_make_the_executor_call() {
     let least = "{resources: [pods, pods/exec, secrets]}";
     assert_eq!(gaps("", ""), [""; 0]);
-    assert_eq!(gaps(least, ""), ["{resources: [pods/attach], verbs: [create]}"]);
+    assert_eq!(gaps(least, ""), [r#"{apiGroups: [""], resources: [pods/attach], verbs: [create]}"#]);
     assert_eq!(gaps(least, "feature_flags.FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY = true"), [""; 0]);
     assert_eq!(gaps(least, "kubernetes.host = 'https://other.example.com'"), [""; 0]);
 
@@ -245,9 +245,12 @@ fn a_role_must_allow_what_the_runners_flags_make_the_executor_call() {
     assert_eq!(gaps(usual, "kubernetes.service_account = 'jobs'"), [""; 0]);
     assert_eq!(
         gaps(usual, "environment = ['FF_PRINT_POD_EVENTS=true']"),
-        ["{resources: [events], verbs: [watch]}"]
+        [r#"{apiGroups: [""], resources: [events], verbs: [watch]}"#]
     );
-    assert_eq!(gaps(&usual.replace("update, ", ""), ""), ["{resources: [secrets], verbs: [update]}"]);
+    assert_eq!(
+        gaps(&usual.replace("update, ", ""), ""),
+        [r#"{apiGroups: [""], resources: [secrets], verbs: [update]}"#]
+    );
     assert_eq!(
         gaps(usual, "kubernetes.pod_disruption_budget = true"),
         ["{apiGroups: [policy], resources: [poddisruptionbudgets], verbs: [create]}"]

@@ -270,7 +270,10 @@ fn a_patch_that_is_not_applied_is_a_note_on_the_release_that_it_may_change() {
             ("base/kustomization.yaml", "resources: [release.yaml, map.yaml]\n".into()),
             ("part/kustomization.yaml", format!("kind: Component\n{}\n", inline("{kind: HelmRelease}"))),
             ("prod/operations.yaml", add.replace('\'', "")),
-            ("prod/merge.yaml", "kind: HelmRelease\nmetadata: {name: builds}\nspec: {values: {}}\n".into()),
+            (
+                "prod/merge.yaml",
+                "kind: HelmRelease\nmetadata: {name: builds}\nspec: {values: {$patch: replace}}\n".into(),
+            ),
             ("prod/kustomization.yaml", kustomization.clone()),
         ]);
         let report = report(&output);

@@ -58,8 +58,8 @@ fn each_recipe_passes_strict_alone_and_with_any_that_it_does_not_contradict() {
             assert_eq!(checked.code, 0, "{first} and {second}:\n{}", checked.stderr);
         }
     }
-    // Fifteen pairs of caches, and seven others.
-    assert_eq!(refused, 22);
+    // Fifteen pairs of caches, and eight others.
+    assert_eq!(refused, 23);
 }
 
 #[test]

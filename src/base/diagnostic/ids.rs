@@ -94,6 +94,9 @@ ids! {
     Error ConfigPath "config-path" "that template exists only in the pod, where runnermux cannot read it",
     Error RegisterFlag "register-flag" "runnermux replaces that script, so the setting would be lost",
     Warning UnreadChartValue "unread-chart-value" "Helm accepts any value, and one that no template reads has no effect",
+    Warning WrongShape "wrong-shape" "Helm or the API server refuses the release, or the chart makes something else of the value",
+    Error RegisterRefuses "register-refuses" "`gitlab-runner register` stops, so the manager never starts",
+    Error CutValue "cut-value" "Helm fails, or the chart gets only the first part",
     Error Target "target" "runners could end up in the wrong manager, or in none",
     Error NoRunners "no-runners" "the manager would take no job",
     Error ConfigMapTooLarge "configmap-too-large" "the API server would refuse it",
@@ -122,6 +125,7 @@ ids! {
     Error BadUrl "bad-url" "the runner cannot register",
     Warning BadPattern "bad-pattern" "a job that tries the override fails",
     Warning BareDuration "bare-duration" "gitlab-runner reads a bare number as nanoseconds",
+    Warning BadSchedule "bad-schedule" "gitlab-runner then follows none of the runner's policies, and keeps nothing warm",
     Warning BadVariable "bad-variable" "gitlab-runner skips the entry",
     // Kubernetes values
     Error BadQuantity "bad-quantity" "every job of the runner would fail",

@@ -5,16 +5,10 @@ use crate::model::release::Release;
 
 /// Replaces each `{{ name }}` in the strings of a tree for which `value` has an answer.
 pub fn fill_in(node: &mut Node, value: &dyn Fn(&str) -> Option<String>) {
-    if let Some(text) = node.as_str() {
-        *node = fill(node, text, value);
-    } else if node.is_map() {
-        node.map_mut().values_mut().for_each(|child| fill_in(child, value));
-    } else if node.is_list() {
-        node.list_mut().iter_mut().for_each(|item| fill_in(item, value));
-    }
+    node.rewrite_strings(&|text| fill(text, value));
 }
 
-fn fill(written: &Node, text: &str, value: &dyn Fn(&str) -> Option<String>) -> Node {
+fn fill(text: &str, value: &dyn Fn(&str) -> Option<String>) -> String {
     let mut filled = String::new();
     let mut rest = text;
     while let Some((before, (inside, after))) =
@@ -24,8 +18,7 @@ fn fill(written: &Node, text: &str, value: &dyn Fn(&str) -> Option<String>) -> N
         filled.push_str(&value(inside.trim()).unwrap_or_else(|| format!("{{{{{inside}}}}}")));
         rest = after;
     }
-    filled.push_str(rest);
-    if filled == text { written.clone() } else { written.derive(filled) }
+    filled + rest
 }
 
 /// What one of Helm's simplest expressions comes to, such as `.Release.Namespace`.

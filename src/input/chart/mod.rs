@@ -4,6 +4,9 @@ pub mod expressions;
 mod rbac;
 mod recognise;
 pub mod script;
+pub mod set;
+pub mod template_text;
+pub mod unknown;
 pub mod values;
 pub mod version;
 

@@ -1,13 +1,20 @@
 //! Reads a release from the chart's `values.yaml`, for `check` and `import`, which run without Helm.
 
-use super::recognise;
+use std::path::Path;
+
+use super::template_text::Markers;
+use super::version::OFFICIAL_TEMPLATE;
+use super::{recognise, unknown};
 use crate::base::context::Context;
 use crate::base::node::{Node, table};
 use crate::base::source::SourceId;
 use crate::catalog::chart_values::{self, GLOBALS};
 use crate::catalog::server_settings::ServerSetting;
 use crate::catalog::token::{TOKEN_VALUES, TokenKind};
-use crate::model::release::{ChartConfig, Origin, OwnToken, RegisterCall, Release, StopHook, Values};
+use crate::input::loader::Loader;
+use crate::model::release::{
+    ChartConfig, Origin, OwnToken, RegisterCall, Release, StopHook, Unknown, Values,
+};
 
 const DEFAULT_CONCURRENT: i64 = 10;
 /// How far down an umbrella chart's values we look for the runner's.
@@ -51,28 +58,50 @@ pub fn is_overlay(document: &Node) -> bool {
     known * 2 > document.entries().count()
 }
 
-/// Puts `later` over `values` as Helm would, unless it has a token and so is a release of its own.
-/// Returns whether it did.
-pub fn overlay(values: &mut Node, later: &Node) -> bool {
-    let has_token = |values: &Node| {
-        ["runners.secret", "runnerToken", "runnerRegistrationToken"]
-            .iter()
-            .any(|path| values.at(path).is_some())
-    };
-    let is_overlay = !(has_token(values) && has_token(later)) && values.span.source != later.span.source;
-    if is_overlay {
-        *values = crate::syntax::patch::merge(values, later);
-    }
-    is_overlay
+pub fn has_token(values: &Node) -> bool {
+    let paths = ["runners.secret", "runnerToken", "runnerRegistrationToken"];
+    paths.iter().any(|path| values.at(path).is_some_and(|token| !token.is_empty()))
 }
 
-pub fn release(written: Values, context: &mut Context) -> Release {
+/// Whether `later` is meant to lie over `values`. If both have a token, it is a release of its own.
+pub fn lies_over(values: &Node, later: &Node) -> bool {
+    !(has_token(values) && has_token(later)) && values.span.source != later.span.source
+}
+
+/// One values file over another. A null stays, because Helm lets it remove the chart's default.
+pub fn merge(values: &Node, later: &Node) -> Node {
+    if !values.is_map() || !later.is_map() {
+        return later.clone();
+    }
+    let mut merged = values.clone();
+    for (key, value) in later.entries() {
+        let slot = merged.child(key);
+        *slot = merge(slot, value);
+    }
+    merged
+}
+
+/// Notes it if the directory is a chart with templates, and no copy of the official one.
+pub fn note_own_templates(values: &mut Values, chart: &Path, loader: &Loader<'_>) {
+    let has = |name: &str| loader.files.real_path(&chart.join(name)).is_some();
+    if has("Chart.yaml") && has("templates") && !has(OFFICIAL_TEMPLATE) {
+        values.has_own_templates = true;
+        let what = "what the templates of this chart make of them";
+        values.unknown.push(Unknown::any(what, values.table.key_place()));
+    }
+}
+
+pub fn release(mut written: Values, markers: Markers, context: &mut Context) -> Release {
+    written.unknown.extend(unknown::take_out(&mut written.table, markers));
     let values = &written.table;
     let mut text = |path: &str| -> Option<SourceId> {
         let node = values.at(path).filter(|node| !node.is_empty())?;
         Some(context.sources.add_embedded(node.span, node.as_str()?))
     };
-    let mut global = table! { "concurrent" => DEFAULT_CONCURRENT };
+    let mut global = Node::map();
+    if !written.unknown.iter().any(|unknown| unknown.may_give("concurrent")) {
+        global.set("concurrent", DEFAULT_CONCURRENT);
+    }
     for each in &GLOBALS {
         if let Some(node) = values.get(each.value).filter(|node| !node.is_empty()) {
             global.set(each.key, if each.is_quoted { quoted(node) } else { unquoted(node) });

@@ -28,7 +28,7 @@ pub fn read(
     context: &mut Context,
 ) -> Result<Sections> {
     let root = if from_values {
-        toml::read_as(&without_helm_quotes(source, context)?, source, context)?
+        toml::read_as(&without_helm_quotes(&context.sources.text(source)), source, context)?
     } else {
         toml::read(source, context)?
     };
@@ -108,34 +108,21 @@ pub fn file(source: SourceId, Sections { global, runners }: Sections) -> Set {
 }
 
 /// The text with whatever would end a string blanked out inside each Helm expression.
-fn without_helm_quotes(source: SourceId, context: &Context) -> Result<String> {
-    let text = context.sources.text(source);
+pub fn without_helm_quotes(text: &str) -> String {
     let mut blanked = text.as_bytes().to_vec();
-    let mut outside: Option<Span> = None;
     let mut is_closed = true;
-    scan::walk(&text, |at, within| {
+    scan::walk(text, |at, _| {
         if !is_closed {
             return None;
         }
         let end = text.get(at..)?.strip_prefix("{{")?.find("}}");
         is_closed = end.is_some();
         let range = at..at + end? + 4;
-        if within == scan::Within::Code {
-            outside.get_or_insert(Span::new(source, range.clone()));
-        }
         blanked[range.clone()]
             .iter_mut()
             .filter(|byte| b"\"'\\\n".contains(byte))
             .for_each(|byte| *byte = b' ');
         Some(range.len())
     });
-    match outside {
-        None => Ok(String::from_utf8_lossy(&blanked).into_owned()),
-        Some(span) => {
-            let help =
-                "render first, and pass the manifests: `helm template ... | runnermux check --manifests -`";
-            Err(Diagnostic::new(Id::HelmExpression, span, "a Helm expression shapes this TOML", help)
-                .masked())
-        }
-    }
+    String::from_utf8_lossy(&blanked).into_owned()
 }

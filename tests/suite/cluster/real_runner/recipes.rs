@@ -22,6 +22,7 @@ fn expected(recipe: &str) -> (&'static str, &'static str) {
         "windows" => ("/spec/containers/1/image", "servercore21H2"),
         "spot" => ("/spec/tolerations", r#""key":"spot""#),
         "no-evict" => ("/metadata/annotations", r#"safe-to-evict":"false""#),
+        "warm-capacity" => ("/spec/containers/0/resources/requests", r#""memory":"2Gi""#),
         "restricted" => ("/spec/securityContext/seccompProfile/type", "RuntimeDefault"),
         "cache-azure-identity" => ("/metadata/labels", r#""azure.workload.identity/use":"true""#),
         "private-registry" => ("/spec/imagePullSecrets", "registry-login"),

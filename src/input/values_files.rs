@@ -1,0 +1,118 @@
+//! Which of the values files that no document names are releases, and which only lie under another.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use super::chart::values;
+use super::loader::Loader;
+use super::request::{Request, Searched};
+use crate::base::files;
+use crate::base::node::Node;
+use crate::model::release::{Unknown, Values};
+
+/// The runner chart's values.
+#[derive(Clone)]
+pub struct ValuesFile {
+    pub node: Node,
+    pub path: PathBuf,
+    /// Its key in an umbrella chart's values, and else empty.
+    pub alias: String,
+    /// What to call the release: its alias, its file, or that file's directory.
+    pub name: String,
+    /// Whether the file was named outright, and not just found in a directory.
+    pub is_named: bool,
+}
+
+impl ValuesFile {
+    fn is_base(&self) -> bool {
+        self.path.file_stem().is_some_and(|stem| stem == "values")
+    }
+
+    fn has_beside(&self, name: &str, loader: &Loader<'_>) -> bool {
+        loader.files.real_path(&self.path.with_file_name(name)).is_some()
+    }
+
+    fn may_be_overlay(&self) -> bool {
+        self.node.get("gitlabUrl").is_none() || !values::has_token(&self.node)
+    }
+}
+
+pub fn releases(
+    files: Vec<ValuesFile>,
+    request: &Request,
+    searched: &Searched,
+    loader: &Loader<'_>,
+) -> Vec<Values> {
+    let mut siblings: HashMap<(Option<&Path>, &str), Vec<&ValuesFile>> = HashMap::new();
+    for file in files.iter().filter(|file| !file.is_named) {
+        siblings.entry((file.path.parent(), &file.alias)).or_default().push(file);
+    }
+    let mut releases: Vec<Values> = Vec::new();
+    let mut follows_a_named_file = false;
+    for file in &files {
+        if !file.is_named {
+            releases.extend(found(file, &siblings[&(file.path.parent(), &*file.alias)], searched, loader));
+        } else if let Some(earlier) = releases.last_mut().filter(|earlier| {
+            let is_apart = request.keeps_all_values && !values::find(&file.node).is_empty();
+            follows_a_named_file && !is_apart && values::lies_over(&earlier.table, &file.node)
+        }) {
+            earlier.table = values::merge(&earlier.table, &file.node);
+        } else {
+            releases.push(alone(file, searched, loader));
+        }
+        follows_a_named_file = file.is_named;
+    }
+    releases
+}
+
+pub fn alone(file: &ValuesFile, searched: &Searched, loader: &Loader<'_>) -> Values {
+    let mut values = Values {
+        table: file.node.clone(),
+        title: file.name.as_str().into(),
+        is_subchart: !file.alias.is_empty(),
+        may_have_other_rbac: searched.has_rbac,
+        ..Values::default()
+    };
+    let place = file.node.key_place();
+    if let Some(user) = searched.users_of_values.get(&file.path) {
+        values.unknown.push(Unknown::any(format!("what {} adds to them", files::name_of(user)), place));
+    }
+    if let Some(chart) = file.path.parent().filter(|_| file.alias.is_empty()) {
+        values::note_own_templates(&mut values, chart, loader);
+    }
+    values
+}
+
+/// A file that was found in a directory. Only a chart tells that one of its files lies over another.
+fn found(
+    file: &ValuesFile,
+    siblings: &[&ValuesFile],
+    searched: &Searched,
+    loader: &Loader<'_>,
+) -> Option<Values> {
+    let is_in_chart = file.has_beside("Chart.yaml", loader);
+    let is_over = |base: &ValuesFile, other: &ValuesFile| {
+        base.is_base() && !other.is_base() && (is_in_chart || values::lies_over(&base.node, &other.node))
+    };
+    let is_only_defaults =
+        is_in_chart && file.is_base() && file.alias.is_empty() && file.node.get("gitlabUrl").is_none();
+    if (is_only_defaults && file.has_beside("templates", loader))
+        || siblings.iter().any(|other| is_over(file, other))
+    {
+        return None;
+    }
+    let mut values = alone(file, searched, loader);
+    let base = siblings.iter().find(|base| is_over(base, file));
+    if let Some(base) = base {
+        values.table = values::merge(&base.node, &file.node);
+    }
+    let is_in_doubt = match base {
+        Some(_) => !is_in_chart,
+        None => siblings.len() > 1 && siblings.iter().any(|other| other.may_be_overlay()),
+    };
+    if is_in_doubt {
+        let what = "which files of this directory Helm is given together";
+        values.unknown.push(Unknown::any(what, file.node.key_place()));
+    }
+    Some(values)
+}

@@ -1,0 +1,5 @@
+gitlabUrl: https://gitlab.example.com/
+concurrent: 1
+rbac: {create: true}
+runnerToken: glrt-EXAMPLE
+runners: {maximumTimeout: 600}
