@@ -137,12 +137,10 @@ pub(super) fn of_state(state: &State) -> Option<ClusterFinding> {
     Some(ClusterFinding { runner_serves: state.serves, ..id.fault(state.text_with_key_names(), remedy) })
 }
 
-/// One for each runner that may still start a job with its earlier settings.
-pub(super) fn old_settings(report: &PodReport) -> impl Iterator<Item = ClusterFinding> {
-    let cause = "the manager may still start a job with its earlier settings";
+pub(super) fn old_settings() -> ClusterFinding {
     let remedy = "that ends when the manager has had a free worker for each runner, and this one's queue is \
                   empty or it is at its `limit`; wait longer, or pause it in GitLab";
-    report.outgoing.iter().map(move |slug| Id::OldSettings.fault(cause, remedy).about(slug))
+    Id::OldSettings.fault("the manager may still start a job with its earlier settings", remedy)
 }
 
 pub(super) fn holding(report: &PodReport) -> Option<ClusterFinding> {

@@ -122,7 +122,10 @@ impl Tally {
             let remedy = "deploy these files; if the chart's values set that credential, pass --manifests";
             return self.awaited.push(Id::Behind.fault(cause, remedy));
         }
-        self.awaited.extend(finding::old_settings(report));
+        for slug in &report.outgoing {
+            let runner = manager.settings.runners.iter().find(|runner| runner.slug == *slug);
+            self.awaited.push(finding::old_settings().about(runner.map_or(slug, |runner| runner.title())));
+        }
         self.failures.extend(finding::bad_globals(report));
         self.notes.extend(finding::holding(report));
         for runner in &manager.settings.runners {

@@ -51,7 +51,6 @@ impl Judge<'_> {
             } else if let Some(report) = pod.report() {
                 own.extend(finding::bad_globals(report));
                 own.extend(finding::holding(report));
-                own.extend(finding::old_settings(report).map(ClusterFinding::into_note));
                 own.extend(
                     manager.pod_behind(pod, report).filter(|_| pod.is_current).map(ClusterFinding::into_note),
                 );
@@ -79,6 +78,10 @@ impl Judge<'_> {
             if findings.iter().all(|known| known.id != state.id) {
                 findings.push(state);
             }
+        }
+        let mut reports = self.manager.pods.iter().filter_map(|pod| pod.report());
+        if reports.any(|report| report.outgoing.contains(&runner.deployed.slug)) {
+            findings.push(finding::old_settings().into_note());
         }
         findings.extend(self.expiring(runner));
         match (&runner.deployed.jobs, &runner.namespace) {

@@ -97,6 +97,11 @@ fn a_healthy_fleet_has_no_finding() {
 }
 
 #[test]
+fn earlier_settings_that_may_still_serve_are_a_note() {
+    assert_found("serves ready ready\noutgoing a", |_| {}, &["note old-settings a"]);
+}
+
+#[test]
 fn one_cause_is_one_finding_however_many_tell_of_it() {
     let no_token = "idle missing no token: /runnermux/secrets/tokens/a is missing or empty";
     let found =

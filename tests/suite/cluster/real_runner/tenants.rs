@@ -86,7 +86,7 @@ fn each_tenant_has_its_own_namespace_account_and_directory() {
 #[test]
 #[ignore = "needs the test cluster and the real gitlab-runner"]
 fn a_job_over_the_quota_waits_and_then_passes() {
-    let release = Release::new("quota");
+    let release = Release::alone("helm4", "quota");
     // Room for one pod, whose two containers get the default request.
     let spec = json!({"tenants": {"web": tenant("quota-web", 2, json!({"requests.cpu": "300m"}))}});
     deploy(&release, spec, &["web-a"], &json!({}));
@@ -94,8 +94,17 @@ fn a_job_over_the_quota_waits_and_then_passes() {
     let first = release.start_long_job("web-a", "true");
     let second = release.queue("web-a", "true");
     release.wait_until("the second job to be taken", || release.gitlab.job(second).status != "pending");
-    // Without the retries it fails at once, and with gitlab-runner's own five after some seconds.
-    std::thread::sleep(std::time::Duration::from_secs(25));
+    // Without the retries it fails at once, and with gitlab-runner's own after five refusals.
+    let refusals = || {
+        let metrics = release.kubectl(&["get", "--raw=/metrics"]).ok();
+        let parts =
+            ["apiserver_request_total{code=\"403\"", "dry_run=\"\"", "resource=\"pods\"", "verb=\"POST\""];
+        let series = metrics.lines().filter(|line| parts.iter().all(|part| line.contains(part)));
+        series.map(|line| line.rsplit_once(' ').unwrap().1.parse::<u64>().unwrap()).sum::<u64>()
+    };
+    let before = refusals();
+    release
+        .wait_until("eight refusals", || refusals() >= before + 8 || release.gitlab.job(second).has_ended());
     let waiting = release.gitlab.job(second);
     assert_eq!(waiting.status, "running", "{}", waiting.log());
     assert_eq!(release.get(&["pods", "--namespace=quota-web"])["items"].as_array().unwrap().len(), 1);
