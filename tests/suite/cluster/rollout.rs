@@ -9,11 +9,11 @@ use super::release::{Release, TOKENS, token};
 fn a_rollout_in_which_every_token_is_bad_stalls_and_the_old_pod_serves_on() {
     let release = Release::under("helm3", "stalls");
     release.add_runners(&["a"]);
-    let old = release.deploy(json!({"runners": [{"name": "a"}]}));
+    let old = release.deploy(json!({"rollout": "restart", "runners": [{"name": "a"}]}));
 
     release.set_secret(TOKENS, "bad", &token("bad"));
-    let upgrade = release
-        .upgrade(json!({"runners": [{"name": "a", "token": {"key": "bad"}}]}), &["--wait", "--timeout=15s"]);
+    let spec = json!({"rollout": "restart", "runners": [{"name": "a", "token": {"key": "bad"}}]});
+    let upgrade = release.upgrade(spec, &["--wait", "--timeout=15s"]);
     assert_eq!(upgrade.code, 1, "{upgrade:?}");
     let new = release.managers().into_iter().find(|pod| *pod != old).unwrap();
     release.wait_for_states(&new, &["0 of 1 runners serve", "a: rejected"]);

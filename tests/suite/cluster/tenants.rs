@@ -54,7 +54,9 @@ fn doctor_finds_a_claim_that_is_left_out_and_bounds_that_are_gone() {
     release.claim("web-a", &json!({"gitlab": {"groupId": 1}}));
     release.claim("web-b", &json!({"gitlab": {"groupId": 2}}));
     let web = tenant("bounds-web", 2, json!({"requests.cpu": 4}));
-    release.deploy_with_claims(json!({"global": {"concurrent": 2}, "tenants": {"web": web}}));
+    release.deploy_with_claims(
+        json!({"faultyClaims": "leaveOut", "global": {"concurrent": 2}, "tenants": {"web": web}}),
+    );
     assert_eq!(findings(&release, &[]), ["web-b claim-left-out"]);
     assert_eq!(findings(&release, &["web-b"]), ["web-b claim-left-out"]);
 

@@ -91,6 +91,7 @@ fn it_follows_a_restart_with_files_manifests_or_neither_and_sees_a_rollout_stall
 
     // Only the manifests can tell of an edit to the chart's values.
     release.values["runners"]["config"] = json!(config(2));
+    release.values["image"]["tag"] = json!("stops-with-term");
     release
         .host
         .0
@@ -105,7 +106,7 @@ fn it_follows_a_restart_with_files_manifests_or_neither_and_sees_a_rollout_stall
     assert!(second.len() == 1 && second != first, "{second:?}");
 
     release.values["runners"]["config"] = json!("[[runners]]\n");
-    release.upgrade(json!({"runners": [{"name": "revoked"}]}), &[]).ok();
+    release.upgrade(json!({"rollout": "restart", "runners": [{"name": "revoked"}]}), &[]).ok();
     assert_has(
         &release.wait_for_settings().refused(),
         &["fault[token-rejected]: runner `revoked`", "1 old still take jobs"],

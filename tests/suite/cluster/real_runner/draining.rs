@@ -13,12 +13,15 @@ fn a_runner_moves_to_another_namespace_and_another_is_removed() {
         ["from", "to", "gone"].map(|name| release.create_namespace(&format!("moving-{name}")));
     release.add_runners(&["moves", "leaves"]);
     let runner = |name: &str, namespace: &str| json!({"name": name, "config": {"kubernetes": {"namespace": namespace}}});
-    release.deploy(json!({"runners": [runner("moves", &from), runner("leaves", &gone)]}));
+    release
+        .deploy(json!({"rollout": "restart", "runners": [runner("moves", &from), runner("leaves", &gone)]}));
     let long = ["moves", "leaves"].map(|runner| release.start_long_job(runner, "true"));
 
     let short = release.with_jobs_arriving(&["moves", "leaves"], || {
-        release.deploy(json!({"runners": [runner("moves", &to), runner("leaves", &gone)]}));
-        release.deploy(json!({"runners": [runner("moves", &to)]}));
+        release.deploy(
+            json!({"rollout": "restart", "runners": [runner("moves", &to), runner("leaves", &gone)]}),
+        );
+        release.deploy(json!({"rollout": "restart", "runners": [runner("moves", &to)]}));
     });
     let moved = release.start_long_job("moves", "true");
     assert_eq!(release.pod_of(moved)["metadata"]["namespace"], to);

@@ -188,7 +188,7 @@ fn only_a_job_with_services_waits_for_them() {
     prove(&release, "a", "test -f /tmp/before");
 
     release
-        .deploy(json!({"runners": [{"name": "a", "jobs": {"serviceDelay": 20, "sharedDirs": ["/shared"]}}]}));
+        .change(json!({"runners": [{"name": "a", "jobs": {"serviceDelay": 20, "sharedDirs": ["/shared"]}}]}));
     let command = ["sh", "-c", "date +%s >/shared/started; sleep 600"];
     let service = json!({"name": "localhost/job:1", "alias": "db", "command": command});
     let script = "test $(($(date +%s) - $(cat /shared/started))) -ge 20";
