@@ -34,6 +34,34 @@ pub struct Listed {
     pub fault: Option<Diagnostic>,
 }
 
+/// Texts under their paths, such as the files of an import before they reach the disk.
+pub struct InMemory<'a>(pub &'a [(PathBuf, String)]);
+
+impl InMemory<'_> {
+    fn find(&self, path: &Path) -> Option<&(PathBuf, String)> {
+        self.0.iter().find(|(own, _)| own == path.strip_prefix(".").unwrap_or(path))
+    }
+}
+
+impl Files for InMemory<'_> {
+    fn read(&self, path: &Path, most: usize) -> io::Result<Vec<u8>> {
+        let (_, text) = self.find(path).ok_or(io::ErrorKind::NotFound)?;
+        Ok(text.bytes().take(most).collect())
+    }
+
+    fn is_directory(&self, _: &Path) -> bool {
+        false
+    }
+
+    fn list(&self, _: &Path) -> Result<Vec<Listed>> {
+        Ok(Vec::new())
+    }
+
+    fn real_path(&self, path: &Path) -> Option<PathBuf> {
+        self.find(path).map(|(own, _)| own.clone())
+    }
+}
+
 pub fn is_stdin(path: &Path) -> bool {
     path == Path::new("-")
 }

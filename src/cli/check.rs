@@ -1,5 +1,6 @@
 //! `runnermux check`: every diagnostic, then the runners and their budget.
 
+use super::deployed::ClusterInput;
 use super::inputs::Inputs;
 use super::terminal::{self, Outcome, Stdout};
 use crate::base::context::Context;
@@ -14,6 +15,8 @@ pub struct Arguments {
     format: Format,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    cluster: ClusterInput,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -25,7 +28,11 @@ enum Format {
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let mut loaded = arguments.inputs.with_purpose(Purpose::Check).searching().load(&mut context);
+    let inputs = arguments.inputs.with_purpose(Purpose::Check).searching();
+    let mut loaded = match arguments.cluster.load(&inputs, &mut context) {
+        Ok(loaded) => loaded,
+        Err(outcome) => return outcome,
+    };
     // Patches and sizes show their faults only in a render.
     loaded.render_without_digests(&mut context);
     loaded.estimate_sizes(&mut context.report);

@@ -3,6 +3,7 @@
 use crate::base::context::Context;
 use crate::explain::{self, Question};
 
+use super::deployed::ClusterInput;
 use super::inputs::Inputs;
 use super::terminal::Outcome;
 
@@ -15,11 +16,16 @@ pub struct Arguments {
     pod: bool,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    cluster: ClusterInput,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let loaded = arguments.inputs.clone().searching().load(&mut context);
+    let loaded = match arguments.cluster.load(&arguments.inputs.clone().searching(), &mut context) {
+        Ok(loaded) => loaded,
+        Err(outcome) => return outcome,
+    };
     let mut output = None;
     if context.report.errors() == 0 {
         let question = Question { runner: arguments.runner.as_deref(), pod: arguments.pod };

@@ -1,19 +1,21 @@
 //! `runnermux import`.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
+use super::deployed::{self, ClusterInput};
 use super::disk;
 use super::inputs::Inputs;
 use super::terminal::{self, Outcome};
 use crate::base::context::Context;
-use crate::base::diagnostic::{Diagnostic, Id, Result};
-use crate::base::files::{Files, Listed};
+use crate::base::diagnostic::{Diagnostic, Id};
+use crate::base::files::InMemory;
+use crate::cluster::releases::Releases;
 use crate::import::{self, Choices, Sources};
 use crate::input::loader::Loader;
-use crate::input::{Input, Request};
+use crate::input::{Input, Read, Request};
 use crate::model::Fleet;
 use crate::pipeline::{self, Outside, Purpose};
-use crate::resolve::Options;
+use crate::resolve::{self, Options};
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,11 +30,17 @@ pub struct Arguments {
     apart: Vec<String>,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    cluster: ClusterInput,
 }
 
-pub fn run(Arguments { out, registration_tokens, apart, inputs }: &Arguments) -> Outcome {
+pub fn run(Arguments { out, registration_tokens, apart, inputs, cluster }: &Arguments) -> Outcome {
     let mut context = Context::default();
-    let read = inputs.clone().searching().read_for_import(&mut context);
+    let read = match cluster.cluster.then(|| cluster.releases()) {
+        None => inputs.clone().searching().read_for_import(&mut context),
+        Some(Ok(releases)) => read_deployed(&releases, out.is_some(), inputs, &mut context),
+        Some(Err(outcome)) => return outcome,
+    };
     let has_unread_release = context.report.iter().any(|problem| problem.id == Id::UnknownValue);
     if read.managers.is_empty()
         && !has_unread_release
@@ -46,8 +54,11 @@ pub fn run(Arguments { out, registration_tokens, apart, inputs }: &Arguments) ->
     if context.report.errors() > 0 {
         return Outcome::of(&context, inputs.strict, None);
     }
-    let choices =
-        Choices { registration_tokens: *registration_tokens, apart: apart.clone(), is_deployed: false };
+    let choices = Choices {
+        registration_tokens: *registration_tokens,
+        apart: apart.clone(),
+        is_deployed: cluster.cluster,
+    };
     let sources = Sources::new(read, choices, &mut context);
     if context.report.errors() > 0 {
         return Outcome::of(&context, inputs.strict, None);
@@ -55,7 +66,7 @@ pub fn run(Arguments { out, registration_tokens, apart, inputs }: &Arguments) ->
     let read_back =
         |files: &[(PathBuf, String)], release, environment: Option<&str>, context: &mut Context| {
             let options = Options { environment: environment.map(str::to_owned), ..inputs.options() };
-            read_back(&Written(files), release, &options, inputs, context)
+            read_back(&InMemory(files), release, &options, inputs, context)
         };
     let Some(directory) = out else {
         let text = import::one_set(&sources, &read_back, &mut context);
@@ -69,8 +80,22 @@ pub fn run(Arguments { out, registration_tokens, apart, inputs }: &Arguments) ->
     Outcome::of(&context, inputs.strict, written)
 }
 
+/// Each fleet that is deployed has its RunnerSet with it.
+fn read_deployed(releases: &Releases, writes_values: bool, inputs: &Inputs, context: &mut Context) -> Read {
+    let Read { stream, managers, sets, .. } = deployed::read(releases, inputs, context);
+    let managers = resolve::assign(managers, Vec::new(), sets, None, context);
+    for release in managers.iter().filter_map(|manager| manager.release.as_ref()) {
+        let grants = release.rendered().map_or(&[][..], |rendered| &rendered.rbac.grants);
+        if writes_values && releases.has_unseen_rights && grants.iter().all(|grant| grant.role.is_none()) {
+            let message = format!("kubectl's user cannot see the rights of {}", release.describe());
+            context.report.push(Diagnostic::general(Id::PartialReading, message, deployed::TO_SEE_RIGHTS));
+        }
+    }
+    Read { stream, managers, ..Read::default() }
+}
+
 fn read_back(
-    written: &Written<'_>,
+    written: &InMemory<'_>,
     release: Option<Input>,
     options: &Options,
     inputs: &Inputs,
@@ -85,32 +110,4 @@ fn read_back(
         read.managers = vec![release];
     }
     pipeline::resolve_and_check(read, &request, options, Purpose::Report, outside, context).fleets
-}
-
-/// The files of an import, before they reach the disk.
-struct Written<'a>(&'a [(PathBuf, String)]);
-
-impl Written<'_> {
-    fn find(&self, path: &Path) -> Option<&(PathBuf, String)> {
-        self.0.iter().find(|(own, _)| own == path.strip_prefix(".").unwrap_or(path))
-    }
-}
-
-impl Files for Written<'_> {
-    fn read(&self, path: &Path, most: usize) -> std::io::Result<Vec<u8>> {
-        let (_, text) = self.find(path).ok_or(std::io::ErrorKind::NotFound)?;
-        Ok(text.bytes().take(most).collect())
-    }
-
-    fn is_directory(&self, _: &Path) -> bool {
-        false
-    }
-
-    fn list(&self, _: &Path) -> Result<Vec<Listed>> {
-        Ok(Vec::new())
-    }
-
-    fn real_path(&self, path: &Path) -> Option<PathBuf> {
-        self.find(path).map(|(own, _)| own.clone())
-    }
 }

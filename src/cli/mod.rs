@@ -2,6 +2,7 @@
 
 mod argocd;
 mod check;
+mod deployed;
 mod diff;
 mod disk;
 mod doctor;

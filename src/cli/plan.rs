@@ -3,13 +3,14 @@
 use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
+use super::deployed::{self, Place};
 use super::inputs::Inputs;
 use super::revision::Revision;
 use super::terminal::{self, Outcome, Stdout};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result, Severity};
 use crate::base::node::{Node, Text};
-use crate::base::source::SourceId;
+use crate::base::source::{SourceId, Span};
 use crate::input::config::Kind;
 use crate::model::Fleet;
 use crate::pipeline::Purpose;
@@ -39,6 +40,9 @@ pub struct Arguments {
     /// Compare with the same paths at this git revision
     #[arg(long, value_name = "REV", group = "earlier")]
     base_ref: Option<String>,
+    /// Compare with what is deployed
+    #[arg(id = "cluster", long = "base-cluster", group = "earlier", conflicts_with_all = ["base_claims", "base_manifests"])]
+    base_cluster: bool,
     /// The claims of `--base` [default: none]
     #[arg(long, value_name = "PATH", conflicts_with = "base_ref")]
     base_claims: Vec<PathBuf>,
@@ -56,6 +60,8 @@ pub struct Arguments {
     exit_code: bool,
     #[command(flatten)]
     inputs: Inputs,
+    #[command(flatten)]
+    place: Place,
 }
 
 #[derive(clap::ValueEnum, Clone, Copy)]
@@ -92,11 +98,18 @@ pub fn run(arguments: &Arguments) -> Outcome {
     if terminal::has_failed(&context, arguments.inputs.strict) {
         return Outcome::of(&context, arguments.inputs.strict, None);
     }
-    let chart = manifests.map(|source| {
-        (context.sources.locate(crate::base::source::Span::new(source, 0..0)), context.sources.text(source))
-    });
-    let chart = chart.and_then(|(location, text)| Some(earlier.sources.add(&location?.file, text)));
-    let mut old = earlier.attempt(|earlier| base(arguments, chart, earlier)).unwrap_or_default();
+    let mut notes: Vec<String> = Vec::new();
+    let mut old = if arguments.base_cluster {
+        match base_in_cluster(arguments, &mut new, &mut notes, &mut context, &mut earlier) {
+            Ok(old) => old,
+            Err(outcome) => return outcome,
+        }
+    } else {
+        let chart = manifests
+            .map(|source| (context.sources.locate(Span::new(source, 0..0)), context.sources.text(source)));
+        let chart = chart.and_then(|(location, text)| Some(earlier.sources.add(&location?.file, text)));
+        earlier.attempt(|earlier| base(arguments, chart, earlier)).unwrap_or_default()
+    };
     let errors: Vec<Id> =
         earlier.findings(Severity::Error).iter().map(|finding| finding.diagnostic.id).collect();
     if errors.iter().any(|id| UNREADABLE.contains(id)) {
@@ -108,9 +121,13 @@ pub fn run(arguments: &Arguments) -> Outcome {
         (old.objects, new.objects) = (None, None);
     }
     let [old, new] = [&old, &new].map(|side| Side { fleets: &side.fleets, objects: side.objects.clone() });
-    let options =
-        plan::Options { registration_tokens: arguments.registration_tokens, ..plan::Options::default() };
+    let options = plan::Options {
+        registration_tokens: arguments.registration_tokens,
+        is_base_deployed: arguments.base_cluster,
+        is_import: false,
+    };
     let mut plan = plan::compare(&old, &new, options);
+    plan.notes.extend(notes);
     plan.notes.extend(hide_old_warnings(&mut context, &earlier));
     if !errors.is_empty() {
         plan.notes.insert("The base has errors, which `runnermux check` shows.".to_owned());
@@ -140,6 +157,51 @@ fn hide_old_warnings(context: &mut Context, earlier: &Context) -> Option<String>
         1 => Some("1 warning is not new; `runnermux check` shows it.".to_owned()),
         count => Some(format!("{count} warnings are not new; `runnermux check` shows them.")),
     }
+}
+
+/// The deployed releases that the files are about. Files without the chart's values get those of the cluster.
+fn base_in_cluster(
+    arguments: &Arguments,
+    new: &mut Loaded,
+    notes: &mut Vec<String>,
+    context: &mut Context,
+    earlier: &mut Context,
+) -> std::result::Result<Loaded, Outcome> {
+    let namespaces = new.fleets.iter().filter_map(|fleet| fleet.namespace.as_deref().map(str::to_owned));
+    let releases = arguments.place.releases(namespaces.collect())?;
+    if releases.is_empty() {
+        return Ok(Loaded::default());
+    }
+    let mut fleets = deployed::load(&releases, &arguments.inputs, earlier).fleets;
+    let all = fleets.len();
+    if arguments.place.deployment.is_empty() {
+        plan::keep_related(&mut fleets, &new.fleets);
+    }
+    if fleets.len() < all {
+        notes.push(format!(
+            "Not compared: {} of the {all} releases there, which the files do not concern.",
+            all - fleets.len()
+        ));
+    }
+    let is_deployed = |fleet: &Fleet| all == 1 || fleets.iter().any(|old| old.describe() == fleet.describe());
+    let can_be_read_again = arguments.inputs.paths().iter().all(|path| path.is_file() || path.is_dir());
+    if can_be_read_again && new.fleets.iter().all(|fleet| fleet.release().is_none() && is_deployed(fleet)) {
+        // What is wrong with the files has been said.
+        let (with_chart, problems) = context.apart(|context| {
+            let chart = releases.source(false, context);
+            arguments.inputs.with_purpose(Purpose::Plan).load_with(Some(chart), context).fleets
+        });
+        let with_chart: Vec<Fleet> =
+            with_chart.into_iter().filter(|fleet| all == 1 || fleet.spec.target.name.is_some()).collect();
+        if with_chart.len() == new.fleets.len() && problems.iter().all(|problem| problem.id != Id::Target) {
+            new.fleets = with_chart;
+            notes.push(
+                "The chart's values were taken from the cluster, where a fleet keeps no `runners.config`."
+                    .to_owned(),
+            );
+        }
+    }
+    Ok(Loaded { fleets, objects: Some(releases.stored) })
 }
 
 /// `chart` is the text of `--manifests`.

@@ -26,7 +26,7 @@ pub struct ClusterFlags {
     kube_context: Option<String>,
 }
 
-fn name(text: &str) -> Result<String, &'static str> {
+pub fn name(text: &str) -> Result<String, &'static str> {
     if units::is_dns_name(text) {
         Ok(text.to_owned())
     } else {

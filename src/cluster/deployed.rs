@@ -22,6 +22,11 @@ use crate::syntax::toml;
 
 /// It lacks each runner whose template cannot be read. What else is wrong was said when it was rendered.
 pub(super) fn fleet(manager: &Manager) -> Fleet {
+    resolve::fleet(&input(manager), &Options::default(), &mut Context::default()).0
+}
+
+/// The release, and one RunnerSet with its runners.
+pub(super) fn input(manager: &Manager) -> Input {
     let mut context = Context::default();
     let release = release(manager);
     let (mut input, mut spec) = (Input::default(), Node::map());
@@ -48,7 +53,7 @@ pub(super) fn fleet(manager: &Manager) -> Fleet {
     }
     input.release = Some(release);
     input.sets.push(Set::new(config::Kind::RunnerSet, spec, Span::NONE));
-    resolve::fleet(&input, &Options::default(), &mut context).0
+    input
 }
 
 fn release(manager: &Manager) -> Release {

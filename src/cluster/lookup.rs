@@ -46,6 +46,11 @@ impl Kubectl {
             return Ok(Lookup::Absent(self.absence(target, exists)));
         };
 
+        Ok(Lookup::Found(Box::new(self.read_manager(deployment)?)))
+    }
+
+    /// Reads the ConfigMap and the pods of a Deployment.
+    pub(super) fn read_manager(&self, deployment: Value) -> Answer<Manager> {
         let namespace = deployment["metadata"]["namespace"].as_str();
         let names = manager::config_map_names(&deployment);
         let mut config_maps = Vec::new();
@@ -56,7 +61,7 @@ impl Kubectl {
         let labels = entries(&deployment["spec"]["selector"]["matchLabels"]);
         let selector: Vec<_> = labels.map(|(name, value)| format!("{name}={}", text(value))).collect();
         let pods = self.get(namespace, &["pods", &format!("--selector={}", selector.join(","))])?;
-        Ok(Lookup::Found(Box::new(Manager::new(deployment, config_maps, &pods))))
+        Ok(Manager::new(deployment, config_maps, &pods))
     }
 
     fn absence(&self, target: &Target, exists: bool) -> ClusterFinding {

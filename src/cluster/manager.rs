@@ -86,6 +86,11 @@ impl Manager {
         checksum(&self.deployment["spec"]["template"])
     }
 
+    /// Whether it is a release of the chart that runnermux did not render.
+    pub(super) fn is_plain(&self) -> bool {
+        self.checksum().is_none()
+    }
+
     pub(crate) fn container(&self) -> &Value {
         container(&self.deployment)
     }
@@ -218,13 +223,16 @@ impl Manager {
     }
 }
 
-/// The container that has our state volume.
+/// The container that has our state volume or, in a plain release, that runs the chart's entrypoint.
 pub(super) fn container(deployment: &Value) -> &Value {
     let containers = items(&deployment["spec"]["template"]["spec"]["containers"]);
     let is_ours = |container: &&Value| {
         items(&container["volumeMounts"]).iter().any(|mount| mount["name"] == STATE_VOLUME)
     };
-    containers.iter().find(is_ours).unwrap_or(&Value::Null)
+    let runs_entrypoint = |container: &&Value| {
+        items(&container["command"]).last().is_some_and(|word| text(word).ends_with("/entrypoint"))
+    };
+    containers.iter().find(is_ours).or(containers.iter().find(runs_entrypoint)).unwrap_or(&Value::Null)
 }
 
 /// The ConfigMaps in the volume that holds the chart's entrypoint.

@@ -5,6 +5,7 @@
 //! | The two commands | `wait` and `doctor`, about a `subject` and with a `printout` |
 //! | Ask the cluster | `kubectl`, and over it `secrets`, `lookup` and `questions` |
 //! | Read the answers | `manager`, and `deployed` for its fleet |
+//! | The cluster as a command's input | `releases`, and `unrender` for those that we rendered |
 //! | Judge them, with no I/O | `rollout` for `wait`; `doctor` and `nodes` for `doctor` |
 
 mod deployed;
@@ -19,7 +20,9 @@ pub(crate) mod manager;
 mod nodes;
 pub(crate) mod printout;
 mod questions;
+pub(crate) mod releases;
 pub(crate) mod rollout;
 mod secrets;
 pub(crate) mod subject;
+mod unrender;
 pub(crate) mod wait;

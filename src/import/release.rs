@@ -69,7 +69,14 @@ impl Old {
             }
             runners.push(fields);
         }
-        let spec = table! { "global" => global.placed(release.span), "runners" => runners };
+        let mut spec = table! { "global" => global.placed(release.span), "runners" => runners };
+        if fleet.is_multiplexed() && fleet.spec.rollout.is_some() {
+            if !fleet.is_live() {
+                spec.set("rollout", "restart");
+            }
+            let message = "this is a fleet already, and only its files have its tenants, patches, `registration` and settings in GitLab";
+            report.add(Id::NotCarriedOver, release.span, message, "if you still have those files, keep them");
+        }
         Set::new(Kind::Release, spec, release.span)
     }
 }

@@ -13,5 +13,5 @@ mod request;
 pub mod resemblance;
 mod values_files;
 
-pub use read::{Input, Read, manager_of_values, read};
+pub use read::{Input, Read, manager, manager_of_values, read};
 pub use request::{Request, Searched};

@@ -231,7 +231,7 @@ pub fn manager_of_values(mut release: Release, loader: &mut Loader<'_>, context:
 }
 
 /// A release with its sections read.
-fn manager(release: Release, loader: &mut Loader<'_>, context: &mut Context) -> Input {
+pub fn manager(release: Release, loader: &mut Loader<'_>, context: &mut Context) -> Input {
     let mut read = |source: SourceId| {
         context.attempt(|context| {
             sections::read(source, release.rendered().is_none(), &mut without_file(loader), context)

@@ -1,11 +1,14 @@
 //! What is different when the base is the cluster. The API server and the tools add to the objects that
 //! they are given, and some of what the files say is in no object at all.
 
-use super::result::{ManagerChange, Plan, Side, Verdict};
+use std::collections::BTreeSet;
+
+use super::result::{ManagerChange, Plan, Side, Verdict, named};
 use super::settings::{self, Setting, Settings};
 use crate::base::node::{Node, table};
 use crate::base::units;
-use crate::model::{Fleet, TokenSource};
+use crate::model::{Fleet, TokenSource, distinct_names};
+use crate::pod;
 use crate::render::Preview;
 
 /// The fields that the API server fills in, each with the value that it gives.
@@ -34,6 +37,38 @@ const DEFAULT_MODE: i64 = 0o644;
 /// The API server stores these only if they are true or not zero.
 const DROPPED_IF_OFF: [&str; 5] =
     ["readOnly", "initialDelaySeconds", "minReadySeconds", "hostNetwork", "paused"];
+
+/// Leaves the deployed managers that the files name, and those whose runners the files would take over.
+pub fn keep_related(deployed: &mut Vec<Fleet>, files: &[Fleet]) {
+    let is_named = |old: &Fleet| {
+        files.iter().any(|new| new.name.is_some() && !is_elsewhere(old, new) && new.name == old.name)
+    };
+    let has_only_choice = deployed.len() == 1 && files.iter().all(|new| new.name.is_none());
+    let mut wanted: BTreeSet<String> = named(files).iter().map(|each| units::slug(&each.name)).collect();
+    // Once a fleet has a runner, the release that it came from is no part of the plan.
+    for old in deployed.iter().filter(|old| !old.is_stock && is_named(old)) {
+        old.runners.iter().for_each(|runner| _ = wanted.remove(&runner.slug));
+    }
+    let mut names = distinct_names(&deployed.iter().collect::<Vec<&Fleet>>()).into_iter();
+    deployed.retain(|old| {
+        let shares_a_runner =
+            names.next().unwrap_or_default().iter().any(|name| wanted.contains(&units::slug(name)));
+        has_only_choice || is_named(old) || shares_a_runner
+    });
+}
+
+fn is_elsewhere(old: &Fleet, new: &Fleet) -> bool {
+    new.namespace.is_some() && new.namespace != old.namespace
+}
+
+/// A plain release is held against the chart's own output, and not against what we would make of it.
+pub fn match_plain_release(before: &Preview, after: &mut Preview, fleet: &Fleet) {
+    let is_plain = before.config_map.get("data").is_some_and(|data| data.get(pod::settings::KEY).is_none());
+    if let Some(chart) = fleet.rendered().filter(|_| is_plain && fleet.is_stock && !after.is_guess) {
+        (after.deployment, after.config_map) = (chart.deployment.clone(), chart.config_map.clone());
+        keep_what_was_applied(after);
+    }
+}
 
 /// Takes out of a manager's objects whatever may differ between what was applied and what is stored.
 pub fn keep_what_was_applied(preview: &mut Preview) {

@@ -58,13 +58,17 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, options: Options, plan: &mut Plan
     let mut own: BTreeSet<String> = BTreeSet::new();
     let title = |fleet: &Fleet| fleet.release().and_then(|release| release.title().cloned());
     for fleet in new.fleets {
-        let after = preview(fleet, 1);
+        let mut after = preview(fleet, 1);
         own.extend(after.objects().map(identity));
         let is_only = old.fleets.len() == 1
             && new.fleets.len() == 1
             && fleet.name.is_none() | old.fleets[0].name.is_none();
         let is_same = |other: &&Fleet| {
-            other.describe() == fleet.describe() && (fleet.name.is_some() || title(other) == title(fleet))
+            let is_anywhere =
+                fleet.name.is_some() && (fleet.namespace.is_none() || other.namespace.is_none());
+            (is_anywhere && other.name == fleet.name)
+                || other.describe() == fleet.describe()
+                    && (fleet.name.is_some() || title(other) == title(fleet))
         };
         let name = fleet.title();
         let Some(earlier) =
@@ -75,6 +79,9 @@ pub fn compare(old: &Side<'_>, new: &Side<'_>, options: Options, plan: &mut Plan
         };
         let before = preview(earlier, 0);
         own.extend(before.objects().map(identity));
+        if options.is_base_deployed {
+            deployed::match_plain_release(&before, &mut after, fleet);
+        }
         if earlier.is_stock != fleet.is_stock {
             let reason = if fleet.is_stock { "it goes back to one runner" } else { "it now serves a fleet" };
             plan.managers.push(ManagerChange {
@@ -194,17 +201,39 @@ fn add_objects(fleet: &Fleet, preview: &Preview, with_runners: bool, all: &mut S
     }
     settings::flatten("pod", &pod, fleet.not_secret(), all);
     deployment.remove("spec.replicas");
-    let mut data = config_map.take("data").unwrap_or_default();
-    if !with_runners {
-        data.map_mut().retain(|key, _| !pod::settings::is_live_key(key) && &**key != "config.toml");
+    for (key, text) in config_map.take("data").unwrap_or_default().entries() {
+        let path = format!("ConfigMap.data.{key}");
+        if &**key == pod::settings::KEY {
+            add_new_lines(text.as_str().unwrap_or(""), all);
+        }
+        if pod::scripts::SCRIPTS.iter().any(|(script, _)| *script == &**key) {
+            // Ours are long, and differ from one version to the next.
+            all.insert(path, Setting::hidden(text));
+        } else if with_runners || !(pod::settings::is_live_key(key) || &**key == "config.toml") {
+            settings::flatten(&path, text, fleet.not_secret(), all);
+        }
     }
-    settings::flatten("ConfigMap.data", &data, fleet.not_secret(), all);
     if let Some(annotations) = config_map.at_mut("metadata.annotations") {
         annotations.take(render::WARNINGS_ANNOTATION);
         annotations.take(crate::model::annotations::FILES);
     }
     settings::flatten("Deployment", &deployment, fleet.not_secret(), all);
     settings::flatten("ConfigMap", &config_map, fleet.not_secret(), all);
+}
+
+/// Adds the lines of the pod's settings that no other comparison stands for.
+fn add_new_lines(text: &str, all: &mut Settings) {
+    const COMPARED: &str = "pod-template revision parallel timeout startup-wait min-ready stock listener variables \
+        name chart-token token registration-token token-variable register gitlab default unset server description secret";
+    let mut prefix = String::new();
+    for line in text.lines() {
+        let (keyword, value) = line.split_once(' ').unwrap_or((line, "yes"));
+        if keyword == "runner" {
+            prefix = format!("runners.{value}.");
+        } else if !COMPARED.split(' ').any(|known| known == keyword) {
+            all.insert(format!("{prefix}{keyword}"), Setting::plain(value));
+        }
+    }
 }
 
 fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart: bool) -> ManagerChange {

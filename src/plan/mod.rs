@@ -16,6 +16,7 @@ mod tenants;
 pub mod write;
 
 use crate::model::Fleet;
+pub use deployed::keep_related;
 pub use managers::{default_globals, globals};
 pub use partial::refuse_partial_reading;
 use result::named;

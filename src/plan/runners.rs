@@ -20,9 +20,25 @@ pub fn compare(old: &[Named<'_>], new: &[Named<'_>], options: Options, plan: &mu
     let mut pairs: BTreeMap<String, [Option<&Named<'_>>; 2]> = BTreeMap::new();
     // One stock release on each side is one runner, whatever its file is called.
     let is_one = matches!((old, new), ([old], [new]) if old.runner.is_anonymous && new.runner.is_anonymous);
+    // So is the runner of a stock release that both sides have.
+    let stock = [old, new].map(|runners| {
+        let of_stock = runners
+            .iter()
+            .filter(|named| named.fleet.is_stock && named.runner.is_anonymous && named.fleet.name.is_some());
+        of_stock.map(|named| named.fleet.describe()).collect::<Vec<String>>()
+    });
+    let stays_stock = |named: &Named<'_>| {
+        let is_once_in =
+            |all: &Vec<String>| all.iter().filter(|each| **each == named.fleet.describe()).count() == 1;
+        named.fleet.is_stock && stock.iter().all(is_once_in)
+    };
     for (side, runners) in [old, new].into_iter().enumerate() {
         for named in runners {
-            let slug = if is_one { String::new() } else { units::slug(&named.name) };
+            let slug = match is_one {
+                true => String::new(),
+                false if stays_stock(named) => named.fleet.describe(),
+                false => units::slug(&named.name),
+            };
             pairs.entry(slug).or_default()[side] = Some(named);
         }
     }
@@ -68,7 +84,7 @@ pub fn compare(old: &[Named<'_>], new: &[Named<'_>], options: Options, plan: &mu
     let mut changes: IndexMap<String, Change> = IndexMap::new();
     for pair in described {
         match pair {
-            [Some(before), Some(after)] => change(before, after, is_one, options, &mut changes, plan),
+            [Some(before), Some(after)] => change(before, after, options, &mut changes, plan),
             [None, Some((named, each))] => {
                 let new_keys =
                     each.needs.iter().filter(|stored| !is_among(&needed(stored, named.fleet), &had));
@@ -102,7 +118,6 @@ fn capacity(Named { runner, fleet, .. }: &Named<'_>) -> Option<i64> {
 fn change(
     (old, mut before): (&Named<'_>, Described),
     (new, mut after): (&Named<'_>, Described),
-    is_one: bool,
     options: Options,
     changes: &mut IndexMap<String, Change>,
     plan: &mut Plan,
@@ -126,7 +141,12 @@ fn change(
             }
         }
     }
-    if is_one {
+    // Such a name comes from a file's or a release's, unless the chart's values give one.
+    let is_nameless = |named: &Named<'_>| {
+        named.runner.is_anonymous
+            && named.fleet.release().is_none_or(|release| release.register.name.is_none())
+    };
+    if is_nameless(old) && is_nameless(new) {
         before.settings.remove("name");
         after.settings.remove("name");
     }

@@ -164,6 +164,113 @@ fn the_job_for_merge_requests_compares_with_a_revision() {
     assert!(unknown.refused().contains("git knows no revision `nope`"));
 }
 
+#[test]
+fn a_change_to_the_pod_is_marked_unless_it_is_known_to_be_harmless() {
+    let sign = |old: &str, new: &str| {
+        let [old, new] = [old, new].map(|fields| format!("runners: [{{name: a, {fields}}}, {{name: b}}]"));
+        let text = plan(&old, &new, &[]).ok();
+        assert!(text.starts_with(['!', '~']), "{new}\n{text}");
+        text.lines().any(|line| line.starts_with('!'))
+    };
+    let key = |setting: &str| format!("config: {{kubernetes: {{{setting}}}}}");
+    for (old, new, is_marked) in [
+        (
+            String::new(),
+            "podPatches: [{name: p, type: json, patch: [{op: add, path: /hostPID, value: true}]}]".to_owned(),
+            true,
+        ),
+        (
+            String::new(),
+            "pod: {spec: {containers: [{name: helper, envFrom: [{secretRef: {name: s}}]}]}}".to_owned(),
+            true,
+        ),
+        (String::new(), "pod: {spec: {shareProcessNamespace: true}}".to_owned(), true),
+        (String::new(), key("pod_annotations: {iam.amazonaws.com/role: admin}"), true),
+        (key("runtime_class_name: gvisor"), String::new(), true),
+        (key("automount_service_account_token: false"), String::new(), true),
+        (key("privileged: true"), key("privileged: false"), false),
+        (String::new(), key("image: debian, cpu_request: '1', poll_timeout: 5"), false),
+        (String::new(), "config: {output_limit: 5}".to_owned(), false),
+    ] {
+        assert_eq!(sign(&old, &new), is_marked, "{old} -> {new}");
+    }
+    let runner = |name: &str| format!("{{name: {name}, pod: {{spec: {{shareProcessNamespace: true}}}}}}");
+    let text = plan("runners: [{name: a}]", &format!("runners: [{{name: a}}, {}]", runner("b")), &[]).ok();
+    assert!(text.contains("! b  its pod has `pod_spec` of its own"), "{text}");
+    let [one, two] =
+        [runner("a"), format!("{}, {}", runner("a"), runner("b"))].map(|all| format!("runners: [{all}]"));
+    assert!(!plan(&one, &two, &[]).ok().contains('!'));
+}
+
+#[test]
+fn a_wider_grant_is_marked_and_a_narrower_one_is_not() {
+    let fleet = |grants: &str| format!("runners: [{{name: a}}]\ntenants: {{web: {{{grants}}}}}");
+    for (narrow, wide) in [
+        ("tags: [a]", "tags: [a, b]"),
+        ("", "groups: [1]"),
+        ("", "instance: true"),
+        ("maxTimeout: 700", "maxTimeout: 800"),
+        ("maxJobs: 1", ""),
+    ] {
+        assert!(plan(&fleet(narrow), &fleet(wide), &[]).ok().starts_with("! tenant web"), "{wide}");
+        assert!(plan(&fleet(wide), &fleet(narrow), &[]).ok().starts_with("~ tenant web"), "{narrow}");
+    }
+    plan(&fleet("tags: [a, b]"), &fleet("tags: [b, a], instance: false"), &["--exit-code"]).ok();
+    assert!(plan("runners: [{name: a}]", &fleet(""), &[]).ok().contains("! tenant web  may now claim"));
+}
+
+#[test]
+fn writing_out_a_default_is_no_change() {
+    let fleet = |gitlab: &str, global: &str| {
+        format!(
+            "managed: {{owner: o}}\nglobal: {{{global}}}\nrunners: [{{name: a, gitlab: {{group: 1, tags: [t], {gitlab}}}}}]"
+        )
+    };
+    let defaults =
+        "locked: false, protected: false, runUntagged: false, maximumTimeout: 0, description: a, note: ''";
+    let text = plan(&fleet("", ""), &fleet(defaults, "check_interval: 3"), &["--exit-code"]).ok();
+    assert!(text.contains("`sync` now lifts a `protected` that was set in GitLab"), "{text}");
+}
+
+#[test]
+fn what_a_patch_does_to_the_managers_objects_shows() {
+    for (kind, patch, words) in [
+        ("Deployment", "{spec: {replicas: 2}}", "Budget: 120 jobs; it was 60."),
+        ("ConfigMap", "{data: {config.template.large.toml: other}}", "config.template.large.toml  changes"),
+        ("ConfigMap", "{data: {extra: text}}", "ConfigMap.data.extra  (none) -> text"),
+    ] {
+        let new = format!("{OLD}\npatches: [{{target: {{kind: {kind}}}, patch: {patch}}}]");
+        let output = plan(OLD, &new, &["--manifests=chart.yaml", "--exit-code"]);
+        assert!(output.code == 1 && output.stdout.contains(words), "{output:?}");
+    }
+}
+
+#[test]
+fn the_values_beside_a_runner_set_are_its_release() {
+    for managers in [&["one"][..], &["one", "two"]] {
+        let sandbox = Sandbox::new();
+        for (side, replicas) in [("old", 1), ("new", 3)] {
+            for name in managers {
+                let spec = format!("target: {{name: {name}}}\nrunners: [{{name: {name}}}]");
+                let values = format!("gitlabUrl: https://gitlab.example.com/\nreplicas: {replicas}\n");
+                sandbox.write(&format!("{side}/{name}/runnermux.yaml"), set(&spec));
+                sandbox.write(&format!("{side}/{name}/values.yaml"), values);
+            }
+        }
+        let text = sandbox.runnermux(&["plan", "-f=new", "--base=old"], "").ok();
+        assert_eq!(text.matches("replicas  1 -> 3").count(), managers.len(), "{text}");
+    }
+}
+
+#[test]
+fn only_new_warnings_are_shown() {
+    let runner = |name: &str| format!("- {{name: {name}, config: {{{name}_is_no_key_at_all: 1}}}}\n");
+    let old = format!("runners:\n{}", runner("first"));
+    let output = plan(&old, &format!("{old}{}", runner("second")), &[]);
+    assert!(output.stderr.contains("second_is_no_key") && !output.stderr.contains("first_is"), "{output:?}");
+    assert!(output.ok().contains("1 warning is not new"));
+}
+
 /// Each place in a runner or in `spec`, with the values that it may have. No two of them mean the same.
 fn choices() -> Vec<(&'static str, Vec<Value>)> {
     let volume = |path: &str| json!([{"name": "v", "mount_path": path}]);
@@ -186,7 +293,7 @@ fn choices() -> Vec<(&'static str, Vec<Value>)> {
         ("legacy/gitlab/tags", vec![json!(["a"]), json!(["a", "b"])]),
         ("legacy/gitlab/protected", vec![json!(true)]),
         ("managed/gitlab/tags", vec![json!(["a"]), json!(["b"])]),
-        ("managed/gitlab/paused", vec![json!(true), json!(false)]),
+        ("managed/gitlab/paused", vec![json!(true)]),
         ("extra/enabled", vec![json!(false)]),
         ("spec/rollout", vec![json!("live")]),
         ("spec/global/concurrent", vec![json!(20), json!(30)]),
@@ -241,7 +348,7 @@ fn without_empty_tables(value: &mut Value) {
 }
 
 /// All that a render means, read by other libraries than ours, with what `sync` would tell GitLab.
-fn meaning(rendered: &Rendered, fleet: &Value) -> Value {
+pub fn meaning(rendered: &Rendered, fleet: &Value) -> Value {
     let mut all = rendered.objects.clone();
     for object in all.iter_mut().filter(|object| object["kind"] == "ConfigMap") {
         object["metadata"]["annotations"] = Value::Null;

@@ -29,7 +29,7 @@ pub(crate) fn runners(manager: &Manager) -> Vec<Deployed> {
     manager.settings.runners.iter().map(|settings| describe(settings, &fleet)).collect()
 }
 
-fn describe(settings: &RunnerSettings, fleet: &Fleet) -> Deployed {
+pub(super) fn describe(settings: &RunnerSettings, fleet: &Fleet) -> Deployed {
     let unknown = Deployed {
         slug: settings.slug.clone(),
         name: settings.title().to_owned(),

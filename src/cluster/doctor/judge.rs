@@ -27,8 +27,9 @@ impl Judge<'_> {
     /// What concerns every runner alike.
     pub(crate) fn manager(&self, expected: &Expected) -> Vec<ClusterFinding> {
         let manager = self.manager;
-        let mut findings = Vec::from_iter(manager.half_applied());
-        if let Some(other) = expected.unmet_by(manager).filter(|_| findings.is_empty()) {
+        let mut findings = Vec::from_iter(manager.half_applied().filter(|_| !manager.is_plain()));
+        if let Some(other) = expected.unmet_by(manager).filter(|_| findings.is_empty() && !manager.is_plain())
+        {
             let cause = format!("{}, so what is deployed was judged", other.cause);
             findings.push(ClusterFinding { cause, ..other }.into_note());
         }
@@ -105,7 +106,7 @@ impl Judge<'_> {
                 Ok(Presence::Present) => continue,
                 Ok(Presence::Empty) => format!("{key} is empty"),
                 Ok(Presence::NoKey) => format!("{key} is missing"),
-                Ok(Presence::NoObject) => format!("{key} is missing, as there is no such {}", key.kind()),
+                Ok(Presence::NoObject) => format!("the {} `{}` is missing", key.kind(), key.object),
                 Err(failure) => {
                     let right =
                         format!("`get` {}s in the namespace `{namespace}`", key.kind().to_lowercase());
@@ -118,10 +119,17 @@ impl Judge<'_> {
             };
             let remedy = if index == 0 && runner.declared.is_some() {
                 "run `runnermux sync`, which stores a managed runner's token".to_owned()
+            } else if *presence == Ok(Presence::NoObject) {
+                format!(
+                    "create it in the namespace `{namespace}`; `runnermux check --cluster` lists its tokens' keys"
+                )
             } else {
                 format!("put the value there, in the namespace `{namespace}`")
             };
-            findings.push(Id::MissingKey.fault(cause, remedy));
+            // One missing Secret is one fault, however many of its keys are needed.
+            if findings.iter().all(|known| known.cause != cause) {
+                findings.push(Id::MissingKey.fault(cause, remedy));
+            }
         }
         findings
     }

@@ -1,13 +1,15 @@
 //! `runnermux doctor`: gather what the cluster and GitLab know of each runner, and have it judged.
 
+use std::collections::HashMap;
+
 use jiff::Timestamp;
 
 use super::diagnosis::Diagnosis;
-use super::facts::{Credential, Examined};
+use super::facts::{Credential, Deployed, Examined};
 use super::gather::Examiner;
 use super::job::Job;
 use super::judge::Judge;
-use super::{deployed, print, roles, tenants};
+use super::{deployed, plain, print, roles, tenants};
 use crate::base::diagnostic::suggest;
 use crate::base::secrets::Redacted;
 use crate::base::url::GitLabUrl;
@@ -17,9 +19,10 @@ use crate::cluster::kubectl::Kubectl;
 use crate::cluster::lookup::Lookup;
 use crate::cluster::manager::Manager;
 use crate::cluster::printout::Printout;
+use crate::cluster::releases;
 use crate::cluster::subject::{self, Subject};
 use crate::model::in_gitlab::{InGitLab, JobFilter};
-use crate::model::{Runner, TokenSource};
+use crate::model::{Fleet, Runner, TokenSource};
 
 const RIGHTS: &str = "in the manager's namespace, `doctor` needs at least `get` and `list` on deployments, `get` on configmaps \
     and `list` on pods; it names any further right as it misses it";
@@ -66,10 +69,25 @@ pub(crate) struct Doctor<'a> {
 impl Doctor<'_> {
     pub(crate) fn run(&self, subjects: &[Subject]) -> Result<Printout, String> {
         let mut lookups = Vec::new();
+        let mut of_plain_releases: HashMap<String, Vec<Deployed>> = HashMap::new();
         for subject in subjects {
             match self.kubectl.find_manager(&subject.target) {
                 Ok(Lookup::Found(manager)) => lookups.push((subject, Ok(manager))),
-                Ok(Lookup::Absent(finding)) => lookups.push((subject, Err(finding))),
+                Ok(Lookup::Absent(finding)) => {
+                    // Files that describe a fleet ask for one.
+                    let mut found = Vec::new();
+                    if !subject.fleet.as_ref().is_some_and(Fleet::is_multiplexed) {
+                        found = plain::find(self.kubectl, &subject.target)
+                            .map_err(|failure| subject::cannot_ask(&failure, releases::RIGHTS))?;
+                    }
+                    if found.is_empty() {
+                        lookups.push((subject, Err(finding)));
+                    }
+                    for (manager, runners) in found {
+                        of_plain_releases.insert(manager.to_string(), runners);
+                        lookups.push((subject, Ok(Box::new(manager))));
+                    }
+                }
                 Ok(Lookup::Ambiguous(names)) => return Err(subject::ambiguous(&names)),
                 Err(failure) => return Err(subject::cannot_ask(&failure, RIGHTS)),
             }
@@ -80,7 +98,11 @@ impl Doctor<'_> {
         let mut diagnoses = Vec::new();
         for (subject, lookup) in lookups {
             diagnoses.push(match lookup {
-                Ok(manager) => self.examine(subject, *manager),
+                Ok(manager) => {
+                    let runners = of_plain_releases.remove(&manager.to_string());
+                    let runners = runners.unwrap_or_else(|| deployed::runners(&manager));
+                    self.examine(subject, *manager, runners)
+                }
                 Err(absence) => self.examine_absence(subject, absence),
             });
         }
@@ -94,11 +116,12 @@ impl Doctor<'_> {
         self.only.is_none_or(|wanted| wanted == name || wanted == slug)
     }
 
-    fn examine(&self, subject: &Subject, mut manager: Manager) -> Diagnosis {
-        self.kubectl.read_reports(&mut manager, &self.workers);
-        let mut runners = deployed::runners(&manager);
+    fn examine(&self, subject: &Subject, mut manager: Manager, mut runners: Vec<Deployed>) -> Diagnosis {
         let mut findings = Vec::new();
-        if self.only.is_none() {
+        if !manager.is_plain() {
+            self.kubectl.read_reports(&mut manager, &self.workers);
+        }
+        if self.only.is_none() && !manager.is_plain() {
             findings = roles::find_unused(self.kubectl, manager.namespace(), Some((&manager, &runners)));
         }
         runners.retain(|runner| self.is_wanted(&runner.name, &runner.slug));

@@ -3,6 +3,7 @@
 mod differential;
 mod draining;
 mod held_requests;
+mod imported;
 mod job_pods;
 mod live;
 mod readme;

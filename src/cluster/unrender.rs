@@ -1,0 +1,81 @@
+//! A release that runnermux rendered, as the chart's objects and a RunnerSet again.
+
+use super::deployed;
+use super::json::text;
+use super::manager::Manager;
+use crate::base::context::Context;
+use crate::base::diagnostic::Id;
+use crate::base::node::{Node, table};
+use crate::catalog::runner_set::{API_VERSION, KIND};
+use crate::input::manifest;
+use crate::pod::mounts::SECRETS_VOLUME;
+use crate::pod::scripts::SCRIPTS;
+use crate::pod::settings::{self, GLOBALS_KEY};
+use crate::syntax::toml;
+
+/// It says what runs. Profiles, tenants and managed runners have become plain runners.
+pub(super) fn runner_set(manager: &Manager) -> Result<Node, String> {
+    let mut spec = deployed::input(manager).sets.remove(0).spec;
+    let read = spec.items_at("runners").len() + usize::from(spec.get("defaults").is_some());
+    if read < manager.settings.runners.len() {
+        return Err(format!("a template of {manager} is not TOML; `runnermux doctor` names it"));
+    }
+    spec.set("target", table! { "name" => manager.name(), "namespace" => manager.namespace() });
+    // Only a live pod has a volume for each Secret.
+    let volumes = manager.deployment["spec"]["template"]["spec"]["volumes"].to_string();
+    spec.set("rollout", if volumes.contains(&format!("{SECRETS_VOLUME}-0")) { "live" } else { "restart" });
+    let registration = &manager.settings.registration;
+    spec.set(
+        "registration",
+        table! {
+            "parallel" => registration.parallel,
+            "timeout" => registration.timeout,
+            "startupWait" => registration.startup_wait,
+            "minReady" => registration.min_ready,
+        },
+    );
+    let mut context = Context::default();
+    let source = context.sources.add("", text(&manager.config_map["data"][GLOBALS_KEY]).to_owned());
+    if let Some(global) = toml::read(source, &mut context).ok().filter(|global| !global.is_empty()) {
+        spec.set("global", global);
+    }
+    if !manager.settings.is_stock {
+        // What it needed of these was allowed when it was rendered.
+        spec.set("allow", Id::ALLOWABLE.iter().map(|id| id.name().into()).collect::<Vec<Node>>());
+    }
+    Ok(table! { "apiVersion" => API_VERSION, "kind" => KIND, "spec" => spec })
+}
+
+/// The Deployment, and one ConfigMap with none of our entries. The Flux export has two.
+pub(super) fn objects(manager: &Manager, mut deployment: Node, config_maps: &[Node]) -> [Node; 2] {
+    let of_chart = config_maps.iter().find(|config_map| config_map.at("data.check-live").is_some());
+    let mut config_map = of_chart.cloned().unwrap_or_default();
+    let name = manifest::name(&config_map).to_owned();
+    let data = config_map.child("data");
+    data.map_mut()
+        .retain(|key, _| !settings::is_live_key(key) && SCRIPTS.iter().all(|(own, _)| *own != &**key));
+    *data.child("check-live") = "".into();
+    *data.child("register-the-runner") = register_call(manager).into();
+    if let Some(section) = deployed::input(manager).sections.runners.pop() {
+        *data.child("config.template.toml") = toml::write(&table! { "runners" => vec![section] }).into();
+    }
+    for volume in deployment.slot("spec.template.spec.volumes").list_mut() {
+        if volume
+            .items_at("projected.sources")
+            .iter()
+            .any(|source| source.str_at("configMap.name") == Some(&name))
+        {
+            volume.take("projected");
+            volume.set("configMap.name", name.as_str());
+        }
+    }
+    [config_map, deployment]
+}
+
+/// The chart's script, as far as it is read: a stock release has its runner's name there.
+fn register_call(manager: &Manager) -> String {
+    let stock_runner = manager.settings.runners.first().filter(|_| manager.settings.is_stock);
+    let name = stock_runner.and_then(|runner| runner.name.as_deref());
+    let flag = name.map_or(String::new(), |name| format!(" --name='{}'", name.replace('\'', r"'\''")));
+    format!("/entrypoint register --non-interactive{flag}\n")
+}
