@@ -6,8 +6,10 @@ use super::result::Named;
 use crate::base::node::{Node, Text};
 use crate::base::secrets::{self, MASK};
 use crate::base::units;
+use crate::catalog::keys;
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::in_gitlab::JobFilter;
+use crate::model::release::Release;
 use crate::model::{
     Runner, Scope, Stored, TokenSource, add_chart_defaults, chart_ca, chart_secrets, chart_token,
 };
@@ -98,6 +100,9 @@ pub fn of(named: &Named<'_>, registers: bool, as_deployed: bool) -> Described {
         _ => Setting::stored(stored, suffix),
     };
     settings.extend(stored.iter().map(|(path, stored)| (path.clone(), setting(stored, ""))));
+    if !as_deployed && fleet.release().is_some_and(Release::has_unseen_variables) {
+        add_removals(runner, &stored, &mut settings);
+    }
     settings.insert("name".to_owned(), Setting::plain(named.name.clone()));
 
     let (token, registers) = match (&*runner.token, fleet.release()) {
@@ -126,6 +131,17 @@ pub fn of(named: &Named<'_>, registers: bool, as_deployed: bool) -> Described {
     let needs =
         stored.into_iter().map(|(_, stored)| stored).chain(token).filter(|stored| stored.literal.is_none());
     Described { settings, needs: needs.collect(), registers }
+}
+
+/// Taking a key away from a runner that lacks it counts where a variable that we cannot see may set it.
+fn add_removals(runner: &Runner, stored: &[(String, Stored)], settings: &mut Settings) {
+    for path in runner.unset.iter().filter_map(|name| Some(keys::by_variable(name)?.short_path())) {
+        let is_stored = stored.iter().any(|(own, _)| own.strip_prefix("secrets.") == Some(path));
+        if runner.config.at(path).is_none() && !is_stored && !matches!(path, "name" | "token" | "tls-ca-file")
+        {
+            settings.insert(path.to_owned(), Setting::plain("(never from the pod's variables)"));
+        }
+    }
 }
 
 fn normalise(config: &mut Node, Named { runner, .. }: &Named<'_>) {

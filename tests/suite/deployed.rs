@@ -109,9 +109,9 @@ fn releases_are_imported_from_the_cluster_and_an_edit_there_shows_in_the_plan() 
     for plan in &plans {
         let output = site.sh(plan);
         assert_eq!(output.code, 1, "{output:?}");
-        assert_has(&output.stdout, &["kubernetes.memory_limit  9Gi -> 1Gi", "replicas  2 -> 1"]);
+        assert_has(&output.stdout, &["kubernetes.memory_limit 9Gi -> 1Gi", "replicas 2 -> 1"]);
     }
-    assert_has(&site.sh(&plans[2]).stdout, &["pod.nodeSelector.pool  x -> (none)", "is replaced"]);
+    assert_has(&site.sh(&plans[2]).stdout, &["pod.nodeSelector.pool x -> (none)", "is replaced"]);
 }
 
 #[test]
@@ -126,6 +126,7 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
     );
     site.host.0.write("literal.yaml", set("rollout: restart\nrunners: [{name: a, token: {value: glrt-Hidden1234}}, {name: b, registrationToken: {secret: s}, gitlab: {tags: [x]}}]"));
     let own = [("literal", vec!["-f=literal.yaml".to_owned()]), ("stock", Vec::new())];
+    let mut tried = 0;
     for (name, arguments) in examples().into_iter().chain(own) {
         let files = format!("{} --manifests chart.yaml", arguments.join(" "));
         let rendered = run(site.host.command("sh").args(["-c", &format!("runnermux render {files}")]), "");
@@ -142,7 +143,9 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
         println!("{name}");
         assert_no_change(site.sh(&format!("runnermux plan {files} --base-cluster --exit-code")));
         site.sh("runnermux check --cluster; runnermux import --cluster").ok();
+        tried += 1;
     }
+    assert!(tried >= 8, "{tried}");
 }
 
 #[test]

@@ -115,6 +115,15 @@ extraObjects:
 }
 
 #[test]
+fn a_release_with_variables_that_we_cannot_see_is_imported_with_them() {
+    let values = "extraEnvFromRefs: [{secretRef: {name: more}}]\ncertsSecretName: certs\n\
+                  runners: {secret: s, cache: {secretName: s3}, config: \"[[runners]]\\ncache.Type = 's3'\"}";
+    let (sandbox, output) = import(&[("a", values)], &["--out=new"]);
+    output.ok();
+    assert!(read(&sandbox, "new/values.yaml").contains("name: more"));
+}
+
+#[test]
 fn any_name_is_imported() {
     let long = "n".repeat(200);
     let names = ["ビルド", "Тест", "***", &long];

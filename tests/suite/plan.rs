@@ -263,6 +263,19 @@ fn the_values_beside_a_runner_set_are_its_release() {
 }
 
 #[test]
+fn taking_a_key_from_a_runner_shows_where_the_pod_may_set_it_unseen() {
+    let sandbox = Sandbox::new();
+    let values = "gitlabUrl: https://gitlab.example.com/\nextraEnvFromRefs: [{configMapRef: {name: more}}]\n";
+    for (side, jobs) in [("old", "{}"), ("new", "{dropLimits: true}")] {
+        sandbox
+            .write(&format!("{side}/runnermux.yaml"), set(&format!("runners: [{{name: a, jobs: {jobs}}}]")));
+        sandbox.write(&format!("{side}/values.yaml"), values);
+    }
+    let text = sandbox.runnermux(&["plan", "-f=new", "--base=old"], "").ok();
+    assert!(text.contains("kubernetes.cpu_limit  (none) -> (never from the pod's variables)"), "{text}");
+}
+
+#[test]
 fn only_new_warnings_are_shown() {
     let runner = |name: &str| format!("- {{name: {name}, config: {{{name}_is_no_key_at_all: 1}}}}\n");
     let old = format!("runners:\n{}", runner("first"));
@@ -360,7 +373,8 @@ pub fn meaning(rendered: &Rendered, fleet: &Value) -> Value {
             if name.ends_with(".toml") {
                 *text = json!([parse_toml(&written), lines(&|line| line.starts_with("# runnermux"))]);
             } else if name == "runnermux.settings" {
-                *text = lines(&|line| !line.starts_with("revision "));
+                // This chart's pod has no variable to unset but those that the templates replace.
+                *text = lines(&|line| !line.starts_with("revision ") && !line.starts_with("unset "));
             }
         }
     }
