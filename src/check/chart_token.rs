@@ -17,6 +17,9 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     {
         return report.push(wrong_kind(span, "`runnerToken`", "runnerRegistrationToken"));
     }
+    if may_register_instead(release) {
+        return;
+    }
     let authenticates = release.own_token.is_some_and(|token| token.kind == TokenKind::Authentication);
     let registers =
         |runner: &Runner| runner.token.may_register() && !(authenticates && uses_chart_token(runner));
@@ -40,6 +43,13 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
         let help = "set it on the runner in GitLab, and remove the value";
         report.add(Id::IgnoredGitlabSettings, value.key_place(), message, help);
     }
+}
+
+/// An expression for `runnerToken` may come to nothing, and then a registration token counts.
+fn may_register_instead(release: &Release) -> bool {
+    let other = "runnerRegistrationToken";
+    release.value("runnerToken").and_then(Node::as_str).is_some_and(units::is_opaque)
+        && (release.value(other).is_some() || release.may_lack(&[other]))
 }
 
 /// Whether the chart's own script gives `register` an authentication token as such. It drops the other

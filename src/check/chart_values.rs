@@ -44,7 +44,7 @@ pub fn unread(fleet: &Fleet, sources: &Sources, report: &mut Report) {
     });
     let version = release.version.unwrap_or(NEWEST).min(NEWEST);
     let is_any_version =
-        release.version.is_none() && release.found().is_some_and(|found| found.has_unknown_version);
+        release.version.is_none() && release.values().is_some_and(|values| values.has_unknown_version);
     let mut walk = Walk { version, named: release.version, is_any_version, expressions, sources, report };
     walk.table("", values);
     if !is_any_version && !release.may_lack(&["image"]) {

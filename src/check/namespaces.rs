@@ -3,6 +3,7 @@
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::base::node::Node;
 use crate::base::source::Span;
+use crate::catalog::chart_values;
 use crate::model::{Destination, Fleet, Runner};
 
 pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
@@ -12,7 +13,6 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
     let no_keys = Node::map();
     let kubernetes = runner.kubernetes().unwrap_or(&no_keys);
     let allowed = fleet.spec.allowed_namespaces.as_ref();
-    let rbac = fleet.rendered().map(|rendered| &rendered.rbac);
 
     let of_tenant = fleet.tenant_of(runner).and_then(|tenant| tenant.rules.namespace.name.as_ref());
     // A tenant's namespace is allowed, and the check of tenants keeps its jobs in it.
@@ -28,7 +28,7 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
                 "remove it, and give each namespace a runner of its own",
             );
             report.push(open.also(allowed.span, "only these are allowed"));
-        } else if rbac.map_or(!fleet.is_standalone, |rbac| rbac.is_created() && !rbac.is_cluster_wide()) {
+        } else if has_rights_in_fixed_namespaces(fleet) {
             let help = "give each namespace a runner of its own, or grant the access yourself, such as with the chart's `rbac.clusterWideAccess`";
             report.add(
                 Id::DynamicNamespace,
@@ -59,6 +59,16 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
         );
         report.push(outside.also(allowed.span, "only these are allowed"));
     }
+}
+
+/// Whether the manager's rights are those of Roles that the chart or `render` makes.
+fn has_rights_in_fixed_namespaces(fleet: &Fleet) -> bool {
+    let Some(release) = fleet.release().filter(|_| !fleet.is_standalone) else { return !fleet.is_standalone };
+    if let Some(rendered) = release.rendered() {
+        return rendered.rbac.is_created() && !rendered.rbac.is_cluster_wide();
+    }
+    let is_on = |path: &str| release.value(path).is_some_and(chart_values::is_on);
+    is_on("rbac.create") && !is_on("rbac.clusterWideAccess") && super::rbac::values_tell_all_rights(release)
 }
 
 /// Each setting that leaves the namespace open until a job runs, with its place.

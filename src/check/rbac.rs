@@ -119,20 +119,24 @@ fn rendered_roles(runner: &Runner, release: &Release, rendered: &Rendered, repor
     if roles.first().is_some_and(is_main) { roles } else { Vec::new() }
 }
 
-/// The role that the chart would make of its values, if we can tell and if it counts for the runner.
-fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &mut Report) -> Vec<Node> {
-    let Some(Values { table: values, is_subchart, may_have_other_rbac, .. }) = release.own_values() else {
-        return Vec::new();
-    };
-    let has_own_binding = values.items_at("extraObjects").iter().any(|object| {
+/// Whether nothing but the chart's `rbac` is known or suspected to give the manager rights.
+pub fn values_tell_all_rights(release: &Release) -> bool {
+    let Some(values) = release.own_values() else { return false };
+    let has_own_binding = values.table.items_at("extraObjects").iter().any(|object| {
         object.str_at("kind").or(object.as_str()).is_some_and(|text| text.contains("RoleBinding"))
     });
-    if has_own_binding
-        || *may_have_other_rbac
-        || release.may_lack(&["rbac", "serviceAccount", "extraObjects", Unknown::AFTER_HELM])
-    {
+    !has_own_binding
+        && !values.may_have_other_rbac
+        && !release.may_lack(&["rbac", "serviceAccount", "extraObjects", Unknown::AFTER_HELM])
+}
+
+/// The role that the chart would make of its values, if we can tell and if it counts for the runner.
+fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &mut Report) -> Vec<Node> {
+    let Some(Values { table: values, is_subchart, .. }) =
+        release.own_values().filter(|_| values_tell_all_rights(release))
+    else {
         return Vec::new();
-    }
+    };
     let is_on = |path: &str| values.at(path).is_some_and(chart_values::is_on);
     if !is_on("rbac.create") {
         // An umbrella chart has defaults of its own, and a file without a URL is not all of the values.
@@ -147,8 +151,7 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
         }
         return Vec::new();
     }
-    let reads_job_namespace = release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE);
-    let moved = release.value("runners.jobNamespace").filter(|_| reads_job_namespace);
+    let moved = release.value("runners.jobNamespace").filter(|_| has_job_namespace(release));
     let home = moved.and_then(Node::as_str).or(fleet.namespace.as_deref());
     let is_elsewhere =
         runner.local_namespace().is_some_and(|own| home.map_or(!fleet.is_stock, |home| home != own));
@@ -185,6 +188,10 @@ fn roles_of_values(runner: &Runner, fleet: &Fleet, release: &Release, report: &m
     if is_opaque { Vec::new() } else { vec![role] }
 }
 
+fn has_job_namespace(release: &Release) -> bool {
+    release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE)
+}
+
 /// For a release that the chart deploys as it is. `render` would add a Role.
 fn outside_the_role(runner: &Runner, home: &str, release: &Release, report: &mut Report) {
     let Some((written, namespace)) = runner.namespace().zip(runner.local_namespace()) else { return };
@@ -195,7 +202,7 @@ fn outside_the_role(runner: &Runner, home: &str, release: &Release, report: &mut
         return;
     }
     let message = format!("jobs run in `{namespace}`, and the chart's Role is only in `{home}`");
-    let help = match release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE) {
+    let help = match has_job_namespace(release) {
         true => format!("set the chart's `runners.jobNamespace: {namespace}`, which moves the Role there"),
         false => format!("bind the manager's account to a Role in `{namespace}`"),
     };
@@ -204,7 +211,7 @@ fn outside_the_role(runner: &Runner, home: &str, release: &Release, report: &mut
 
 /// What a stock release needs for jobs in another namespace, beside `kubernetes.namespace`.
 pub fn for_another_namespace(release: &Release) -> &'static str {
-    match release.version.is_none_or(|version| version >= FIRST_WITH_JOB_NAMESPACE) {
+    match has_job_namespace(release) {
         true => "and in the chart's `runners.jobNamespace`, which moves its Role there",
         false => "and bind the manager's account to a Role there",
     }

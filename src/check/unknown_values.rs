@@ -1,5 +1,7 @@
 //! What the files do not tell of a release. No finding may rest on that.
 
+use indexmap::IndexSet;
+
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::model::Fleet;
 use crate::model::release::Release;
@@ -29,10 +31,10 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     let Some(first) = release.unknown().first() else { return };
     report.retract(|finding| is_in_doubt(finding, release));
 
-    let mut parts: Vec<&str> = release.unknown().iter().map(|unknown| unknown.what.as_str()).collect();
-    parts.dedup();
-    let message = format!("the files do not tell all of this release's values: {}", parts.join("; "));
-    let help = "to check those too, render the chart and pass `--manifests`";
+    let parts: IndexSet<&str> = release.unknown().iter().map(|unknown| unknown.what.as_str()).collect();
+    let message =
+        format!("the files do not tell all of this release's values: {}", Vec::from_iter(parts).join("; "));
+    let help = "to check those too, read what is deployed with `--cluster`, or pass the rendered chart with `--manifests`";
     report.push(Diagnostic::new(Id::UnknownValue, first.span, message, help).masked());
 }
 

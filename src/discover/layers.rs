@@ -76,6 +76,11 @@ pub fn releases(
             title: if tables.len() > 1 { (*alias).into() } else { title },
             is_subchart: !alias.is_empty(),
             has_own_templates: false,
+            // An umbrella chart's version does not tell that of the runner's.
+            has_unknown_version: draft
+                .version
+                .as_deref()
+                .is_some_and(|text| units::is_opaque(text) || !alias.is_empty()),
             may_have_other_rbac: index.has_rbac,
             unknown: unknown.iter().filter_map(|each| under_alias(each, alias)).collect(),
         };
@@ -92,11 +97,6 @@ pub fn releases(
             namespace: known(&draft.namespace),
             cluster: draft.cluster.clone(),
             token: token.clone(),
-            // An umbrella chart's version does not tell that of the runner's.
-            has_unknown_version: draft
-                .version
-                .as_deref()
-                .is_some_and(|text| units::is_opaque(text) || !alias.is_empty()),
             is_stand_in: draft.is_stand_in,
         };
         let release = chart::values::release(values, markers, context);
@@ -356,7 +356,7 @@ impl Merger<'_, '_, '_> {
     fn set(&mut self, path: &str, written: &Node, reading: Reading) -> Result<()> {
         // What an expression comes to decides where Helm ends the value.
         if reading == Reading::Literal || written.as_str().is_some_and(|text| self.markers.are_in(text)) {
-            *set::slot(&mut self.values, path) = written.clone();
+            *set::slot(&mut self.values, path, written.span) = written.clone();
             return Ok(());
         }
         set::apply(&mut self.values, path, written, reading == Reading::Text)

@@ -87,7 +87,13 @@ pub fn gather(
     };
     for path in &request.files {
         if !gatherer.path(path, context) && !searched.directories.contains(path) {
-            context.report.push(nothing_in(path, Span::NONE));
+            let nothing = nothing_in(path, Span::NONE);
+            context.report.push(match request.searches && !request.has_manifests() {
+                true => nothing.or_else(
+                    "a release that a module, a generator or a script makes can be read with `--cluster`",
+                ),
+                false => nothing,
+            });
         }
     }
     gatherer.is_at_claims = true;

@@ -28,6 +28,16 @@ impl ValuesFile {
         self.path.file_stem().is_some_and(|stem| stem == "values")
     }
 
+    fn is_named_like_a_charts(&self) -> bool {
+        self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("values"))
+    }
+
+    fn is_template_of_a_chart(&self, loader: &Loader<'_>) -> bool {
+        let is_of_a_chart =
+            |directory: &Path| loader.files.real_path(&directory.with_file_name("Chart.yaml")).is_some();
+        self.path.ancestors().any(|above| above.ends_with("templates") && is_of_a_chart(above))
+    }
+
     fn has_beside(&self, name: &str, loader: &Loader<'_>) -> bool {
         loader.files.real_path(&self.path.with_file_name(name)).is_some()
     }
@@ -75,9 +85,11 @@ pub fn alone(file: &ValuesFile, searched: &Searched, loader: &Loader<'_>) -> Val
     };
     let place = file.node.key_place();
     if let Some(user) = searched.users_of_values.get(&file.path) {
+        values.has_unknown_version = true;
         values.unknown.push(Unknown::any(format!("what {} adds to them", files::name_of(user)), place));
     }
-    if let Some(chart) = file.path.parent().filter(|_| file.alias.is_empty()) {
+    if let Some(chart) = file.path.parent().filter(|_| file.alias.is_empty() && file.is_named_like_a_charts())
+    {
         values::note_own_templates(&mut values, chart, loader);
     }
     values
@@ -97,6 +109,7 @@ fn found(
     let is_only_defaults =
         is_in_chart && file.is_base() && file.alias.is_empty() && file.node.get("gitlabUrl").is_none();
     if (is_only_defaults && file.has_beside("templates", loader))
+        || file.is_template_of_a_chart(loader)
         || siblings.iter().any(|other| is_over(file, other))
     {
         return None;

@@ -88,6 +88,8 @@ pub struct Values {
     pub is_subchart: bool,
     /// Whether they are for a chart with templates of its own, which may read them otherwise.
     pub has_own_templates: bool,
+    /// Whether something chooses the chart's version in a way that we cannot read.
+    pub has_unknown_version: bool,
     /// Whether something else in the repository may give the manager rights.
     pub may_have_other_rbac: bool,
     pub unknown: Vec<Unknown>,
@@ -104,8 +106,6 @@ pub struct Found {
     pub cluster: Option<Text>,
     /// If a Secret gives the chart's token: the key that the chart puts it under, and that Secret's name and key.
     pub token: Option<(&'static str, Text, Text)>,
-    /// Whether an expression gives the chart's version.
-    pub has_unknown_version: bool,
     /// Whether we made the values up, from a document that does not use the chart.
     pub is_stand_in: bool,
 }

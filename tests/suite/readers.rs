@@ -149,6 +149,8 @@ fn a_setting_is_not_called_missing_if_an_unknown_may_give_it() {
     };
     assert_eq!(old("\"0.90.1\""), ["unread-chart-value"]);
     assert_eq!(old("var.version"), [""; 0]);
+    let script = ("install.sh", "helm install --version 0.40.0 -f a.yaml --set a=b\n");
+    assert_eq!(check(&[script, ("a.yaml", &format!("{BASE}runners: {{privileged: true}}"))]).ids(), [""; 0]);
 }
 
 #[test]
@@ -211,6 +213,8 @@ fn a_single_value_is_read_as_its_tool_gives_it_to_helm() {
     for (name, text, id) in cases {
         assert_eq!(check(&[(name, &text)]).ids(), Vec::from_iter(id), "{text}");
     }
+    let below_a_dead_table = set("a").replace("runners.tags", "runners.env.A");
+    assert_eq!(check(&[("main.tf", &below_a_dead_table)]).findings(), ["unread-chart-value:5"]);
     let two = check(&[("a.yaml", &ansible("concurrent=7,replicas=2"))]);
     assert_eq!((two.each("concurrent"), two.each("replicas")), (json!([7]), json!([2])));
 }
@@ -353,6 +357,17 @@ fn the_files_of_a_chart_lie_over_its_values_and_not_over_each_other() {
 }
 
 #[test]
+fn only_a_charts_own_values_are_read_by_its_templates() {
+    let values = format!("{BASE}custom: 1\n");
+    let beside =
+        |name: &str| check(&[("Chart.yaml", "name: app\n"), ("templates/a.yaml", ""), (name, &values)]);
+    let (own, other) = (beside("values.yaml"), beside("runner.yaml"));
+    assert_eq!((own.ids().len(), own.has_unknown()), (0, true));
+    assert_eq!((other.ids().len(), other.has_unknown()), (1, false));
+    assert_eq!(beside("templates/values.yaml").each("concurrent"), json!([]));
+}
+
+#[test]
 fn another_spelling_of_gitlabs_url_is_not_beaten() {
     let ids = |url: &str| {
         check(&[(
@@ -389,6 +404,7 @@ fn a_timeout_is_an_error_only_where_register_gets_it_beside_a_runners_own_token(
     assert_eq!(ids("runnerToken: glrt-EXAMPLE"), ["register-refuses"]);
     assert_eq!(ids("runnerRegistrationToken: glrt-EXAMPLE"), ["ignored-gitlab-settings"]);
     assert_eq!(ids("runnerRegistrationToken: GR1348941EXAMPLE"), [""; 0]);
+    assert_eq!(ids("runnerToken: ${A}\nrunnerRegistrationToken: ${B}"), [""; 0]);
 }
 
 #[test]

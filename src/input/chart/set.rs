@@ -3,15 +3,17 @@
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::limits;
 use crate::base::node::Node;
+use crate::base::source::Span;
 
 const LONGEST_LIST: usize = 1000;
 
-/// The place that a path such as `rbac.rules[0].verbs` or `podLabels.a\.b` names, made if it is missing.
-pub fn slot<'a>(values: &'a mut Node, path: &str) -> &'a mut Node {
+/// The place that a path such as `rbac.rules[0].verbs` or `podLabels.a\.b` names, made at `place` if it is missing.
+pub fn slot<'a>(values: &'a mut Node, path: &str, place: Span) -> &'a mut Node {
     let mut slot = values;
     for step in path.replace("\\.", "\0").split('.').take(limits::NESTING) {
         let mut parts = step.split('[');
         slot = slot.child(&parts.next().unwrap_or("").replace('\0', "."));
+        slot.span = slot.span.or(place);
         for index in parts.take(1).filter_map(|index| index.trim_end_matches(']').parse::<usize>().ok()) {
             let (items, index) = (slot.list_mut(), index.min(LONGEST_LIST));
             items.resize_with(items.len().max(index + 1), Node::default);
@@ -38,17 +40,17 @@ pub fn escaped(written: &Node, letters: &[char]) -> Node {
 /// been meant, the value is all of it, so that it is still checked.
 pub fn apply(values: &mut Node, path: &str, written: &Node, is_string: bool) -> Result<()> {
     let Some(text) = written.as_str() else {
-        *slot(values, path) = written.clone();
+        *slot(values, path, written.span) = written.clone();
         return Ok(());
     };
     let Some(assignments) = assignments(path, text, &|text| typed(text, written, is_string)) else {
-        *slot(values, path) = written.clone();
+        *slot(values, path, written.span) = written.clone();
         let message = format!("Helm's `--set` reads a comma or a brace in `{path}` as the end of a value");
         let help = "put a backslash before each, or give the value among the release's values; Flux also takes `literal: true`";
         return Err(Diagnostic::new(Id::CutValue, written.key_place(), message, help).masked());
     };
     for (path, value) in assignments {
-        *slot(values, path) = written.derive(value);
+        *slot(values, path, written.span) = written.derive(value);
     }
     Ok(())
 }
