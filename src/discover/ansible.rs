@@ -47,6 +47,7 @@ fn task(module: &Node) -> Option<Draft> {
             }
         });
     }
+    layers.extend(module.get("post_renderer").and_then(Layer::post_renderer));
     Some(Draft {
         chart: string_at(module, "chart_ref")?,
         version: string_at(module, "chart_version"),

@@ -108,6 +108,12 @@ impl Layer {
         Some(Self::Unknown(Unknown::value(format!("what `{field}` changes"), span, Unknown::AFTER_HELM)))
     }
 
+    /// A program that changes what the chart has rendered. What we would change is in a RunnerSet.
+    pub fn post_renderer(program: &Node) -> Option<Self> {
+        let unknown = Unknown::value("what the post-renderer changes", program.place(), Unknown::AFTER_HELM);
+        (!program.as_str().is_some_and(|name| name.contains("runnermux"))).then_some(Self::Unknown(unknown))
+    }
+
     pub fn unknown(what: &str, at: &Node) -> Self {
         Self::Unknown(Unknown::any(what, at.place()))
     }

@@ -73,6 +73,7 @@ fn draft(release: &Node, mut layers: Vec<Layer>) -> Option<Draft> {
     for field in ["jsonPatches", "strategicMergePatches", "transformers"] {
         layers.extend(Layer::after_helm(release, field));
     }
+    layers.extend(release.get("postRenderer").and_then(Layer::post_renderer));
     Some(Draft {
         chart: string_at(release, "chart")?,
         version: string_at(release, "version"),

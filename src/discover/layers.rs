@@ -84,6 +84,9 @@ pub fn releases(
             may_have_other_rbac: index.has_rbac,
             unknown: unknown.iter().filter_map(|each| under_alias(each, alias)).collect(),
         };
+        if draft.namespace.is_some() && known(&draft.namespace).is_none() {
+            values.unknown.push(Unknown::value("the release's namespace", draft.span, "namespace"));
+        }
         let mut version =
             draft.version.as_deref().filter(|_| alias.is_empty()).and_then(chart::version::pinned);
         if let Some(directory) = &local_chart {

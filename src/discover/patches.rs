@@ -95,7 +95,9 @@ fn concerns(entry: &Node, text: &str, kind: &str, name: &str) -> bool {
         }
         None => has(kind) && (name.split('.').all(has) || has("select")),
     };
-    is_target && (kind != "HelmRelease" || RELEASE_FIELDS.into_iter().any(has))
+    // Those of the split export come from a RunnerSet.
+    let adds_post_renderers = has("postRenderers") && !text.contains("runnermux");
+    is_target && (kind != "HelmRelease" || adds_post_renderers || RELEASE_FIELDS.into_iter().any(has))
 }
 
 /// Whether a patch is a plain table, and is surely for this object.

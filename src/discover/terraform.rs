@@ -115,6 +115,13 @@ impl<'a> Reader<'a> {
             let span = Span::new(source, dynamic.ident.span().unwrap_or_default());
             draft.layers.push(Layer::Unknown(Unknown::any("a dynamic block", span)));
         }
+        // A block in the provider's version 2, and a table in version 3.
+        let of_block =
+            block.body.get_blocks("postrender").find_map(|inner| inner.body.get_attribute("binary_path"));
+        if let Some(written) = of_block.map(|path| &path.value).or(attribute("postrender")) {
+            let written = self.value(written, source);
+            draft.layers.extend(Layer::post_renderer(written.get("binary_path").unwrap_or(&written)));
+        }
         for repeats in ["count", "for_each"].into_iter().filter_map(attribute) {
             let what = "how many releases this resource makes";
             draft.layers.push(Layer::Unknown(Unknown::value(what, span_of(repeats, source), "count")));

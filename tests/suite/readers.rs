@@ -89,6 +89,20 @@ fn a_variable_may_be_of_any_shape() {
 }
 
 #[test]
+fn whatever_else_could_change_a_release_is_unknown_and_nothing_more() {
+    for (body, is_unknown) in [
+        ("namespace = var.home", true),
+        ("count = var.on ? 1 : 0", true),
+        ("postrender {\n binary_path = \"./kustomize.sh\"\n}", true),
+        ("postrender = {binary_path = \"runnermux\"}", false),
+        ("timeout = var.seconds", false),
+        ("values = [yamlencode({concurrent = 1, notTheCharts = var.it})]", false),
+    ] {
+        assert_eq!(check(&[("main.tf", &terraform(body))]).has_unknown(), is_unknown, "{body}");
+    }
+}
+
+#[test]
 fn the_lines_around_a_directive_are_checked_in_every_language() {
     let lines = |open: &str, close: &str| {
         with_config(&format!("cpu_limits = \"1\"\n{open}\nhidden = 1\n{close}\nmemory_limits = \"1Gi\""))

@@ -201,6 +201,12 @@ fn the_manager_can_run_jobs_after_each_remedy() {
                 ..broken("short-grace-period")
             },
             Case {
+                values: "concurrent: 0",
+                edit: "concurrent: 1",
+                shows: "concurrent = 1\n",
+                ..broken("no-workers")
+            },
+            Case {
                 values: "replicaCount: 2",
                 says: "as `replicas`",
                 edit: "{replicaCount: null, replicas: 2}",
@@ -244,6 +250,24 @@ fn the_manager_can_run_jobs_after_each_remedy() {
             },
         ],
     );
+}
+
+#[test]
+#[ignore = "needs Helm"]
+fn helm_cuts_a_value_exactly_where_that_is_reported() {
+    let sandbox = Sandbox::new();
+    let chart = repo("examples/chart").display().to_string();
+    for (value, is_whole) in [("a,b", false), (r"a\,b", true), ("{a,b", false), (r"\{a\,b", true)] {
+        let argument = format!("runners.tags={value}");
+        let rendered = run(sandbox.command("helm3").args(["template", &chart, "--set", &argument]), "");
+        assert_eq!(rendered.stdout.contains("a,b"), is_whole, "{value}");
+        sandbox.write(
+            "play.yaml",
+            format!("- helm: {{chart_ref: a/gitlab-runner, set_values: [{{value: '{argument}'}}]}}\n"),
+        );
+        let checked = sandbox.runnermux(&["check", "-f", "play.yaml"], "");
+        assert_eq!(checked.stderr.contains("[cut-value]"), !is_whole, "{value}");
+    }
 }
 
 #[test]
