@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::draft::directory_of;
 use super::index::Index;
-use super::layers;
+use super::release;
 use crate::base::context::Context;
 use crate::base::source::Span;
 use crate::catalog::foreign;
@@ -106,7 +106,7 @@ fn may_be_configuration(path: &Path, index: &mut Index<'_, '_>, context: &mut Co
                 let is_values = || {
                     let tables = chart::values::find(document);
                     document.get("kind").is_none()
-                        && tables.iter().any(|(alias, table)| layers::is_surely_the_runners(alias, table))
+                        && tables.iter().any(|(alias, table)| release::is_surely_the_runners(alias, table))
                 };
                 match config::classify(document) {
                     Class::Object => false,

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 
 use super::draft::{Draft, Layer, directory_of};
 use super::index::Index;
-use super::layers;
 use super::patches::Variant;
 use super::repository::{self, OWN_WORDS, RUNNER_WORDS, has_any};
 use super::{ansible, argocd, config_map, flux, helmfile, kustomize, operator, patches, rancher, terraform};
+use super::{layers, release};
 use crate::base::context::Context;
 use crate::base::diagnostic::{Diagnostic, Id, Result};
 use crate::base::files;
@@ -128,7 +128,7 @@ fn read(path: &Path, index: &mut Index<'_, '_>, context: &mut Context) -> Readin
     let mut releases: Vec<Release> = Vec::new();
     for draft in &drafts {
         for draft in layers::by_values_file(draft.clone(), index) {
-            releases.extend(layers::releases(&draft, path, index, context));
+            releases.extend(release::releases(&draft, path, index, context));
         }
     }
     let documents = index.documents(path, Span::NONE, context).unwrap_or_default();
