@@ -32,6 +32,12 @@ impl ValuesFile {
         self.path.file_name().is_some_and(|name| name.to_string_lossy().starts_with("values"))
     }
 
+    /// Whether it is the `values.yaml` of a copy of the chart, and names no GitLab.
+    fn is_charts_defaults(&self, loader: &Loader<'_>) -> bool {
+        let is_of_a_chart = self.has_beside("Chart.yaml", loader) && self.has_beside("templates", loader);
+        is_of_a_chart && self.is_base() && self.alias.is_empty() && self.node.get("gitlabUrl").is_none()
+    }
+
     fn is_template_of_a_chart(&self, loader: &Loader<'_>) -> bool {
         let is_of_a_chart =
             |directory: &Path| loader.files.real_path(&directory.with_file_name("Chart.yaml")).is_some();
@@ -58,10 +64,17 @@ pub fn releases(
         siblings.entry((file.path.parent(), &file.alias)).or_default().push(file);
     }
     let mut releases: Vec<Values> = Vec::new();
+    let is_alone = files.len() == 1 && searched.directories.is_empty();
     let mut follows_a_named_file = false;
     for file in &files {
         if !file.is_named {
-            releases.extend(found(file, &siblings[&(file.path.parent(), &*file.alias)], searched, loader));
+            releases.extend(found(
+                file,
+                &siblings[&(file.path.parent(), &*file.alias)],
+                is_alone,
+                searched,
+                loader,
+            ));
         } else if let Some(earlier) = releases.last_mut().filter(|earlier| {
             let is_apart = request.keeps_all_values && !values::find(&file.node).is_empty();
             follows_a_named_file && !is_apart && values::lies_over(&earlier.table, &file.node)
@@ -99,6 +112,7 @@ pub fn alone(file: &ValuesFile, searched: &Searched, loader: &Loader<'_>) -> Val
 fn found(
     file: &ValuesFile,
     siblings: &[&ValuesFile],
+    is_alone: bool,
     searched: &Searched,
     loader: &Loader<'_>,
 ) -> Option<Values> {
@@ -106,9 +120,7 @@ fn found(
     let is_over = |base: &ValuesFile, other: &ValuesFile| {
         base.is_base() && !other.is_base() && (is_in_chart || values::lies_over(&base.node, &other.node))
     };
-    let is_only_defaults =
-        is_in_chart && file.is_base() && file.alias.is_empty() && file.node.get("gitlabUrl").is_none();
-    if (is_only_defaults && file.has_beside("templates", loader))
+    if (file.is_charts_defaults(loader) && !is_alone)
         || file.is_template_of_a_chart(loader)
         || siblings.iter().any(|other| is_over(file, other))
     {
@@ -123,7 +135,11 @@ fn found(
         Some(_) => !is_in_chart,
         None => siblings.len() > 1 && siblings.iter().any(|other| other.may_be_overlay()),
     };
-    if is_in_doubt {
+    if file.is_charts_defaults(loader) {
+        values
+            .unknown
+            .push(Unknown::any("what Helm is given beside the chart's defaults", file.node.key_place()));
+    } else if is_in_doubt {
         let what = "which files of this directory Helm is given together";
         values.unknown.push(Unknown::any(what, file.node.key_place()));
     }

@@ -119,11 +119,8 @@ impl Inherited {
                     .any(|node| node.as_str().is_some_and(|text| text.contains("{{") || text.contains("${")));
                 let url = |node: &Node| GitLabUrl::parse(node.as_str()?).ok();
                 let is_same_url = key.short_path() == "url" && url(old).is_some() && url(old) == url(new);
-                if old != new
-                    && !is_same_url
-                    && !is_expression
-                    && !(old.as_str().is_some() && new.items() == std::slice::from_ref(old))
-                {
+                let is_its_only_item = old.as_str().is_some() && new.items() == std::slice::from_ref(old);
+                if !(old == new || is_same_url || is_expression || is_its_only_item) {
                     let message = format!("{} beats `{}`", winner.field_name(key.variable), key.short_path());
                     let beaten = Diagnostic::new(
                         Id::PodVariableWins,

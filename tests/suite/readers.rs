@@ -372,12 +372,19 @@ fn the_files_of_a_chart_lie_over_its_values_and_not_over_each_other() {
 
 #[test]
 fn only_a_charts_own_values_are_read_by_its_templates() {
-    let values = format!("{BASE}custom: 1\n");
+    let values = format!("{BASE}runners: {{secret: a}}\ncustom: 1\n");
     let beside =
         |name: &str| check(&[("Chart.yaml", "name: app\n"), ("templates/a.yaml", ""), (name, &values)]);
     let (own, other) = (beside("values.yaml"), beside("runner.yaml"));
     assert_eq!((own.ids().len(), own.has_unknown()), (0, true));
     assert_eq!((other.ids().len(), other.has_unknown()), (1, false));
+
+    let defaults = with_config("").replace(BASE, "");
+    let mut files =
+        vec![("c/Chart.yaml", ""), ("c/templates/_env_vars.tpl", ""), ("c/values.yaml", &*defaults)];
+    assert!(check(&files).has_unknown());
+    files.push(("live.yaml", &values));
+    assert_eq!(check(&files).each("concurrent"), json!([10]));
     assert_eq!(beside("templates/values.yaml").each("concurrent"), json!([]));
 }
 
