@@ -17,7 +17,7 @@ use crate::pipeline::Purpose;
 use crate::plan::{self, Side};
 
 /// The errors after which a fleet may lack runners. A base with any other can be compared, so that its fix can be.
-const UNREADABLE: [Id; 11] = [
+const UNREADABLE: [Id; 13] = [
     Id::Io,
     Id::Syntax,
     Id::TooLarge,
@@ -27,6 +27,8 @@ const UNREADABLE: [Id; 11] = [
     Id::Jsonnet,
     Id::NoRelease,
     Id::AlreadyRendered,
+    Id::ConfigPath,
+    Id::RegisterFlag,
     Id::Target,
     Id::DuplicateKey,
 ];

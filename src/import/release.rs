@@ -145,6 +145,14 @@ fn runner(
     }
     // The old pod's own Secrets become the runner's, since the new pod serves other runners too.
     for (path, stored) in chart_secrets(runner, release) {
+        if path == "cache.gcs.AccessID" && stored.key.as_ref() == "gcs-access-id" {
+            let message = format!(
+                "the Secret `{}` is taken to have `gcs-access-id` and `gcs-private-key`",
+                stored.name
+            );
+            let help = "if it has `gcs-application-credentials-file`, remove these two from the runner's `secrets`, and keep `runners.cache.secretName` in the values";
+            report.add(Id::NotCarriedOver, stored.span, message, help);
+        }
         fields.prune(&format!("config.{path}"));
         *fields.child("secrets").child(path) = reference(&stored);
     }

@@ -2,8 +2,10 @@
 
 use crate::base::context::Context;
 use crate::base::node::{Node, table};
+use crate::catalog::token::TOKEN_KEY;
 use crate::input::manifest::Stream;
-use crate::model::release::{Release, Rendered};
+use crate::model::Fleet;
+use crate::model::release::{Rendered, StopHook};
 
 /// The fields of the pod, and of the manager's container, with the values that give them.
 const OF_THE_POD: [(&str, &str); 12] = [
@@ -42,6 +44,17 @@ const THE_CHARTS: [&str; 13] = [
     "release",
     "heritage",
 ];
+const THE_CHARTS_FILES: [&str; 9] = [
+    "entrypoint",
+    "config.toml",
+    "config.template.toml",
+    "configure",
+    "register-the-runner",
+    "check-live",
+    "pre-entrypoint-script",
+    "set-session-server-address",
+    "set-session-server-port",
+];
 /// What the names begin with that the chart, runnermux or a tool for deploying gives.
 const ADDED: [&str; 9] = [
     "runnermux",
@@ -70,8 +83,8 @@ fn users_entries(table: Option<&Node>) -> Node {
 }
 
 /// Those about the manager's pod, its service account and its rights. The runner's are in the release already.
-pub fn values(release: &Release, stream: &mut Stream, context: &mut Context) -> Node {
-    let Some(rendered) = release.rendered() else { return Node::map() };
+pub fn values(fleet: &Fleet, stream: &mut Stream, context: &mut Context) -> Node {
+    let Some((release, rendered)) = fleet.release().zip(fleet.rendered()) else { return Node::map() };
     let template = rendered.deployment.at("spec.template").cloned().unwrap_or_default();
     let (pod, container) = (template.get("spec").cloned().unwrap_or_default(), &release.container);
     let mut values = table! { "fullnameOverride" => rendered.written_name.clone() };
@@ -111,8 +124,16 @@ pub fn values(release: &Release, stream: &mut Stream, context: &mut Context) -> 
     containers.remove(rendered.container);
     values.set("extraContainers", containers);
     values.set("deploymentInitContainers", users_items(pod.items_at("initContainers")));
-    values.set("volumes", users_items(pod.items_at("volumes")));
-    values.set("volumeMounts", users_items(container.items_at("volumeMounts")));
+    if fleet.global.get("session_server").is_some() {
+        values.set("sessionServer.enabled", true);
+    }
+    files(fleet, rendered, &mut values);
+    if let StopHook::Own(_) = &release.stop_hook
+        && fleet.spec.rollout.is_none()
+    {
+        // A deployed RunnerSet always has a `rollout`, and its pod has our hook.
+        values.set("deploymentLifecycle", container.get("lifecycle").cloned().unwrap_or_default());
+    }
     values.set("podLabels", users_entries(template.at("metadata.labels")));
     values.set("podAnnotations", users_entries(template.at("metadata.annotations")));
     values.set(
@@ -135,6 +156,37 @@ pub fn values(release: &Release, stream: &mut Stream, context: &mut Context) -> 
     identity(rendered, account.ok().flatten().map(|(_, account)| account).as_ref(), &mut values);
     values.map_mut().retain(|_, value| !value.is_empty());
     values.placed(release.span)
+}
+
+/// The volumes, Secrets and files that the user has added to the pod.
+fn files(fleet: &Fleet, rendered: &Rendered, values: &mut Node) {
+    let is_the_charts = |mount: &Node| {
+        let path = mount.str_at("mountPath").unwrap_or("").trim_end_matches('/');
+        matches!(path, "/configmaps" | "/scripts" | "/secrets") || path.ends_with("gitlab-runner")
+    };
+    let (of_chart, mounts): (Vec<Node>, Vec<Node>) =
+        users_items(fleet.container.items_at("volumeMounts")).into_iter().partition(is_the_charts);
+    let mut volumes = users_items(rendered.volumes());
+    volumes.retain(|volume| of_chart.iter().all(|mount| mount.get("name") != volume.get("name")));
+    values.set("volumes", volumes);
+    values.set("volumeMounts", mounts);
+
+    // The token's Secret and the cache's have become the runner's own.
+    let has_cache = fleet.runners.iter().any(|runner| runner.config.at("cache.Type").is_some());
+    let is_the_runners = |secret: &&Node| {
+        (has_cache && rendered.cache_secret() == Some(secret))
+            || secret.items_at("items").iter().any(|item| item.str_at("path") == Some(TOKEN_KEY))
+    };
+    let projected =
+        rendered.volumes().iter().filter(|volume| volume.str_at("name") == Some("projected-secrets"));
+    let secrets = projected
+        .flat_map(|volume| volume.items_at("projected.sources"))
+        .filter_map(|source| source.get("secret"));
+    values.set("secrets", secrets.filter(|secret| !is_the_runners(secret)).cloned().collect::<Vec<Node>>());
+
+    let mut own_files = rendered.config_map.get("data").cloned().unwrap_or_default();
+    own_files.map_mut().retain(|key, _| !THE_CHARTS_FILES.contains(&&**key));
+    values.set("configMaps", own_files);
 }
 
 /// The release's service account and its rights, if the release makes them, and else the account's name.

@@ -57,7 +57,7 @@ impl Sources {
             let Some(release) = fleet.release().cloned() else { continue };
             let values = match (release.values(), &mut stream) {
                 (Some(values), _) => values.table.clone(),
-                (None, Some(stream)) => rendered::values(&release, stream, context),
+                (None, Some(stream)) => rendered::values(&fleet, stream, context),
                 (None, None) => Node::map(),
             };
             olds.push(Old { input, fleet, release, values, names });

@@ -107,12 +107,8 @@ pub fn report_all(olds: &[&Old], report: &mut Report) {
 fn report_left_out(old: &Old, report: &mut Report) {
     let Some(values) = old.release.values().map(|values| &values.table) else { return };
     if let Some(path) = old.value("runners.configPath").filter(|_| old.value("runners.config").is_none()) {
-        lost(
-            path,
-            "the template that `runners.configPath` names is only in the pod".to_owned(),
-            "import that file too",
-            report,
-        );
+        let message = "the template that `runners.configPath` names is only in the pod";
+        report.add(Id::PartialReading, path.key_place(), message, "put its text in `runners.config` first");
     }
     let is_carried = |name: &str| {
         let is_it = |setting: &ServerSetting| setting.names().is_chart_value && setting.names().field == name;

@@ -109,8 +109,9 @@ fn releases_are_imported_from_the_cluster_and_an_edit_there_shows_in_the_plan() 
     for plan in &plans {
         let output = site.sh(plan);
         assert_eq!(output.code, 1, "{output:?}");
-        assert_has(&output.stdout, &["kubernetes.memory_limit 9Gi -> 1Gi", "replicas 2 -> 1"]);
+        assert_has(&output.stdout, &["kubernetes.memory_limit 9Gi -> 1Gi"]);
     }
+    assert_has(&site.sh(&plans[0]).stdout, &["replicas 2 -> 1"]);
     assert_has(&site.sh(&plans[2]).stdout, &["pod.nodeSelector.pool x -> (none)", "is replaced"]);
 }
 
@@ -146,6 +147,28 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
         tried += 1;
     }
     assert!(tried >= 8, "{tried}");
+}
+
+#[test]
+#[ignore = "needs Helm, Kustomize and the test API server"]
+fn the_split_flux_export_reads_back_too() {
+    let site = Site::new("deployed-flux");
+    site.prepare("a", "", json!({"runners": {"secret": "a", "config": ""}}));
+    let spec = "global: {concurrent: 7}\nrunners: [{name: x, config: {limit: 3}}, {name: y}]";
+    site.host.0.write("set.yaml", set(spec)).write("other.yaml", set(&spec.replace('3', "2")));
+    site.sh("mkdir post; helm template a $CHART -n $NS -f a.json >post/chart.yaml
+             runnermux export --format flux --out flux -f set.yaml --manifests post/chart.yaml
+             kubectl apply --server-side -f flux/objects.yaml")
+        .ok();
+    let release = objects(&site.host.sh("cat flux/patch.yaml")).remove(0);
+    let patches = &release["spec"]["postRenderers"][0]["kustomize"]["patches"];
+    site.host.0.write(
+        "post/kustomization.yaml",
+        json!({"resources": ["chart.yaml"], "patches": patches}).to_string(),
+    );
+    site.sh("kustomize build post | kubectl apply --server-side -f -; runnermux check --cluster").ok();
+    assert_no_change(site.sh("runnermux plan -f set.yaml -f a.json --base-cluster --exit-code"));
+    assert_has(&site.sh("runnermux plan -f other.yaml -f a.json --base-cluster").ok(), &["~ x limit 3 -> 2"]);
 }
 
 #[test]

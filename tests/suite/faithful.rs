@@ -124,6 +124,24 @@ fn a_release_with_variables_that_we_cannot_see_is_imported_with_them() {
 }
 
 #[test]
+#[ignore = "needs the official chart's output"]
+fn each_official_render_is_imported_and_proved() {
+    let files = crate::support::corpus_dir().read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let mut tried = 0;
+    for path in files.filter(|path| path.extension().is_some_and(|extension| extension == "yaml")) {
+        let sandbox = Sandbox::new();
+        let output = sandbox.runnermux(&["import", "--manifests", path.to_str().unwrap(), "--out=new"], "");
+        let is_only_in_the_pod = path.to_str().unwrap().ends_with("config-path.yaml");
+        assert_eq!(output.code, i32::from(is_only_in_the_pod), "{}\n{}", path.display(), output.stderr);
+        if path.ends_with("chart-0.90.1-inline-token.yaml") {
+            assert!(read(&sandbox, "new/runnermux.yaml").contains("-copy"));
+        }
+        tried += 1;
+    }
+    assert!(tried > 40, "{tried}");
+}
+
+#[test]
 fn any_name_is_imported() {
     let long = "n".repeat(200);
     let names = ["ビルド", "Тест", "***", &long];

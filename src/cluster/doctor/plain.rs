@@ -1,8 +1,9 @@
 //! A release of the chart that runnermux did not render. Its pod makes no reports, but all else can be checked.
 
 use super::deployed;
-use super::facts::{Deployed, Token};
+use super::facts::{Deployed, Jobs, Token};
 use crate::base::context::Context;
+use crate::base::diagnostic::Severity;
 use crate::base::files::InMemory;
 use crate::cluster::kubectl::{Answer, Failure, Kubectl};
 use crate::cluster::lookup::Target;
@@ -47,7 +48,14 @@ pub(super) fn find(kubectl: &Kubectl, target: &Target) -> Answer<Vec<(Manager, V
                 ..RunnerSettings::default()
             });
             manager.settings.runners = settings.collect();
-            let runners = manager.settings.runners.iter().map(|settings| describe(settings, fleet)).collect();
+            let mut runners: Vec<Deployed> =
+                manager.settings.runners.iter().map(|settings| describe(settings, fleet)).collect();
+            if let Some(problem) = context.report.iter().find(|problem| problem.severity() == Severity::Error)
+            {
+                let reason =
+                    format!("a release here cannot be read in full: {}", kubectl.quote(problem.message()));
+                runners.iter_mut().for_each(|runner| runner.jobs = Jobs::Unforeseeable(reason.clone()));
+            }
             found.push((manager, runners));
         }
     }
