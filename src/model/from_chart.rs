@@ -153,7 +153,7 @@ pub fn chart_ca(runner: &Runner, release: &Release) -> Option<Stored> {
 pub fn with_a_slug(name: Text) -> Text {
     match units::slug(&name).len() {
         0 => format!("{name} runner").trim_start().into(),
-        ..=LONGEST_SLUG => name,
+        1..=LONGEST_SLUG => name,
         _ => name[..name.floor_char_boundary(LONGEST_NAME)].into(),
     }
 }

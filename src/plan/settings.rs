@@ -205,7 +205,8 @@ fn managed(runner: &Runner, scope: &Scope, settings: &mut Settings) {
     // Writing out a default is no change.
     let runs_untagged = JobFilter::declared(&runner.gitlab).run_untagged;
     declared.map_mut().retain(|field, value| {
-        !is_off(value) && !(&**field == "description" && value.as_str() == Some(&runner.name))
+        let repeats_the_name = &**field == "description" && value.as_str() == Some(&runner.name);
+        !is_off(value) && !repeats_the_name
     });
     declared.set("runUntagged", runs_untagged);
     declared.set("tags", sorted_tags(runner.gitlab.tags().iter().cloned()));

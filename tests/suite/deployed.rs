@@ -128,7 +128,7 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
     site.host.0.write("literal.yaml", set("rollout: restart\nrunners: [{name: a, token: {value: glrt-Hidden1234}}, {name: b, registrationToken: {secret: s}, gitlab: {tags: [x]}}]"));
     let own = [("literal", vec!["-f=literal.yaml".to_owned()]), ("stock", Vec::new())];
     let mut tried = 0;
-    for (name, arguments) in examples().into_iter().chain(own) {
+    for (_, arguments) in examples().into_iter().chain(own) {
         let files = format!("{} --manifests chart.yaml", arguments.join(" "));
         let rendered = run(site.host.command("sh").args(["-c", &format!("runnermux render {files}")]), "");
         // It is bound to the namespace `ci`, which other tests use.
@@ -141,7 +141,6 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
             .0
             .write("kept.json", json!({"apiVersion": "v1", "kind": "List", "items": kept}).to_string());
         site.sh("kubectl delete deployments --all; kubectl apply --server-side -f kept.json").ok();
-        println!("{name}");
         assert_no_change(site.sh(&format!("runnermux plan {files} --base-cluster --exit-code")));
         site.sh("runnermux check --cluster; runnermux import --cluster").ok();
         tried += 1;
