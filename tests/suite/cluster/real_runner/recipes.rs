@@ -26,7 +26,7 @@ fn expected(recipe: &str) -> (&'static str, &'static str) {
         "restricted" => ("/spec/securityContext/seccompProfile/type", "RuntimeDefault"),
         "cache-azure-identity" => ("/metadata/labels", r#""azure.workload.identity/use":"true""#),
         "private-registry" => ("/spec/imagePullSecrets", "registry-login"),
-        "company-ca" => ("/spec/containers/0/env", "/etc/gitlab-runner/certs"),
+        "company-ca" => ("/spec/containers/1/env", "/etc/gitlab-runner/certs"),
         "proxy" => ("/spec/containers/0/env", "http://proxy.example.com:3128"),
         // A cache leaves no mark on the pod. That there is one shows that the runner has loaded.
         _ if recipe.starts_with("cache-") => ("/spec/containers/0/name", "build"),
