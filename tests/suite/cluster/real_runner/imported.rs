@@ -46,7 +46,9 @@ fn imported_releases_end_up_with_the_same_settings() {
             .concat()
     };
     release.wait_until("both registrations", || old().len() == 2);
-    let before = old();
+    let mut before = old();
+    // The one key that our pod gives every runner.
+    before.iter_mut().for_each(|runner| runner["unhealthy_interval"] = json!("1m"));
 
     let runnermux = |arguments: &[&str]| run(release.command("runnermux").args(arguments), "").ok();
     runnermux(&["import", "--cluster", "-n=imported", "--out=new"]);
