@@ -1,7 +1,5 @@
 //! Calls to GitLab, with gitlab-runner's retries and log lines.
 
-use std::io::{Read, Write};
-use std::net::{SocketAddr, TcpStream};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -9,10 +7,12 @@ use toml::Table;
 
 use crate::config::{Config, text};
 use crate::log;
+use crate::wire::Way;
 
 #[derive(Clone)]
 pub struct Api {
     url: String,
+    way: Way,
     pub token: String,
     pub system_id: String,
 }
@@ -28,7 +28,9 @@ pub struct Reply {
 
 impl Api {
     pub fn of(runner: &Table, config: &Config) -> Self {
-        Self { url: text(runner, "url"), token: text(runner, "token"), system_id: config.system_id.clone() }
+        let url = text(runner, "url");
+        let way = Way::of(&url, |key| text(runner, key), &crate::default_directory().join("certs"));
+        Self { url, way, token: text(runner, "token"), system_id: config.system_id.clone() }
     }
 
     pub fn is_glrt(&self) -> bool {
@@ -69,18 +71,7 @@ impl Api {
     }
 
     fn send(&self, method: &str, path: &str, body: &str) -> std::io::Result<Reply> {
-        // No names are looked up, so only a test's own server can be meant.
-        let address =
-            self.url.strip_prefix("http://").and_then(|rest| rest.trim_end_matches('/').parse().ok());
-        let address: SocketAddr = address.ok_or(std::io::Error::other("no such host"))?;
-        let mut stream = TcpStream::connect(address)?;
-        stream.set_read_timeout(Some(Duration::from_secs(600)))?;
-        let headers = format!("Content-Type: application/json\r\nContent-Length: {}", body.len());
-        let request =
-            format!("{method} /api/v4/{path} HTTP/1.1\r\nHost: {address}\r\n{headers}\r\n\r\n{body}");
-        stream.write_all(request.as_bytes())?;
-        let mut answer = String::new();
-        stream.read_to_string(&mut answer)?;
+        let answer = self.way.send(&self.url, method, &format!("/api/v4/{path}"), body)?;
         let (head, body) = answer.split_once("\r\n\r\n").ok_or(std::io::Error::other("EOF"))?;
         let code = head[9..12].parse().map_err(std::io::Error::other)?;
         let reason = match code {

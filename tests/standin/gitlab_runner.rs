@@ -9,6 +9,7 @@ mod metrics;
 mod register;
 mod run;
 mod time;
+mod wire;
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -46,13 +47,9 @@ impl Flags {
     }
 
     fn config_path(&self) -> PathBuf {
-        self.get("config", "CONFIG_FILE").map(PathBuf::from).unwrap_or_else(|| {
-            if rustix::process::getuid().is_root() {
-                "/etc/gitlab-runner/config.toml".into()
-            } else {
-                PathBuf::from(std::env::var("HOME").unwrap_or_default()).join(".gitlab-runner/config.toml")
-            }
-        })
+        self.get("config", "CONFIG_FILE")
+            .map(PathBuf::from)
+            .unwrap_or_else(|| default_directory().join("config.toml"))
     }
 
     fn load(&self) -> Config {
@@ -113,5 +110,14 @@ fn unregister(flags: &Flags) {
     }
     if config.runners.len() != count {
         config.save();
+    }
+}
+
+/// Where config.toml is unless a flag says otherwise, and where `certs` always is.
+fn default_directory() -> PathBuf {
+    if rustix::process::getuid().is_root() {
+        "/etc/gitlab-runner".into()
+    } else {
+        PathBuf::from(std::env::var("HOME").unwrap_or_default()).join(".gitlab-runner")
     }
 }

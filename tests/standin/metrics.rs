@@ -11,6 +11,9 @@ static SERIES: Mutex<BTreeMap<String, i64>> = Mutex::new(BTreeMap::new());
 /// One for each runner of the loaded file.
 static LIMITS: Mutex<Vec<(String, i64)>> = Mutex::new(Vec::new());
 
+/// The ids of the running jobs.
+pub static JOBS: Mutex<Vec<u64>> = Mutex::new(Vec::new());
+
 pub fn series(name: &str, labels: &[(&str, &str)]) -> String {
     let escaped = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
     let labels: Vec<String> =
@@ -54,8 +57,11 @@ pub fn listen(address: &str) {
     });
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
-            BufReader::new(&stream).lines().map_while(Result::ok).find(String::is_empty);
-            drop(stream.write_all(answer().as_bytes()));
+            let lines = BufReader::new(&stream).lines().map_while(Result::ok);
+            let head: Vec<String> = lines.take_while(|line| !line.is_empty()).collect();
+            let wants_jobs = head.first().is_some_and(|line| line.starts_with("GET /debug/jobs/list"));
+            let text = if wants_jobs { crate::wire::job_list(&JOBS.lock().unwrap()) } else { answer() };
+            drop(stream.write_all(text.as_bytes()));
         }
     });
 }

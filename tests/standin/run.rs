@@ -238,6 +238,10 @@ fn ask(runner: &Table, api: &Api) -> Option<serde_json::Value> {
 
 fn work(runner: &Table, api: Api, job: &serde_json::Value) {
     JOBS.fetch_add(1, SeqCst);
+    let (id, mut as_job) = (job["id"].as_u64().unwrap(), api.clone());
+    job["token"].as_str().unwrap().clone_into(&mut as_job.token);
+    as_job.call("PUT", &format!("jobs/{id}"), json!({"state": "running"}));
+    metrics::JOBS.lock().unwrap().push(id);
     count("jobs", runner, &api, 1);
     // It asks again at once, with the settings that it had.
     if runner.get("strict_check_interval") != Some(&true.into()) {
@@ -250,9 +254,14 @@ fn work(runner: &Table, api: Api, job: &serde_json::Value) {
         command.env(name, value.replace("$$", "$"));
     }
     let state = if command.status().unwrap().success() { "success" } else { "failed" };
-    let mut as_job = api.clone();
-    job["token"].as_str().unwrap().clone_into(&mut as_job.token);
-    as_job.call("PUT", &format!("jobs/{}", job["id"]), json!({"state": state}));
+    for _ in 0..10 {
+        if matches!(as_job.call("PUT", &format!("jobs/{id}"), json!({"state": state})).code, 200 | 403 | 404)
+        {
+            break;
+        }
+        sleep(Duration::from_secs(1));
+    }
+    metrics::JOBS.lock().unwrap().retain(|&running| running != id);
     count("jobs", runner, &api, -1);
     JOBS.fetch_sub(1, SeqCst);
 }

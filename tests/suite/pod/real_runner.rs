@@ -48,7 +48,7 @@ fn a_concurrent_below_the_running_jobs_blocks_the_next_reload() {
     let sent = || calls(&gitlab, "PATCH", &format!("/jobs/{}/trace", jobs[0]));
     let before = sent();
     pod.wait_until("nine seconds of the manager's", |_| sent() >= before + 9);
-    assert_eq!((gitlab.polls(B), pod.log().matches("Configuration loaded").count()), (vec![], 2));
+    assert_eq!((gitlab.polls(B).len(), pod.log().matches("Configuration loaded").count()), (0, 2));
     pod.exec(&["touch", "/tmp/go-on"]).ok();
     pod.wait_for_polls(&gitlab, &[B]);
 }

@@ -3,6 +3,7 @@
 mod faults;
 mod http;
 mod jobs;
+mod project;
 mod runner_api;
 mod server;
 mod state;
@@ -20,6 +21,7 @@ pub use faults::{Fault, Rule};
 pub use http::Request;
 pub use jobs::Job;
 pub use state::{Runner, Scope, State};
+pub use tls::{Authority, Identity};
 #[allow(unused_imports, reason = "the tests in `src` hold no request")]
 pub use workhorse::{HOLD_BY_DEFAULT, HOLD_ON_GITLAB_COM};
 
@@ -159,6 +161,7 @@ impl GitLab {
     }
 
     /// The same for a job as a pipeline writes it: `script`, `after_script`, `variables`, `services`.
+    /// `clone: true` fetches the repository, `cache` and `artifacts` each name a path, and `needs` names a job.
     pub fn queue(&self, token: &str, definition: Value) -> u64 {
         let mut state = self.state();
         let runner = state.runner_by_token(token).expect("no runner has this token").id;

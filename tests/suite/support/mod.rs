@@ -5,6 +5,7 @@ pub mod fleet;
 pub mod gitlab;
 pub mod host;
 pub mod manual;
+pub mod proxy;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -1,4 +1,4 @@
-//! Just enough HTTP/1.1: one request per connection.
+//! Just enough HTTP/1.1.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, Write};
@@ -110,23 +110,23 @@ pub(super) fn decode(text: &str) -> String {
 pub(super) struct Response {
     status: u16,
     headers: Vec<(&'static str, String)>,
-    body: String,
+    body: Vec<u8>,
 }
 
 impl Response {
     pub fn empty(status: u16) -> Self {
-        Self { status, headers: Vec::new(), body: String::new() }
+        Self { status, headers: Vec::new(), body: Vec::new() }
     }
 
     pub fn text(status: u16, body: &str) -> Self {
-        Self::with_body(status, "text/plain", body.to_owned())
+        Self::bytes(status, "text/plain", body.into())
     }
 
     pub fn json(status: u16, body: Value) -> Self {
-        Self::with_body(status, "application/json", body.to_string())
+        Self::bytes(status, "application/json", body.to_string().into())
     }
 
-    fn with_body(status: u16, kind: &str, body: String) -> Self {
+    pub fn bytes(status: u16, kind: &str, body: Vec<u8>) -> Self {
         Self { status, headers: vec![("Content-Type", kind.to_owned())], body }
     }
 
@@ -145,9 +145,9 @@ impl Response {
         for (name, value) in &self.headers {
             text += &format!("{name}: {value}\r\n");
         }
-        let length = self.body.len();
-        text += &format!("Connection: close\r\nContent-Length: {length}\r\n\r\n{}", self.body);
-        stream.write_all(text.as_bytes())
+        text += &format!("Content-Length: {}\r\n\r\n", self.body.len());
+        stream.write_all(&[text.as_bytes(), &self.body].concat())?;
+        stream.flush()
     }
 }
 

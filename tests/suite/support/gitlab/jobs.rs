@@ -15,12 +15,27 @@ pub struct Job {
     /// The system ID of the manager that took it.
     pub manager: Option<String>,
     pub definition: Value,
+    #[allow(dead_code, reason = "only the benchmark uses it")]
+    pub queued: Instant,
+    pub started: Option<Instant>,
+    /// The archive that it uploaded.
+    pub artifacts: Vec<u8>,
     log: Vec<u8>,
 }
 
 impl Job {
     pub(super) fn pending(id: u64, runner: u64, definition: Value) -> Self {
-        Self { id, runner, status: "pending".to_owned(), manager: None, definition, log: Vec::new() }
+        Self {
+            id,
+            runner,
+            status: "pending".to_owned(),
+            manager: None,
+            definition,
+            queued: Instant::now(),
+            started: None,
+            artifacts: Vec::new(),
+            log: Vec::new(),
+        }
     }
 
     pub fn log(&self) -> String {
@@ -31,12 +46,14 @@ impl Job {
         ["success", "failed", "canceled"].contains(&self.status.as_str())
     }
 
-    fn token(&self) -> String {
+    pub(super) fn token(&self) -> String {
         format!("glcbt-{:06}mockJobToken", self.id)
     }
 
-    fn payload(&self) -> Value {
-        let mut variables = vec![json!({"key": "GIT_STRATEGY", "value": "none", "public": true})];
+    fn payload(&self, state: &State) -> Value {
+        let repository = state.repository.as_ref().filter(|_| self.definition["clone"] == true);
+        let strategy = if repository.is_some() { "clone" } else { "none" };
+        let mut variables = vec![json!({"key": "GIT_STRATEGY", "value": strategy, "public": true})];
         for (key, value) in self.definition["variables"].as_object().into_iter().flatten() {
             variables.push(json!({"key": key, "value": value, "public": true}));
         }
@@ -46,7 +63,7 @@ impl Job {
                 steps.push(json!({"name": name, "script": [line], "timeout": 3600, "when": when}));
             }
         }
-        json!({
+        let mut payload = json!({
             "id": self.id,
             "token": self.token(),
             "allow_git_fetch": false,
@@ -59,14 +76,36 @@ impl Job {
             "variables": variables,
             "steps": steps,
             "services": self.definition["services"],
-        })
+        });
+        if let Some(repository) = repository {
+            let git = &mut payload["git_info"];
+            git["repo_url"] =
+                json!(repository.url.replace("://", &format!("://gitlab-ci-token:{}@", self.token())));
+            git["sha"] = json!(repository.commit);
+            git["refspecs"] = json!(["+refs/heads/main:refs/remotes/origin/main"]);
+        }
+        if let Some(path) = self.definition.get("cache") {
+            payload["cache"] =
+                json!([{"key": "default", "paths": [path], "policy": "pull-push", "when": "on_success"}]);
+        }
+        if let Some(path) = self.definition.get("artifacts") {
+            let archive = json!({"paths": [path], "artifact_type": "archive", "artifact_format": "zip"});
+            payload["artifacts"] = json!([archive]);
+        }
+        if let Some(needed) = state.jobs.iter().find(|job| self.definition["needs"] == job.id) {
+            let file = json!({"filename": "artifacts.zip", "size": needed.artifacts.len()});
+            let dependency =
+                json!({"id": needed.id, "name": "test", "token": self.token(), "artifacts_file": file});
+            payload["dependencies"] = json!([dependency]);
+        }
+        payload
     }
 }
 
 /// What Rails does with a request for a job that Workhorse has passed on.
 pub(super) fn request(state: &mut State, request: &Request) -> Option<Response> {
     // The types of the parameters are checked before the token is.
-    if !request.body["session"].is_null() && !request.body["session"].is_object() {
+    if !state.ignores_session && !request.body["session"].is_null() && !request.body["session"].is_object() {
         return Some(Response::json(400, json!({"error": "session is invalid"})));
     }
     let token = request.token()?;
@@ -83,11 +122,14 @@ pub(super) fn request(state: &mut State, request: &Request) -> Option<Response> 
     };
     job.status = "running".to_owned();
     job.manager = Some(manager);
-    Some(Response::json(201, job.payload()))
+    job.started = Some(Instant::now());
+    let job = job.clone();
+    state.peak_jobs = state.peak_jobs.max(state.jobs.iter().filter(|job| job.status == "running").count());
+    Some(Response::json(201, job.payload(state)))
 }
 
 /// The job that a request may write to: one that runs, named with its own token.
-fn own_job<'a>(state: &'a mut State, id: &str, request: &Request) -> Option<&'a mut Job> {
+pub(super) fn own_job<'a>(state: &'a mut State, id: &str, request: &Request) -> Option<&'a mut Job> {
     let job = state.job(id.parse().ok()?)?;
     let token = request.header("job-token").or(request.token())?;
     (token == job.token() && job.status != "pending" && !job.has_ended()).then_some(job)

@@ -3,8 +3,8 @@
 use serde_json::{Value, json};
 
 use super::http::{Request, Response};
-use super::jobs;
 use super::state::{Scope, State};
+use super::{jobs, project};
 
 /// `None` if the call is not part of this API.
 pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Response> {
@@ -31,6 +31,8 @@ pub fn route(state: &mut State, request: &Request, path: &[&str]) -> Option<Resp
         ("POST", ["jobs", "request"]) => jobs::request(state, request),
         ("PUT", ["jobs", id]) => jobs::update(state, id, request),
         ("PATCH", ["jobs", id, "trace"]) => jobs::append_log(state, id, request),
+        ("POST", ["jobs", id, "artifacts"]) => project::take_artifacts(state, id, request),
+        ("GET", ["jobs", id, "artifacts"]) => project::give_artifacts(state, id, request),
         _ => return None,
     };
     Some(response.unwrap_or_else(|| Response::error(403)))

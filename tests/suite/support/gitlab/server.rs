@@ -13,7 +13,7 @@ use super::faults::Fault;
 use super::http::{Request, Response};
 use super::state::State;
 use super::workhorse::{self, Interception};
-use super::{runner_api, user_api};
+use super::{project, runner_api, user_api};
 
 #[derive(Default)]
 pub struct Shared {
@@ -71,12 +71,12 @@ fn listen(listener: TcpListener, shared: Arc<Shared>) -> JoinHandle<()> {
                 return;
             }
             let shared = shared.clone();
-            thread::spawn(move || serve(&stream, &shared));
+            thread::spawn(move || serve(&stream, &shared, false));
         }
     })
 }
 
-pub fn serve(stream: impl Read + Write, shared: &Shared) {
+pub fn serve(stream: impl Read + Write, shared: &Shared, keeps_alive: bool) {
     let mut reader = BufReader::new(stream);
     while let Some(request) = Request::read(&mut reader) {
         // Stands in for a proxy too, by tunnelling to itself whatever host was asked for.
@@ -85,11 +85,16 @@ pub fn serve(stream: impl Read + Write, shared: &Shared) {
             drop(reader.get_mut().write_all(b"HTTP/1.1 200 OK\r\n\r\n"));
             continue;
         }
-        if let Some(response) = answer(&request, shared) {
-            // The client may have given up.
-            drop(response.write(reader.get_mut()));
+        if keeps_alive && shared.closing.load(Ordering::SeqCst) {
+            return;
         }
-        return;
+        let Some(response) = answer(&request, shared) else { return };
+        let keeps_alive = keeps_alive && request.header("connection") != Some("close");
+        let response = if keeps_alive { response } else { response.header("Connection", "close") };
+        // The client may have given up.
+        if response.write(reader.get_mut()).is_err() || !keeps_alive {
+            return;
+        }
     }
 }
 
@@ -103,6 +108,7 @@ fn answer(request: &Request, shared: &Shared) -> Option<Response> {
         Some(Interception::Hold(hold)) => {
             // A thousand runners may be waiting here.
             let pause = Duration::from_millis(50 + state.runners.len() as u64);
+            state.sleepers.insert(hold.token.clone(), thread::current());
             drop(state);
             hold.wait(pause, || shared.closing.load(Ordering::SeqCst) || hold.was_woken(&shared.state()))
         }
@@ -156,7 +162,7 @@ fn answer_behind_workhorse(
 
 fn route(state: &mut State, request: &Request) -> Response {
     if !request.target.starts_with("/api/v4/") {
-        return Response::error(404);
+        return project::clone(state, request).unwrap_or_else(|| Response::error(404));
     }
     let path: Vec<&str> = request.path.split('/').skip(1).collect();
     runner_api::route(state, request, &path).unwrap_or_else(|| user_api::route(state, request, &path))

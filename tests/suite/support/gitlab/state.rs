@@ -59,6 +59,13 @@ pub struct State {
     pub(super) latency: Duration,
     pub(super) healings: u64,
     pub(super) long_poll: Duration,
+    /// By token, the thread of its latest held request, which a tick wakes at once.
+    pub(super) sleepers: BTreeMap<String, std::thread::Thread>,
+    pub(super) repository: Option<super::project::Repository>,
+    /// The most jobs that ever ran at once.
+    pub peak_jobs: usize,
+    /// Plays a Rails that takes any `session`, so that a watch can bring a job.
+    pub ignores_session: bool,
     /// By token.
     queue_keys: BTreeMap<String, QueueKey>,
     ticks: u64,
@@ -134,6 +141,7 @@ impl State {
         let value = format!("{:032x}", self.ticks);
         let key = QueueKey { value: value.clone(), set_at: Instant::now(), runner: Some(id) };
         self.queue_keys.insert(self.runners[&id].token.clone(), key);
+        self.sleepers.remove(&self.runners[&id].token).inspect(std::thread::Thread::unpark);
         value
     }
 

@@ -20,7 +20,7 @@ pub enum Interception {
 }
 
 pub struct Hold {
-    token: String,
+    pub token: String,
     last_update: String,
     end: Instant,
 }
@@ -54,7 +54,7 @@ impl Hold {
     /// Waits until time runs out or `ends_early` says so. The answer never has a job, nor the queue's value.
     pub fn wait(&self, pause: Duration, ends_early: impl Fn() -> bool) -> Response {
         while Instant::now() < self.end && !ends_early() {
-            thread::sleep(pause.min(self.end.saturating_duration_since(Instant::now())));
+            thread::park_timeout(pause.min(self.end.saturating_duration_since(Instant::now())));
         }
         Response::empty(204)
     }
