@@ -18,10 +18,12 @@
 //! | `process` | Running another program |
 //! | `gitlab` | GitLab's API, the token store, `sync` and `status` |
 //! | `cluster` | The Kubernetes cluster through kubectl, and `wait` and `doctor` |
+//! | `broker` | The proxy in the manager's pod that keeps the budget |
 //! | `pipeline` | Load, resolve, check and render, in that order |
 //! | `cli` | Arguments, the disk, the terminal, and how each host calls us |
 
 mod base;
+mod broker;
 mod catalog;
 mod check;
 mod cli;

@@ -12,6 +12,9 @@ scripts=/runnermux/state/scripts
 [ "${0%/*}" = "$scripts" ] || exec sh "$scripts/register-the-runner"
 # shellcheck source=lib/pod/runnermux-common.sh
 . "$scripts/runnermux-common"
+# shellcheck source=lib/pod/runnermux-broker.sh
+. "$scripts/runnermux-broker"
+leave_broker
 umask 077
 
 # The file that the manager will read, by gitlab-runner's own rule. For root, and for a uid

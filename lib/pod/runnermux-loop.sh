@@ -43,6 +43,7 @@ now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=
 read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
   parallel=$(global parallel) timeout=$(global timeout) min_ready=$(global min-ready) stock=$(global stock)
+  most_held=$(global most-held)
   read_runners
   globals_are_stale=false globals_trouble='' status_is_stale=true
   [ -z "$holding" ] || holding='' config_is_stale=true
@@ -195,7 +196,8 @@ tick() {
   follow_volumes
   check_new_sections
   if manager_has_started; then
-    verify_tokens
+    # A broker does that itself.
+    [ -d "$run/broker" ] || verify_tokens
     # A change must start from a fresh reading.
     if [ "$now" -ge "$next_reading" ] || $globals_are_stale || $config_is_stale; then watch_manager; fi
     if $globals_are_stale; then take_new_globals; fi

@@ -12,6 +12,8 @@
 long_poll=50
 # From the last reading: the series that list the manager's runners, and two lists of labels.
 listed='' asking='' with_new_jobs=''
+# The labels whose requests GitLab was seen to hold, and when. For a new manager it is too early to tell.
+held='' held_at=0 too_early_to_tell=true
 # What the runners' labels were last learned from.
 labels_source=''
 
@@ -75,6 +77,8 @@ note_change() {
       case $status in
         2?? | 409) answer=accepted refusal=none ;;
         403) refusal=403 ;;
+        # The broker has no answer from GitLab yet.
+        425) ;;
         # One error beside good answers is no outage.
         *) [ "$when $answer" = "$now accepted" ] || answer=$status ;;
       esac
@@ -87,14 +91,28 @@ note_change() {
 
 # Usage: note_open_requests LABEL...   GitLab answers a runner's first at once.
 note_open_requests() {
-  local label file when answer refusal patience
+  local label file when answer refusal patience unanswered=''
   asking=" $*"
   for label; do
     file=$run/labels/of-$label patience=$timeout
     [ -f "$file" ] && read -r when answer refusal _ <"$file" && [ "$answer" != silent ] || continue
-    [ "$answer" != accepted ] || patience=$((timeout + long_poll))
+    if [ "$answer" = accepted ]; then
+      patience=$((timeout + long_poll))
+      [ $((now - when)) -lt 500 ] || unanswered="$unanswered $label"
+    fi
     [ $((now - when)) -le $((patience * 100)) ] || { echo "$when silent $refusal none" >"$file" && status_is_stale=true; }
   done
+  [ -z "$most_held" ] || note_held "$unanswered"
+}
+
+# Usage: note_held LABELS   Held requests end and begin all the time, so a sighting counts for a minute or two.
+note_held() {
+  local keep=12000
+  [ -z "$1" ] || keep=6000
+  if [ "$1" != "$held" ] && { [ -z "$held" ] || [ $((now - held_at)) -ge "$keep" ]; }; then
+    held=$1 held_at=$now status_is_stale=true
+  fi
+  if $too_early_to_tell && [ $((now - manager_since)) -ge 1200 ]; then too_early_to_tell=false status_is_stale=true; fi
 }
 
 note_changes() {

@@ -67,6 +67,15 @@ print_health_keys() {
   esac
 }
 
+# Usage: print_ca_for_jobs RUNNER SECTION
+# Without a CA file, a job would be told to trust the broker's certificate. The broker writes this one.
+print_ca_for_jobs() {
+  case $2 in
+    *"$nl  tls-ca-file = "*) ;;
+    *) echo "  tls-ca-file = \"$run/broker/gitlab-$(setting "$1/settings" gitlab).crt\"" ;;
+  esac
+}
+
 # Usage: offer RUNNER SECTION
 offer() {
   keep_as_previous "$1"
@@ -74,6 +83,7 @@ offer() {
   {
     echo '[[runners]]'
     [ "$stock" = yes ] || print_health_keys "$2"
+    [ ! -d "$run/broker" ] || print_ca_for_jobs "$1" "$2"
     printf '%s\n' "${2#*"$nl"}"
   } >"$1/section"
   unchecked="$unchecked $1" config_is_stale=true

@@ -20,7 +20,7 @@ describe() {
     rejected) read -r origin <"$1/origin" && code=rejected text="rejected: GitLab refuses the token in $origin" ;;
     unusable) code=bad-template text="bad template: the manager cannot use its url, certificate or executor" ;;
     silent) code=unreachable text='GitLab unreachable: no answer in time' ;;
-    -1) code=unreachable text="GitLab unreachable: no connection; the manager's log says why" ;;
+    -1 | 424) code=unreachable text="GitLab unreachable: no connection; the manager's log says why" ;;
     *) code=unreachable text="GitLab unreachable: it answers $verdict" ;;
   esac
   if [ -s "$1/trouble" ]; then
@@ -49,6 +49,15 @@ log_new_state() {
   fi
 }
 
+# Usage: is_held RUNNER
+is_held() {
+  local label
+  [ ! -f "$1/labels" ] || while read -r _ label; do
+    case "$held " in *" $label "*) return 0 ;; esac
+  done <"$1/labels"
+  return 1
+}
+
 # Prints a line for each runner, and on descriptor 3 its lines of the report. Counts those $serving.
 describe_runners() {
   local slug runner keyword name changed code text serves next_try expiry
@@ -65,6 +74,7 @@ describe_runners() {
     if [ "$changed" = "$revision" ]; then changed=changed; else changed=same; fi
     printf 'runner %s %s %s %s %s\n' "$slug" "$changed" "$serves" "$code" "$text" >&3
     [ -z "$expiry" ] || echo "expires $slug $expiry" >&3
+    [ -z "$held" ] || ! is_held "$runner" || echo "held $slug" >&3
   done
 }
 
@@ -76,6 +86,7 @@ write_status() {
     echo "revision ${loaded_revision:-none}"
     [ -z "$holding" ] || echo "holding $holding"
     [ -z "$globals_trouble" ] || echo "globals $globals_trouble"
+    [ -z "$most_held" ] || ! $too_early_to_tell || echo 'held-unknown'
     describe_runners 3>&1 >"$run/states"
     for runner in $outgoing; do echo "outgoing ${runner##*/}"; done
     [ -z "$loaded_literals" ] || echo "$loaded_literals"

@@ -17,11 +17,14 @@ if [ ! -d "$scripts" ]; then
 fi
 # shellcheck source=lib/pod/runnermux-common.sh
 . "$scripts/runnermux-common"
+# shellcheck source=lib/pod/runnermux-broker.sh
+. "$scripts/runnermux-broker"
 
 # shellcheck disable=SC2329 # the trap calls it
 stop() {
   echo >"$run/stopping"
   if manager_runs; then
+    patiently 600 broker_has_jobs_to_hand_over
     kill -QUIT "$(<"$run/manager")"
   elif [ -n "$entrypoint" ]; then
     # No job runs yet, and the chart's entrypoint may ignore any other signal.
@@ -43,9 +46,11 @@ if [ "$(global listener)" = none ] && [ -z "${LISTEN_ADDRESS:-}" ]; then
   export LISTEN_ADDRESS=127.0.0.1:$port
 fi
 
+start_broker
+
 # An init process signals its whole group, and TERM would make the manager abort every job.
 set -m
-"$@" &
+(use_broker && exec "$@") &
 entrypoint=$!
 set +m
 [ -f "$run/manager" ] || echo "$entrypoint" >"$run/manager"

@@ -5,6 +5,7 @@ pub mod diagnostic;
 pub mod files;
 pub mod limits;
 pub mod node;
+pub mod proxy;
 pub mod secret_store;
 pub mod secrets;
 pub mod source;

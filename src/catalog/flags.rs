@@ -6,6 +6,7 @@ use crate::base::units::Version;
 
 /// Without this flag gitlab-runner skips every `pod_spec` entry.
 pub const POD_SPEC: &str = "FF_USE_ADVANCED_POD_SPEC_CONFIGURATION";
+pub const ADAPTIVE_REQUESTS: &str = "FF_USE_ADAPTIVE_REQUEST_CONCURRENCY";
 pub const LEGACY_EXECUTION: &str = "FF_USE_LEGACY_KUBERNETES_EXECUTION_STRATEGY";
 pub const DUMB_INIT: &str = "FF_USE_DUMB_INIT_WITH_KUBERNETES_EXECUTOR";
 pub const DISABLE_UMASK: &str = "FF_DISABLE_UMASK_FOR_KUBERNETES_EXECUTOR";

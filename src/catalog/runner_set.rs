@@ -248,6 +248,12 @@ pub const TENANT: Shape = Table(&[&[
     Field::new("namespace", TENANT_NAMESPACE, "Where its jobs run."),
 ]]);
 
+const BUDGET: Shape = Table(&[&[
+    Field::new("jobs", Int(1), "The most jobs that run at once. `concurrent` follows from it."),
+    Field::new("image", Text, "runnermux's own image, from which the pod takes the broker."),
+    Field::new("imagePullPolicy", IMAGE_PULL_POLICY, "When that image is pulled."),
+]]);
+
 pub const SPEC_FIELDS: &[Field] = &[
     Field::new(
         "target",
@@ -258,6 +264,7 @@ pub const SPEC_FIELDS: &[Field] = &[
         "The manager's Deployment. Needed when the stream holds several.",
     ),
     Field::new("global", Keys(keys::root), "Top-level keys of config.toml. They beat the chart's."),
+    Field::new("budget", BUDGET, "An exact cap on jobs, which a broker in the manager's pod keeps."),
     Field::new(
         "allowedNamespaces",
         List(&NAMESPACE),

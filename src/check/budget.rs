@@ -1,9 +1,15 @@
 //! `concurrent` is one pool of workers, and a request for a job holds a worker just as a job does.
+//! With `spec.budget` the broker does that waiting, and only jobs hold workers.
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};
 use crate::model::{Fleet, Runner};
 
+/// It holds each request of an idle runner for 50 s. Of another GitLab only the pod can tell.
+const GITLAB_COM: &str = "gitlab.com";
+
 pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    as_written(fleet, report);
+    let setting = fleet.budget_setting();
     let Some((node, concurrent)) = fleet.global.get("concurrent").zip(fleet.concurrent()) else {
         let written = fleet.spec.global.as_ref().and_then(|global| global.entry("concurrent"));
         if let Some(removal) = written.filter(|value| value.is_null()) {
@@ -22,6 +28,12 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
     let requests = fleet.runners.iter().map(open).fold(0, i64::saturating_add);
     let usable = fleet.jobs_per_pod().unwrap_or(concurrent);
 
+    // More workers would cure the wait too, but each of them can also run a job.
+    let use_a_budget = format!("set `spec.budget.jobs` to {concurrent}, so that no worker waits for GitLab");
+    let held = fleet.idle_requests_of(|runner| {
+        runner.url.as_ref().is_some_and(|url| url.host.eq_ignore_ascii_case(GITLAB_COM))
+    });
+
     if concurrent < 1 {
         return report.add(
             Id::NoWorkers,
@@ -29,27 +41,26 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             format!("`concurrent` is {concurrent}"),
             "set it to 1 or more",
         );
-    } else if concurrent < runners {
+    } else if fleet.most_held().is_some_and(|most| held > most) {
+        let message =
+            format!("GitLab.com holds {held} requests of idle runners, and `concurrent` is {concurrent}");
+        report.add(Id::LongPolling, place, message, use_a_budget);
+    } else if concurrent < runners && !fleet.has_broker() {
         report.add(
             Id::TooFewWorkers,
             place,
             format!("`concurrent` is {concurrent}, fewer than the {runners} runners"),
-            format!("raise it to {requests} or more, and cap each runner with `limit`"),
+            use_a_budget,
         );
-    } else if concurrent < requests && runners > 1 {
+    } else if concurrent < requests && runners > 1 && !fleet.has_broker() {
         let message = format!("the runners keep {requests} requests open, and `concurrent` is {concurrent}");
-        report.add(
-            Id::Starvation,
-            place,
-            message,
-            format!("raise it to {requests} or more, or lower `request_concurrency`"),
-        );
+        report.add(Id::Starvation, place, message, format!("{use_a_budget}; or lower `request_concurrency`"));
     } else if usable.saturating_add(unclaimed(fleet)) < concurrent && runners > 0 {
         report.add(
             Id::IdleSlots,
             place,
-            format!("`concurrent` is {concurrent}, but the runners' limits add up to {usable}"),
-            format!("raise a `limit`, or lower `concurrent` to {usable}"),
+            format!("`{setting}` is {concurrent}, but the runners' limits add up to {usable}"),
+            format!("raise a `limit`, or lower `{setting}` to {usable}"),
         );
     }
 
@@ -66,10 +77,11 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             Id::Replicas,
             replicas.place(),
             message,
-            "divide `concurrent` and each `limit` by the number of pods, then add `replicas` to `spec.ignore`",
+            format!("divide `{setting}` and each `limit` by the number of pods, then add `replicas` to `spec.ignore`"),
         );
     }
     if concurrent > requests
+        && !fleet.has_broker()
         && fleet
             .runners
             .iter()
@@ -81,6 +93,26 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             "no runner sets `request_concurrency`, so each keeps one request open",
             "set it to between 2 and 4 for a busy runner",
         );
+    }
+}
+
+fn as_written(fleet: &Fleet, report: &mut Report) {
+    let budget = &fleet.spec.budget;
+    let Some(table) = budget.as_table() else { return };
+    let Some(jobs) = &budget.jobs else {
+        let help = "set it to the most jobs that may run at once";
+        return report.add(Id::BadBudget, table.key_place(), "`budget` has no `jobs`", help);
+    };
+    if budget.image().is_none() {
+        let help = "build and push runnermux's image as docs/budget.md shows, and name it in `budget.image`";
+        report.add(Id::BadBudget, table.key_place(), "`budget` has no `image`", help);
+    }
+    let written = fleet.spec.global.as_ref().and_then(|global| global.get("concurrent"));
+    if let Some(concurrent) = written.filter(|concurrent| concurrent.as_int() != Some(jobs.value)) {
+        let message = "`concurrent` follows from `budget.jobs`, so this number would have no effect";
+        let conflict =
+            Diagnostic::new(Id::BadBudget, concurrent.place(), message, "remove `global.concurrent`");
+        report.push(conflict.also(jobs.span, "the budget"));
     }
 }
 
@@ -98,9 +130,10 @@ pub fn runner(runner: &Runner, fleet: &Fleet, report: &mut Report) {
         fleet.concurrent().filter(|concurrent| *concurrent > 0).zip(fleet.global.get("concurrent"));
     let limit = runner.limit().zip(runner.config.get("limit"));
     let requests = Some(runner.requests()).zip(runner.config.get("request_concurrency"));
-    for (name, own, cap_name, cap) in
-        [("limit", limit, "concurrent", concurrent), ("request_concurrency", requests, "limit", limit)]
-    {
+    for (name, own, cap_name, cap) in [
+        ("limit", limit, fleet.budget_setting(), concurrent),
+        ("request_concurrency", requests, "limit", limit),
+    ] {
         if let Some(((own, node), (cap, cap_node))) = own.zip(cap).filter(|((own, _), (cap, _))| own > cap) {
             let above = Diagnostic::new(
                 Id::UnreachableLimit,

@@ -75,18 +75,26 @@ fn table(fleet: &Fleet, is_one_of_several: bool) -> String {
     };
     let heading = ["RUNNER", "EXECUTOR", "NAMESPACE", "LIMIT", "REQUESTS", "TOKEN"].map(str::to_owned);
     let rows: Vec<[String; 6]> = std::iter::once(heading).chain(fleet.runners.iter().map(row)).collect();
-    let budget = match (fleet.concurrent(), fleet.jobs_per_pod(), fleet.replicas()) {
-        (Some(concurrent), Some(jobs), pods @ 2..) => format!(
-            "concurrent = {concurrent}; at most {jobs} jobs in each of {pods} pods, {} in all",
-            jobs.saturating_mul(pods)
-        ),
-        (Some(concurrent), Some(jobs), _) => {
-            format!("concurrent = {concurrent}; at most {jobs} jobs at a time")
-        }
-        _ => "`concurrent` is the chart's; pass its values or manifests to check it".to_owned(),
-    };
+    let budget = describe_budget(fleet);
     let title = if is_one_of_several { format!("Manager {}\n", fleet.title()) } else { String::new() };
     format!("{title}{}\nBudget: {budget}\n{}", columns(&rows, 60), tenant_table(fleet))
+}
+
+fn describe_budget(fleet: &Fleet) -> String {
+    let Some((concurrent, jobs)) = fleet.concurrent().zip(fleet.jobs_per_pod()) else {
+        return "`concurrent` is the chart's; pass its values or manifests to check it".to_owned();
+    };
+    let mut text = format!("{} = {concurrent}; at most {jobs} jobs ", fleet.budget_setting());
+    match fleet.replicas() {
+        pods @ 2.. => text += &format!("in each of {pods} pods, {} in all", jobs.saturating_mul(pods)),
+        _ => text += "at a time",
+    }
+    if let Some(left) = fleet.jobs_under_long_polling().filter(|left| *left < jobs) {
+        text += &format!(
+            "\nIf GitLab holds requests, idle runners leave a busy one {left} of those. `spec.budget` cures that."
+        );
+    }
+    text
 }
 
 fn tenant_table(fleet: &Fleet) -> String {
@@ -144,7 +152,15 @@ fn runner_json(fleet: &Fleet, runner: &Runner) -> Json {
 
 fn budget_json(fleet: &Fleet) -> Json {
     let ceiling = fleet.jobs_per_pod().map(|jobs| jobs.saturating_mul(fleet.replicas()));
-    json!({"manager": fleet.name.as_deref(), "namespace": fleet.namespace.as_deref(), "concurrent": fleet.concurrent(), "replicas": fleet.replicas(), "ceiling": ceiling})
+    json!({
+        "manager": fleet.name.as_deref(),
+        "namespace": fleet.namespace.as_deref(),
+        "concurrent": fleet.concurrent(),
+        "replicas": fleet.replicas(),
+        "ceiling": ceiling,
+        "broker": fleet.has_broker(),
+        "underLongPolling": fleet.jobs_under_long_polling(),
+    })
 }
 
 fn finding_json(finding: &Finding<'_>) -> Json {

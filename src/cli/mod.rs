@@ -1,6 +1,7 @@
 //! The commands. Files, variables, processes, the terminal and the exit status stay in here.
 
 mod argocd;
+mod broker;
 mod check;
 mod deployed;
 mod diff;
@@ -124,6 +125,9 @@ enum Command {
     /// The Argo CD plugin's `generate` step: run Helm, then render
     #[command(after_help = "Example:\n  ARGOCD_APP_NAME=runner ARGOCD_APP_NAMESPACE=ci runnermux argocd")]
     Argocd,
+    /// Keep the budget, in the manager's pod
+    #[command(hide = true)]
+    Broker(broker::Arguments),
     /// Print the JSON Schema of a RunnerSet
     #[command(after_help = "Example:\n  runnermux schema > runnerset.schema.json")]
     Schema,
@@ -183,6 +187,7 @@ pub fn run() -> ExitCode {
         Command::Wait(arguments) => wait::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
         Command::Setup(host) => setup::run(&host),
+        Command::Broker(arguments) => broker::run(arguments),
         Command::Argocd => argocd::run().verbatim(),
         Command::Schema => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
         Command::Completions { shell } => {

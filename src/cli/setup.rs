@@ -31,7 +31,7 @@ pub enum Host {
     /// Print the plugin's definition and the patch that adds its sidecar to the repo server
     #[command(after_help = "Example:\n  runnermux setup argocd --only plugin > plugin.yaml")]
     Argocd {
-        /// The sidecar's image, built from the Dockerfile
+        /// The sidecar's image, built from the Dockerfile's target `argocd`
         #[arg(long, default_value = concat!("runnermux:", env!("CARGO_PKG_VERSION")))]
         image: String,
         /// Print only the plugin's definition, or only the patch

@@ -1,9 +1,12 @@
 //! What `wait` and `doctor` have to say: a cause and its remedy. `docs/wait-and-doctor.md` lists each id.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
 
 use super::kubectl::Failure;
 use crate::pod::report::{Code, PodReport, State};
+use crate::pod::settings::Settings;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize)]
 #[serde(rename_all = "kebab-case")]
@@ -16,6 +19,7 @@ pub(crate) enum Id {
     OldSettings,
     Holding,
     BadGlobals,
+    LongPolling,
     Pending,
     MissingKey,
     TokenRejected,
@@ -115,7 +119,7 @@ pub(super) const REJECTED_REMEDY: &str =
     "get a new token in GitLab and store it there; for a managed runner, run `runnermux sync`";
 
 pub(super) fn pending() -> ClusterFinding {
-    let remedy = "it asks when the manager has a free worker; if that takes long, raise `concurrent`";
+    let remedy = "it asks when the manager has a free worker; if that takes long while few jobs run, set `spec.budget`";
     Id::Pending.fault("GitLab has not answered it yet", remedy)
 }
 
@@ -153,4 +157,25 @@ pub(super) fn bad_globals(report: &PodReport) -> Option<ClusterFinding> {
     let cause =
         format!("the new global settings cannot load, so the old ones stay: {}", report.globals.as_ref()?);
     Some(Id::BadGlobals.fault(cause, "correct `spec.global`, or the chart's value for that key"))
+}
+
+/// The rule that `check` applies to GitLab.com, for each GitLab that the pod has seen hold a request.
+pub(super) fn long_polling(settings: &Settings, report: &PodReport) -> Option<ClusterFinding> {
+    let seen = settings.runners.iter().filter(|runner| report.held.contains(&runner.slug));
+    let gitlabs: BTreeSet<&String> = seen.map(|runner| &runner.gitlab).collect();
+    let runners = settings.runners.iter().filter(|runner| gitlabs.contains(&runner.gitlab));
+    let held: i64 =
+        runners.map(|runner| runner.further_requests.saturating_add(1)).fold(0, i64::saturating_add);
+    if held <= settings.most_held? {
+        return None;
+    }
+    let cause = format!(
+        "GitLab holds the requests of idle runners, and {held} of those take more than half of `concurrent`"
+    );
+    Some(
+        Id::LongPolling.fault(
+            cause,
+            "set `spec.budget`; or if you really want this, list `long-polling` in `spec.allow`",
+        ),
+    )
 }

@@ -260,8 +260,12 @@ fn why_not_running(pod: &Value, container: &str) -> Option<String> {
         return None;
     }
     let unmet = items(&pod["status"]["conditions"]).iter().filter(|condition| condition["status"] == "False");
-    let explained = [&state["waiting"], &state["terminated"]]
-        .into_iter()
+    // While an init container's image cannot be pulled, the manager's own reason is only `PodInitializing`.
+    let of_init =
+        items(&pod["status"]["initContainerStatuses"]).iter().map(|status| &status["state"]["waiting"]);
+    let explained = of_init
+        .filter(|waiting| waiting["reason"] != "PodInitializing")
+        .chain([&state["waiting"], &state["terminated"]])
         .chain(unmet)
         .find(|it| it["reason"].is_string());
     Some(match explained {

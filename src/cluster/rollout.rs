@@ -128,6 +128,13 @@ impl Tally {
         }
         self.failures.extend(finding::bad_globals(report));
         self.notes.extend(finding::holding(report));
+        if let Some(fault) = finding::long_polling(&manager.settings, report) {
+            // Runners that get no worker would be awaited for minutes, and for this very reason.
+            return self.failures.push(fault);
+        } else if report.is_held_unknown {
+            let cause = "it does not show yet whether GitLab holds requests";
+            self.awaited.push(Id::Pending.fault(cause, "a new manager takes 12 s to tell"));
+        }
         for runner in &manager.settings.runners {
             let state = report.runners.get(&runner.slug);
             let changed = state.is_none_or(|state| state.changed);

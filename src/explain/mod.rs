@@ -163,6 +163,7 @@ impl Page<'_> {
 
     /// The fields of `spec` that decide how the manager runs.
     fn spec(&mut self, spec: &Spec) {
+        self.table("budget", spec.budget.as_table());
         self.table("manager", spec.manager.as_table());
         self.table("registration", spec.registration.as_table());
         self.table("storage", spec.storage.as_table());

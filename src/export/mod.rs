@@ -66,6 +66,10 @@ pub fn config_toml(fleet: &Fleet, report: &mut Report) -> String {
             report,
         );
     }
+    if let Some(jobs) = &fleet.spec.budget.jobs {
+        let message = "`budget` needs the broker, which a finished config.toml does without".to_owned();
+        refuse(jobs.span, message, USE_ANOTHER_ROUTE, report);
+    }
     let mut root = fleet.global.clone();
     if let Some(address) = root
         .at("session_server.advertise_address")

@@ -1,10 +1,8 @@
 //! The way to GitLab: certificates, proxy and time limit.
 
-use std::net::IpAddr;
 use std::path::Path;
 use std::time::Duration;
 
-use ipnet::IpNet;
 use ureq::tls::{Certificate, PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Proxy};
 
@@ -59,36 +57,12 @@ fn certificates(path: &Path) -> Result<Vec<Certificate<'static>>, String> {
     Ok(found)
 }
 
-/// Chooses as curl does. Left to itself, ureq sends HTTPS through `HTTP_PROXY` too, ignores a
-/// malformed proxy, and takes `NO_PROXY=example.com` to leave out subdomains.
+/// Left to itself, ureq sends HTTPS through `HTTP_PROXY` too, ignores a malformed proxy, and takes
+/// `NO_PROXY=example.com` to leave out subdomains.
 fn proxy(gitlab: &GitLabUrl, variable: impl Fn(&str) -> Option<String>) -> Result<Option<Proxy>, String> {
-    let either_case = |name: &str| {
-        let spellings = [name.to_ascii_lowercase(), name.to_owned()];
-        spellings
-            .into_iter()
-            .find_map(|name| Some((variable(&name).filter(|value| !value.is_empty())?, name)))
-    };
-    if either_case("NO_PROXY").is_some_and(|(list, _)| list.split(',').any(|entry| exempts(entry, gitlab))) {
-        return Ok(None);
-    }
-    let Some((url, name)) = either_case(if gitlab.is_secure { "HTTPS_PROXY" } else { "HTTP_PROXY" }) else {
-        return Ok(None);
-    };
-    let usable = url.split_once("://").is_none_or(|(scheme, _)| matches!(scheme, "http" | "https"));
-    // The value is not quoted, since it may hold a password.
-    let proxy = Proxy::new(&url).ok().filter(|_| usable);
-    proxy.map(Some).ok_or_else(|| format!("{name} is not a URL such as http://proxy.example.com:3128"))
-}
-
-fn exempts(entry: &str, gitlab: &GitLabUrl) -> bool {
-    let entry = entry.trim().to_ascii_lowercase();
-    let host = gitlab.host.trim_matches(['[', ']']).to_ascii_lowercase();
-    if let Ok(network) = entry.parse::<IpNet>() {
-        return host.parse::<IpAddr>().is_ok_and(|address| network.contains(&address));
-    }
-    let name = entry.strip_suffix(&format!(":{}", gitlab.port)).unwrap_or(&entry);
-    let name = name.trim_start_matches(['*', '.']).trim_matches(['[', ']']);
-    entry == "*" || host == name || (!name.is_empty() && host.ends_with(&format!(".{name}")))
+    let url = crate::base::proxy::choose(gitlab.is_secure, &gitlab.host, gitlab.port, variable)?;
+    url.map(|url| Proxy::new(&url.to_string()).map_err(|_| "the proxy's URL cannot be used".to_owned()))
+        .transpose()
 }
 
 #[cfg(test)]

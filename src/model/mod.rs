@@ -4,6 +4,7 @@
 //! nature: gitlab-runner's keys and Kubernetes' objects.
 
 pub mod annotations;
+mod budget;
 mod fleet;
 mod from_chart;
 pub mod in_gitlab;
@@ -19,7 +20,9 @@ mod spec;
 mod stored;
 pub mod template;
 mod tenant;
+mod workers;
 
+pub use budget::Budget;
 pub use fleet::{Fleet, HiddenSetting, not_secret_in_all, silence};
 pub use from_chart::{
     add_chart_defaults, chart_ca, chart_objects, chart_secrets, chart_token, distinct_names, with_a_slug,

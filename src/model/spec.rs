@@ -2,8 +2,8 @@
 
 use crate::base::node::{Node, Text};
 
-use super::Sourced;
 use super::record::{FromNode, record};
+use super::{Budget, Sourced};
 
 record! {
     /// The `spec` of all sets with the environment applied, less the layers of runners.
@@ -11,6 +11,7 @@ record! {
         "target" => target: Target,
         /// As written, with its removals. [`Fleet::global`](super::Fleet::global) is the result.
         "global" => global: Option<Node>,
+        "budget" => budget: Budget,
         "allowedNamespaces" => allowed_namespaces: Option<Sourced<Vec<Text>>>,
         "faultyClaims" => faulty_claims: Option<Text>,
         "manager" => manager: ManagerSettings,

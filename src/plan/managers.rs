@@ -178,6 +178,9 @@ fn add_as_written(fleet: &Fleet, preview: &Preview, all: &mut Settings) {
     for (field, value) in fields.filter(|(field, _)| !NOT_AS_WRITTEN.contains(&&***field)) {
         settings::flatten(field, value, fleet.not_secret(), all);
     }
+    if fleet.has_broker() {
+        all.insert("broker.check_interval".to_owned(), Setting::plain(fleet.written_check_interval()));
+    }
     if let Some(owner) = fleet.owner() {
         all.insert("managed.owner".to_owned(), Setting::plain(owner));
     }
@@ -279,6 +282,11 @@ fn verdict(name: String, fleets: [&Fleet; 2], previews: [&Preview; 2], has_chart
 fn reasons(fleets: [&Fleet; 2], previews: [&Preview; 2], [old, new]: [&Node; 2]) -> Vec<String> {
     if fleets[0].is_live() != fleets[1].is_live() {
         return vec!["`rollout` changes".to_owned()];
+    }
+    if fleets[0].has_broker() != fleets[1].has_broker() {
+        return vec![
+            if fleets[1].has_broker() { "it gets a broker" } else { "it loses its broker" }.to_owned(),
+        ];
     }
     let [old, new] = [old, new].map(|template| {
         let mut all = Settings::new();

@@ -6,8 +6,10 @@
 //! | `mounts` | The pod's volumes, and the path at which it finds a key of a Secret |
 //! | `settings` | `runnermux.settings`, and the names of our other entries in the ConfigMap |
 //! | `markers` | The comments in a template that the pod replaces with secrets |
+//! | `listener` | Where the manager and the broker serve their metrics |
 //! | `report` | What a pod says of itself and of each runner |
 
+pub mod listener;
 pub mod markers;
 pub mod mounts;
 pub mod report;

@@ -35,6 +35,10 @@ pub struct PodReport {
     pub outgoing: BTreeSet<String>,
     /// Whether the manager has been told to take no more jobs.
     pub is_stopping: bool,
+    /// The slugs of some runners whose requests GitLab holds. The pod looks only if the settings have `most_held`.
+    pub held: BTreeSet<String>,
+    /// Whether the manager is too new for that to show.
+    pub is_held_unknown: bool,
     /// A lowered `concurrent`, while it waits for jobs to end.
     pub holding: Option<String>,
     /// Why the new global settings could not load.
@@ -98,6 +102,8 @@ impl PodReport {
                     report.literals.extend(StoredKey::at_path(others.trim()).zip(Some(first.into())))
                 }
                 "outgoing" => _ = report.outgoing.insert(rest.into()),
+                "held" => _ = report.held.insert(rest.into()),
+                "held-unknown" => report.is_held_unknown = true,
                 "stopping" => report.is_stopping = true,
                 _ => {}
             }

@@ -12,6 +12,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("check-live", include_str!("../../lib/pod/check-live.sh")),
     ("check-ready", include_str!("../../lib/pod/check-ready.sh")),
     ("register-the-runner", include_str!("../../lib/pod/register-the-runner.sh")),
+    ("runnermux-broker", include_str!("../../lib/pod/runnermux-broker.sh")),
     ("runnermux-cause", include_str!("../../lib/pod/runnermux-cause.sh")),
     ("runnermux-common", include_str!("../../lib/pod/runnermux-common.sh")),
     ("runnermux-fill", include_str!("../../lib/pod/runnermux-fill.sh")),

@@ -38,7 +38,18 @@ pub struct Settings {
     pub has_own_listener: bool,
     /// The digest of the variables that the templates were completed with.
     pub variables: Option<String>,
+    /// The most requests that GitLab may hold, for a fleet without a broker that has more to hold.
+    pub most_held: Option<i64>,
+    /// With one, the pod runs the broker.
+    pub budget: Option<Budget>,
     pub runners: Vec<RunnerSettings>,
+}
+
+#[derive(Debug, Default, PartialEq)]
+pub struct Budget {
+    pub jobs: i64,
+    /// The least seconds between two requests to GitLab for an idle runner.
+    pub check_interval: i64,
 }
 
 /// `spec.registration` with its defaults.
@@ -56,6 +67,10 @@ pub struct RunnerSettings {
     /// `None` if a stock release leaves it to the pod.
     pub name: Option<String>,
     pub token: TokenPlace,
+    /// The requests that it keeps open while it is idle, beyond the first.
+    pub further_requests: i64,
+    /// For the broker's metrics.
+    pub tenant: Option<String>,
     /// Whether it needs `register`. The fields below are for that, since any runner may have to fall back on it.
     pub registers: bool,
     /// The same word for all runners that call one GitLab.
@@ -102,6 +117,12 @@ impl fmt::Display for Settings {
         if let Some(digest) = &self.variables {
             writeln!(out, "variables {digest}")?;
         }
+        if let Some(most) = self.most_held {
+            writeln!(out, "most-held {most}")?;
+        }
+        if let Some(Budget { jobs, check_interval }) = &self.budget {
+            writeln!(out, "budget {jobs}\ncheck-interval {check_interval}")?;
+        }
         self.runners.iter().try_for_each(|runner| runner.fmt(out))
     }
 }
@@ -118,6 +139,12 @@ impl fmt::Display for RunnerSettings {
             TokenPlace::Key(key) => line(&["token", &key.path()])?,
             TokenPlace::RegistrationKey(key) => line(&["registration-token", &key.path()])?,
             TokenPlace::Variable(name) => line(&["token-variable", name])?,
+        }
+        if let Some(tenant) = &self.tenant {
+            line(&["tenant", &escape(tenant)])?;
+        }
+        if self.further_requests > 0 {
+            line(&["further-requests", &self.further_requests.to_string()])?;
         }
         if self.registers {
             line(&["register"])?;
@@ -167,6 +194,9 @@ impl Settings {
             "unregister" => self.unregisters = value == "yes",
             "stock" => self.is_stock = value == "yes",
             "listener" => self.has_own_listener = value == "own",
+            "most-held" => self.most_held = Some(number),
+            "budget" => self.budget.get_or_insert_default().jobs = number,
+            "check-interval" => self.budget.get_or_insert_default().check_interval = number,
             "variables" => self.variables = Some(value.into()),
             _ => {}
         }
@@ -186,6 +216,8 @@ impl RunnerSettings {
             ("token", Some(key)) => self.token = TokenPlace::Key(key),
             ("registration-token", Some(key)) => self.token = TokenPlace::RegistrationKey(key),
             ("token-variable", _) => self.token = TokenPlace::Variable(value.into()),
+            ("tenant", _) => self.tenant = Some(unescape(value)),
+            ("further-requests", _) => self.further_requests = value.parse().unwrap_or_default(),
             ("register", _) => self.registers = true,
             ("gitlab", _) => self.gitlab = value.into(),
             ("default", _) => self.defaults.push((variable.into(), unescape(rest))),
@@ -256,9 +288,9 @@ mod tests {
     #[test]
     fn what_is_written_is_read_back() {
         let text = "parallel 1\ntimeout 2\nstartup-wait 3\nmin-ready 4\nunregister yes\nstock no\nlistener own\n\
-                    variables abc\nrunner a\nname \\0040A\\\\0101\\0012é\nregistration-token /runnermux/secrets/s/k\n\
+                    variables abc\nmost-held 7\nbudget 5\ncheck-interval 6\nrunner a\nname \\0040A\\\\0101\\0012é\nregistration-token /runnermux/secrets/s/k\n\
                     register\ngitlab 12\ndefault X y z\nunset A B\nserver TAGS\ndescription d\n\
-                    secret V /runnermux/secrets/configmap_c/k\nrunner b\ntoken-variable T\ngitlab 34\n";
+                    secret V /runnermux/secrets/configmap_c/k\nrunner b\ntoken-variable T\ntenant web\nfurther-requests 2\ngitlab 34\n";
         let settings = Settings::parse(text);
         assert_eq!(settings.to_string(), text);
         assert_eq!([settings.runners[0].title(), settings.runners[1].title()], [" A\\0101\né", "b"]);

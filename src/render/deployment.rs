@@ -42,6 +42,7 @@ pub fn patched(objects: &Rendered, fleet: &Fleet) -> Node {
     }
     container.child("volumeMounts").list_mut().extend(mounts);
     give_a_home(&mut container, pod);
+    super::broker::add(pod, &mut container, fleet);
     pod.child("containers").list_mut()[objects.container] = container;
     if let Some(containers) = pod.at_mut("initContainers") {
         containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, fleet));

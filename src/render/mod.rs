@@ -1,6 +1,7 @@
 //! From fleets to objects. Nothing here sees a file, a variable or a clock, so the same input
 //! always gives the same bytes.
 
+mod broker;
 mod checksum;
 pub mod companions;
 mod config_map;

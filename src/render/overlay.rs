@@ -4,8 +4,8 @@
 use super::checksum;
 use crate::base::node::{Node, table};
 use crate::input::manifest;
-use crate::model::Fleet;
 use crate::model::annotations::CHECKSUM;
+use crate::model::{Budget, Fleet};
 use crate::pod::settings;
 use crate::syntax::toml;
 
@@ -18,7 +18,11 @@ pub fn config_map(fleet: &Fleet, of_chart: &Node, rendered: &Node) -> Node {
     let is_the_charts =
         |key: &str, text: &Node| of_chart.get("data").and_then(|data| data.get(key)) == Some(text);
     ours.child("data").map_mut().retain(|key, text| &**key != "config.toml" && !is_the_charts(key, text));
-    let keys: Vec<&str> = fleet.spec.global.iter().flat_map(Node::entries).map(|(key, _)| &**key).collect();
+    let mut keys: Vec<&str> =
+        fleet.spec.global.iter().flat_map(Node::entries).map(|(key, _)| &**key).collect();
+    if fleet.has_broker() {
+        keys.extend(Budget::GLOBAL_KEYS);
+    }
     if !keys.is_empty() {
         let is_word = |key: &&&str| key.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
         let replaced: Vec<&str> = keys.iter().filter(is_word).copied().collect();

@@ -3,13 +3,14 @@
 use sha2::{Digest, Sha256};
 
 use super::{template, variables};
+use crate::base::diagnostic::Id;
 use crate::base::node::Node;
 use crate::base::units::{self, Version};
 use crate::catalog::keys;
 use crate::model::release::{Release, StopHook};
 use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, TokenSource};
 use crate::pod::mounts;
-use crate::pod::settings::{Registration, RunnerSettings, Settings, TokenPlace};
+use crate::pod::settings::{Budget, Registration, RunnerSettings, Settings, TokenPlace};
 
 const MIB: f64 = 1024.0 * 1024.0;
 const DEFAULT_PARALLEL: i64 = 4;
@@ -43,6 +44,15 @@ pub fn of(fleet: &Fleet, release: &Release) -> Settings {
         is_stock: fleet.is_stock,
         has_own_listener: has_own_listener(fleet, release),
         variables: variables::digest(fleet),
+        most_held: fleet
+            .most_held()
+            .filter(|most| fleet.idle_requests_of(|_| true) > *most && !fleet.allows(Id::LongPolling)),
+        budget: fleet
+            .spec
+            .budget
+            .jobs
+            .as_ref()
+            .map(|jobs| Budget { jobs: jobs.value, check_interval: fleet.written_check_interval() }),
         runners: fleet.runners.iter().map(|runner| of_runner(runner, fleet)).collect(),
         ..Settings::default()
     }
@@ -90,6 +100,8 @@ fn of_runner(runner: &Runner, fleet: &Fleet) -> RunnerSettings {
             TokenSource::Registration(stored) => TokenPlace::RegistrationKey(stored.into()),
             TokenSource::Variable(name) => TokenPlace::Variable(name.to_string()),
         },
+        tenant: runner.tenant.as_deref().filter(|_| fleet.has_broker()).map(str::to_owned),
+        further_requests: fleet.idle_requests(runner) - 1,
         registers: template::needs_register(runner, fleet),
         gitlab: units::hex(&Sha256::digest(gitlab_of(runner))[..4]),
         defaults: default_variables(runner, fleet),

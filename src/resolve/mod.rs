@@ -114,6 +114,7 @@ fn without_runners(input: &Input, stack: &Stack, options: &Options) -> Fleet {
     if let Some(own) = &spec.global {
         merge::merge(&mut global, own, Rule::Key(keys::root()));
     }
+    spec.budget.apply_to(&mut global);
     let mut container = release.map_or_else(Node::map, |release| release.container.clone());
     if let Some(mut own) = spec.manager.as_table().cloned() {
         // That one is the pod's.

@@ -1,6 +1,8 @@
 //! Every test that drives the built program. Those that need more than Rust and `sh` are
 //! `#[ignore]`d, and `.ci/e2e` runs them.
 
+mod broker;
+mod budget;
 mod chart_values;
 mod check;
 mod checks;

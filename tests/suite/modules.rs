@@ -25,10 +25,11 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "gitlab" => vec!["base", "catalog", "model"],
         // Deployed objects are resolved into a fleet, as files are.
         "cluster" => and(&["pod", "resolve", "process"]),
+        "broker" => vec!["base", "pod"],
         "pipeline" => and(&["discover", "resolve", "check", "render"]),
         "cli" | "fuzzing" => and(&[
             "pod", "resolve", "check", "render", "explain", "plan", "export", "import", "gitlab", "cluster",
-            "process", "pipeline",
+            "process", "pipeline", "broker",
         ]),
         "lib" | "main" => vec!["cli"],
         _ => panic!("say here and in docs/architecture.md what `{module}` may use"),
@@ -188,7 +189,7 @@ fn only_the_rim_reaches_files_variables_processes_and_clocks() {
     let mut faults = Vec::new();
     for (file, module, code) in sources() {
         // Jsonnet's engine runs in a child process of its own, and resolves imports there.
-        if !matches!(module.as_str(), "cli" | "gitlab" | "cluster" | "process" | "main")
+        if !matches!(module.as_str(), "cli" | "gitlab" | "cluster" | "process" | "broker" | "main")
             && file != "syntax/jsonnet/engine.rs"
         {
             faults.extend(

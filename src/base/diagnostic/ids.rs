@@ -57,6 +57,7 @@ impl Id {
         Self::ClaimForInstance,
         Self::ClaimSharesDirectory,
         Self::HookUnregisters,
+        Self::LongPolling,
     ];
 }
 
@@ -157,7 +158,9 @@ ids! {
     Error WebTerminal "web-terminal" "the terminal would never open",
     // The budget
     Error NoWorkers "no-workers" "gitlab-runner exits at start",
-    Warning TooFewWorkers "too-few-workers" "a request for a job holds a worker for up to 50 s, so some runners wait while nothing runs",
+    Error BadBudget "bad-budget" "the pod would not keep the budget that you wrote",
+    Error LongPolling "long-polling" "a runner with a full queue would get few jobs or none, while the workers wait for GitLab",
+    Warning TooFewWorkers "too-few-workers" "if GitLab holds requests, some runners wait for minutes while nothing runs",
     Warning Starvation "starvation" "idle long polls can hold every worker while another runner has jobs waiting",
     Warning UnreachableLimit "unreachable-limit" "the number promises more than can ever run",
     Warning IdleSlots "idle-slots" "the rest of `concurrent` can never be used",

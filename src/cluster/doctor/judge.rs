@@ -52,6 +52,7 @@ impl Judge<'_> {
             } else if let Some(report) = pod.report() {
                 own.extend(finding::bad_globals(report));
                 own.extend(finding::holding(report));
+                own.extend(finding::long_polling(&manager.settings, report));
                 own.extend(
                     manager.pod_behind(pod, report).filter(|_| pod.is_current).map(ClusterFinding::into_note),
                 );

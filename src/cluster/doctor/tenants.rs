@@ -56,7 +56,10 @@ fn crowded_out(tenant: &Tenant, fleet: &Fleet) -> Option<ClusterFinding> {
         return None;
     }
     let cause = format!("the tenant `{}` gets no job while the other runners are busy", tenant.name.value);
-    Some(Id::NoShare.note(cause, "give every runner a `limit`, and raise `concurrent` to their sum"))
+    Some(Id::NoShare.note(
+        cause,
+        format!("give every runner a `limit`, and raise `{}` to their sum", fleet.budget_setting()),
+    ))
 }
 
 /// An object that bounds a tenant's jobs. A missing one stops no job, so nobody would notice.

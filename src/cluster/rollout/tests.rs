@@ -135,3 +135,27 @@ fn a_runner_that_may_still_get_its_earlier_settings_is_waited_for_even_if_it_was
     let report = format!("{ALL_READY}outgoing gone\n");
     assert_judged(&Objects::new(&[ALL_READY, &report]), UnderWay, &["fault old-settings gone"]);
 }
+
+#[test]
+fn held_requests_fail_it_if_their_gitlab_has_too_many_runners() {
+    for (second_gitlab, report, stage, findings) in [
+        ("1", "held a", Failing, &["fault long-polling"][..]),
+        ("2", "held a", Live, &[]),
+        ("1", "held-unknown", UnderWay, &["fault pending"]),
+        ("1", "", Live, &[]),
+    ] {
+        let mut objects = Objects::new(&[&format!("{ALL_READY}{report}")]);
+        objects.config_map["data"]["runnermux.settings"] = json!(format!(
+            "pod-template t2\nrevision r2\nmost-held 1\nrunner a\ngitlab 1\nrunner b\ngitlab {second_gitlab}\n"
+        ));
+        assert_judged(&objects, stage, findings);
+    }
+}
+
+#[test]
+fn a_broker_image_that_cannot_be_pulled_is_named() {
+    let mut objects = Objects::new(&[ALL_READY]);
+    let waiting = |reason: &str| json!([{"name": "manager", "state": {"waiting": {"reason": reason}}}]);
+    objects.pods[0].0["status"] = json!({"initContainerStatuses": waiting("ImagePullBackOff"), "containerStatuses": waiting("PodInitializing")});
+    assert!(assert_judged(&objects, UnderWay, &["fault no-pod"])[0].cause.ends_with("ImagePullBackOff"));
+}

@@ -1,5 +1,5 @@
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  global: {concurrent: 3}
+  budget: {jobs: 2, image: registry.example.com/ci/runnermux:0.2.0}
   runners: [{name: a}, {name: b}, {name: c}]

@@ -33,3 +33,26 @@ fn every_host_renders_the_matrix_example() {
     let parameters = json!([{"name": "chart", "string": "../chart"}]);
     assert_eq!(templates(argocd::generate(&Host::new("helm3"), "matrix", parameters).ok()), expected);
 }
+
+#[test]
+#[ignore = "needs Helm and Kustomize"]
+fn every_host_gives_a_budget_its_broker() {
+    let spec =
+        json!({"budget": {"jobs": 7, "image": "example.test/runnermux:1"}, "runners": [{"name": "a"}]});
+    let set = json!({"apiVersion": "runnermux/v1", "kind": "RunnerSet", "spec": spec}).to_string();
+    let mut outputs = Vec::new();
+    for helm in ["helm3", "helm4"] {
+        let host = Host::new(helm);
+        host.0.write("examples/budget/runnermux.yaml", &set);
+        let flags = "--post-renderer runnermux --post-renderer-args=--file=examples/budget";
+        outputs.push(host.sh(&format!("helm template runner examples/chart -n ci {flags}")));
+        outputs
+            .push(argocd::generate(&host, "budget", json!([{"name": "chart", "string": "../chart"}])).ok());
+    }
+    outputs.push(kustomize::example(false, |own| own["spec"] = spec.clone()).sh(kustomize::BUILD));
+    for text in outputs {
+        let rendered = Rendered { objects: objects(&text), text, stderr: String::new() };
+        assert_eq!(rendered.pod()["spec"]["initContainers"][0]["image"], "example.test/runnermux:1");
+        assert!(rendered.data("runnermux.settings").contains("\nbudget 7\n"));
+    }
+}

@@ -1,5 +1,6 @@
 //! The manager pod's promises, kept in a sandbox that runs rendered manifests.
 
+mod budget;
 mod edits;
 mod example;
 mod filling;

@@ -67,6 +67,13 @@ pub fn build(root: &Path, shell: Shell) -> Vec<String> {
     std::fs::write(&entrypoint, "#!/bin/sh\nexec gitlab-runner \"$@\"\n").unwrap();
     std::fs::set_permissions(&entrypoint, std::fs::Permissions::from_mode(0o755)).unwrap();
     bind(&entrypoint, "/entrypoint");
+    // The init container of a budget runs in this image too. gitlab-runner sends no request for a
+    // loopback address to a proxy, so the mock has a name.
+    bind(Path::new(BINARY), "/usr/local/bin/runnermux");
+    for (file, text) in [("hosts", "127.0.0.1 gitlab.test\n"), ("nsswitch.conf", "hosts: files\n")] {
+        std::fs::write(root.join(file), text).unwrap();
+        bind(&root.join(file), &format!("/etc/{file}"));
+    }
     bind(&bin, "/usr/bin");
     bind(&bin, "/bin");
     for libraries in ["/lib", "/lib64", "/usr/lib", "/usr/lib64", "/etc/ld.so.cache"] {

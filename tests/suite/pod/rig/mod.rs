@@ -85,6 +85,13 @@ impl Pod {
         self
     }
 
+    /// Lets the shell executor run jobs in an image that has no `su`, as the official chart does for it.
+    pub fn without_su(&mut self) -> &mut Self {
+        let data = self.store.get("ConfigMap", &json!("runner-gitlab-runner")).unwrap();
+        let entrypoint = String::from_utf8_lossy(&data["entrypoint"]).replace("--user=gitlab-runner", "");
+        self.set("ConfigMap", "runner-gitlab-runner", "entrypoint", Some(&entrypoint))
+    }
+
     /// Sets a key of a Secret, before the pod starts or under it.
     pub fn set_secret(&mut self, secret: &str, key: &str, value: &str) -> &mut Self {
         self.set("Secret", secret, key, Some(value))

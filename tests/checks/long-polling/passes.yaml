@@ -1,0 +1,7 @@
+apiVersion: runnermux/v1
+kind: RunnerSet
+spec:
+  global: {concurrent: 6}
+  defaults:
+    config: {url: https://gitlab.com}
+  runners: [{name: a}, {name: b}, {name: c}]
