@@ -2,6 +2,7 @@
 
 use serde_json::{Value, json};
 
+use super::budget::budget;
 use super::live::{live, marked};
 use super::release::{Release, chart};
 use crate::support::{objects, run};
@@ -17,6 +18,18 @@ fn export(release: &Release, spec: Value) -> Value {
         .clone()
 }
 
+/// Installs the chart with these patches, and returns the manager's pod.
+fn install(release: &Release, patches: &Value) -> String {
+    release.host.0.write(
+        "post/kustomization.yaml",
+        json!({"resources": ["chart.yaml"], "patches": patches}).to_string(),
+    );
+    release.host.0.write("post/render", "#!/bin/sh\ncat >post/chart.yaml && kustomize build post\n");
+    release.host.sh("chmod +x post/render");
+    release.upgrade_with(&["--post-renderer=post/render"]).ok();
+    release.wait_for_rollout()
+}
+
 #[test]
 #[ignore = "needs the test cluster"]
 fn the_split_export_runs_and_follows_both_the_fleet_and_the_charts_values() {
@@ -28,14 +41,7 @@ fn the_split_export_runs_and_follows_both_the_fleet_and_the_charts_values() {
         spec
     };
     let patches = export(&release, fleet(7, &[marked("a", "first")]));
-    release.host.0.write(
-        "post/kustomization.yaml",
-        json!({"resources": ["chart.yaml"], "patches": patches}).to_string(),
-    );
-    release.host.0.write("post/render", "#!/bin/sh\ncat >post/chart.yaml && kustomize build post\n");
-    release.host.sh("chmod +x post/render");
-    release.upgrade_with(&["--post-renderer=post/render"]).ok();
-    let pod = release.wait_for_rollout();
+    let pod = install(&release, &patches);
     release.assert_new_jobs_see("a", "first");
     let globals = "grep -E '^(concurrent|check_interval) ' ~/.gitlab-runner/config.toml | sort";
     assert_eq!(release.exec(&pod, globals).ok(), "check_interval = 1\nconcurrent = 7\n");
@@ -55,4 +61,21 @@ fn the_split_export_runs_and_follows_both_the_fleet_and_the_charts_values() {
         release.exec(&release.wait_for_rollout(), globals).ok(),
         "check_interval = 2\nconcurrent = 9\n"
     );
+}
+
+#[test]
+#[ignore = "needs the test cluster"]
+fn the_split_export_keeps_a_budget_and_changes_it_live() {
+    let release = Release::under("helm3", "flux-budget");
+    release.add_runners(&["a", "b", "c"]);
+    let fleet =
+        |jobs| json!({"budget": budget(jobs), "runners": [{"name": "a"}, {"name": "b"}, {"name": "c"}]});
+    let patches = export(&release, fleet(1));
+    let pod = install(&release, &patches);
+    assert_eq!(export(&release, fleet(2)), patches);
+    release.nudge();
+    release.wait_until("the new budget", || {
+        release.exec(&pod, "grep -x 'concurrent = 2' ~/.gitlab-runner/config.toml").code == 0
+    });
+    assert_eq!(release.most_jobs_at_once("a", 3, || ()), 2);
 }

@@ -1,6 +1,7 @@
 //! The cluster tier: releases deployed with Helm to a node that runs real pods. `.ci/cluster` runs it.
 //! The tests below `real_runner` run jobs in pods, which the stand-in for gitlab-runner cannot.
 
+mod budget;
 mod doctor;
 mod failures;
 mod flux;

@@ -6,6 +6,7 @@ mod held_requests;
 mod imported;
 mod job_pods;
 mod live;
+mod pipeline;
 mod readme;
 mod recipes;
 mod tenants;
