@@ -104,6 +104,8 @@ impl Builder {
                         "profiles" if field.has_placeholders => {
                             map(self.define("layer", |this| this.shape(&runner_set::LAYER)))
                         }
+                        // A budget's `jobs` is a number, and not a runner's table of that name.
+                        "jobs" if matches!(field.shape, Shape::Int(_)) => self.shape(&field.shape),
                         "runners" | "gitlab" | "jobs" | "podPatches" => {
                             self.define(field.name, |this| this.shape(&field.shape))
                         }

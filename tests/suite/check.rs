@@ -168,6 +168,7 @@ fn every_example_fits_the_schema_and_a_misspelling_does_not() {
         "runners: [{name: a, pod: {spec: {containres: []}}}]",
         "runners: [{}]",
         "global: {concurrent: many}",
+        "budget: {jobs: {timeout: 5}}",
     ] {
         assert!(!validator.is_valid(&objects(&set(spec))[0]), "{spec}");
     }
