@@ -1,6 +1,6 @@
 //! Whether the budget is kept and used, and how soon a job starts. docs/benchmarks.md has the method.
 //!
-//! Arguments: fleets as `RUNNERS/BUDGET`, and optionally some of `broker`, `concurrent`, `each`, `50s`, `50ns`
+//! Arguments: fleets as `RUNNERS/BUDGET`, and optionally some of `broker`, `concurrent`, `each`, `replicas`, `50s`, `50ns`
 //! and `idle=SECONDS`. All trials of one call run side by side. `GITLAB_RUNNER` must name a real gitlab-runner.
 
 // Of the tests' helpers, only a few are needed here.
@@ -20,7 +20,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use rig::{Chart, Pod};
+use rig::{Chart, Namespace, Pod};
 use support::Sandbox;
 use support::gitlab::{Authority, GitLab, HOLD_BY_DEFAULT, HOLD_ON_GITLAB_COM};
 
@@ -29,6 +29,8 @@ const SECOND: Duration = Duration::from_secs(1);
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Way {
     Broker,
+    /// Three pods with one budget. It needs `.ci/api-server`, and runs only if it is named.
+    Replicas,
     /// The same pod, with `concurrent` in place of the budget.
     Concurrent,
     /// A manager for each runner, whose `concurrent` is the budget.
@@ -45,7 +47,7 @@ struct Trial {
 
 #[derive(Default)]
 struct Managers {
-    pod: Option<Pod>,
+    pods: Vec<Pod>,
     processes: Vec<(Child, Sandbox)>,
 }
 
@@ -92,19 +94,24 @@ fn start(trial: Trial, gitlab: &GitLab) -> Managers {
     let config = json!({"url": url, "executor": "shell", "builds_dir": "/tmp"});
     let mut spec = json!({"allow": ["shell-executor"], "defaults": {"config": config}, "runners": runners});
     match trial.way {
-        Way::Broker => spec["budget"] = json!({"jobs": trial.budget, "image": "runnermux"}),
+        Way::Broker | Way::Replicas => spec["budget"] = json!({"jobs": trial.budget, "image": "runnermux"}),
         _ => spec["global"] = json!({"concurrent": trial.budget}),
     }
     let set = json!({"apiVersion": "runnermux/v1", "kind": "RunnerSet", "spec": spec});
     let files = Sandbox::new();
     files.write("set.json", set.to_string());
-    let mut pod = Pod::new(&files.runnermux(&["--file=set.json"], Chart::Default.with(gitlab)).ok());
-    for number in 0..trial.runners {
-        pod.set_secret("runner-tokens", &format!("r{number:04}"), &token(number));
+    let manifests = files.runnermux(&["--file=set.json"], Chart::Default.with(gitlab)).ok();
+    let namespace = (trial.way == Way::Replicas).then(|| Namespace::new(&manifests, |_| true));
+    for index in 0..if namespace.is_some() { 3 } else { 1 } {
+        let mut pod = Pod::new(&manifests);
+        for number in 0..trial.runners {
+            pod.set_secret("runner-tokens", &format!("r{number:04}"), &token(number));
+        }
+        namespace.iter().for_each(|namespace| namespace.admit(&mut pod, &format!("manager-{index}")));
+        pod.set_secret("runner-tokens", "root.crt", &authority.pem()).without_su();
+        pod.set_env("SSL_CERT_FILE", "/runnermux/secrets/runner-tokens/root.crt").start();
+        managers.pods.push(pod);
     }
-    pod.set_secret("runner-tokens", "root.crt", &authority.pem()).without_su();
-    pod.set_env("SSL_CERT_FILE", "/runnermux/secrets/runner-tokens/root.crt").start();
-    managers.pod = Some(pod);
     managers
 }
 
@@ -117,7 +124,7 @@ fn wait_at_most(seconds: u32, mut is_done: impl FnMut() -> bool) {
 
 /// Requests a second, and for a broker its share of a core and the most memory that it has had.
 fn idle(gitlab: &GitLab, managers: &Managers, seconds: u32) -> String {
-    let broker = || managers.pod.as_ref().and_then(|pod| Some((pod, pod.process("runnermux broker")?)));
+    let broker = || managers.pods.first().and_then(|pod| Some((pod, pod.process("runnermux broker")?)));
     let cpu_before = broker().map(|(_, process)| process.cpu);
     gitlab.take_requests();
     let mut requests = 0;
@@ -187,7 +194,7 @@ fn measure(trial: Trial, idle_seconds: u32, together: &Barrier) -> String {
     let managers = start(trial, &gitlab);
     let have_asked = || gitlab.state().polls.iter().map(|(token, _)| token).collect::<HashSet<_>>().len();
     wait_at_most(30 + trial.runners as u32 / 20, || have_asked() == trial.runners);
-    assert!(have_asked() > 0, "{}", managers.pod.as_ref().map(Pod::log).unwrap_or_default());
+    assert!(have_asked() > 0, "{}", managers.pods.first().map(Pod::log).unwrap_or_default());
     together.wait();
     sleep(10 * SECOND);
     let idle = idle(&gitlab, &managers, idle_seconds);
@@ -220,12 +227,9 @@ fn main() {
         let (runners, budget) = (runners.parse().unwrap(), budget.parse().unwrap());
         for hold in chosen(&arguments, &[("50s", HOLD_ON_GITLAB_COM), ("50ns", HOLD_BY_DEFAULT)]) {
             let ways = [("broker", Way::Broker), ("concurrent", Way::Concurrent), ("each", Way::Each)];
-            trials.extend(chosen(&arguments, &ways).into_iter().map(|way| Trial {
-                runners,
-                budget,
-                way,
-                hold,
-            }));
+            let has_replicas = arguments.iter().any(|word| word == "replicas");
+            let ways = if has_replicas { vec![Way::Replicas] } else { chosen(&arguments, &ways) };
+            trials.extend(ways.into_iter().map(|way| Trial { runners, budget, way, hold }));
         }
     }
     println!(

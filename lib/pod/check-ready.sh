@@ -12,4 +12,9 @@ if ! manager_runs; then
   echo "the manager has not started"
   exit 1
 fi
+if [ -d "$run/broker" ] && [ ! -f "$run/broker/joined" ]; then
+  echo "the broker has not joined the other pods"
+  cat "$run/broker/report" 2>/dev/null
+  exit 1
+fi
 [ -f "$run/was-ready" ]

@@ -11,6 +11,8 @@
 . "$scripts/runnermux-cause"
 # shellcheck source=lib/pod/runnermux-fill.sh
 . "$scripts/runnermux-fill"
+# shellcheck source=lib/pod/runnermux-labels.sh
+. "$scripts/runnermux-labels"
 # shellcheck source=lib/pod/runnermux-runners.sh
 . "$scripts/runnermux-runners"
 # shellcheck source=lib/pod/runnermux-metrics.sh
@@ -24,7 +26,7 @@
 # shellcheck source=lib/pod/runnermux-verify.sh
 . "$scripts/runnermux-verify"
 export LC_ALL=C
-config=$(cat "$run/config-path") configmap=$(cat "$run/configmap") manager=$(cat "$run/manager")
+config=$(cat "$run/config-path") configmap=$(cat "$run/configmap") manager=$(cat "$run/manager") run_id=$(cat "$run/id")
 
 # Whoever changes what a file is made of marks it as stale, and `tick` then makes it anew, once.
 #   globals_are_stale   $run/globals, made of the ConfigMap's global settings by `take_new_globals`
@@ -43,7 +45,7 @@ now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=
 read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
   parallel=$(global parallel) timeout=$(global timeout) min_ready=$(global min-ready) stock=$(global stock)
-  most_held=$(global most-held)
+  most_held=$(global most-held) manager_name=$(global manager)
   read_runners
   globals_are_stale=false globals_trouble='' status_is_stale=true
   [ -z "$holding" ] || holding='' config_is_stale=true

@@ -77,7 +77,7 @@ publish() {
   done
   [ -n "$holding" ] || files="$files $run/added"
   # shellcheck disable=SC2086 # a list of paths
-  cat $files >"$config.new" && sum=$(sha256sum <"$config.new") || return
+  print_for_this_run $files >"$config.new" && sum=$(sha256sum <"$config.new") || return
   config_is_stale=false status_is_stale=true
   if [ "$sum" = "$config_sum" ]; then
     rm -f "$config.new"

@@ -84,7 +84,7 @@ offer() {
     echo '[[runners]]'
     [ "$stock" = yes ] || print_health_keys "$2"
     [ ! -d "$run/broker" ] || print_ca_for_jobs "$1" "$2"
-    printf '%s\n' "${2#*"$nl"}"
+    print_with_labels "$1" "${2#*"$nl"}"
   } >"$1/section"
   unchecked="$unchecked $1" config_is_stale=true
 }

@@ -83,6 +83,7 @@ write_status() {
   status_is_stale=false
   {
     echo 'format 1'
+    echo "run $run_id"
     echo "revision ${loaded_revision:-none}"
     [ -z "$holding" ] || echo "holding $holding"
     [ -z "$globals_trouble" ] || echo "globals $globals_trouble"

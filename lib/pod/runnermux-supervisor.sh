@@ -35,6 +35,7 @@ stop() {
 }
 
 (umask 077 && rm -rf "$run" && mkdir "$run" && echo "$1" >"$run/configmap" && adopt_settings "$1")
+tr -dc 0-9a-f </proc/sys/kernel/random/uuid | cut -c 1-12 >"$run/id"
 shift
 entrypoint=
 trap stop QUIT TERM INT

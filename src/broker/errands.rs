@@ -17,12 +17,30 @@ use super::upstream::Connection;
 
 const LONGEST_VERIFY: Duration = Duration::from_secs(30);
 
+/// The manager's worker waits meanwhile.
+const LONGEST_AGREEMENT: Duration = Duration::from_secs(3);
+
 pub async fn run(broker: Arc<Broker>, errand: Errand) {
+    if timeout(LONGEST_AGREEMENT, is_agreed(&broker, errand.id)).await != Ok(true) {
+        return broker.dispatch().withdraw(errand.id);
+    }
     let answer = send(&broker, &errand).await.unwrap_or_else(Answer::failed);
     broker.upstream.report(&errand.runner.route, &answer);
     let watch_id = broker.dispatch().finish(&errand, answer, Instant::now());
     if let Some(id) = watch_id {
         tokio::spawn(watch(broker, errand.token, id));
+    }
+}
+
+/// Waits until the errand's slot is in the Lease, or has gone to another.
+async fn is_agreed(broker: &Broker, errand: u64) -> bool {
+    loop {
+        let round_ended = broker.round_ended.notified();
+        if let Some(is_agreed) = broker.dispatch().is_agreed(errand) {
+            return is_agreed;
+        }
+        broker.request_waits.notify_one();
+        round_ended.await;
     }
 }
 

@@ -42,7 +42,7 @@ impl Job {
     }
 
     /// Each GitLab numbers its own jobs.
-    fn is(&self, origin: &HttpOrigin, id: u64) -> bool {
+    pub fn is(&self, origin: &HttpOrigin, id: u64) -> bool {
         self.id == id && self.runner.as_ref().is_none_or(|runner| runner.route.origin == *origin)
     }
 
@@ -79,12 +79,11 @@ impl Ledger {
         self.is_unsaved = true;
     }
 
-    /// A parked job of this runner's, if it has a slot or `has_room` gives it one.
-    pub fn hand_over(&mut self, name: &str, has_room: bool, now: Instant) -> Option<Payload> {
-        let is_next =
-            |job: &&mut Job| job.parked.is_some() && job.belongs_to(name) && (job.has_slot || has_room);
-        let job = self.jobs.iter_mut().find(is_next)?;
-        (job.has_slot, job.last_seen, self.is_unsaved) = (true, now, true);
+    /// A parked job of this runner's that has a slot.
+    pub fn hand_over(&mut self, name: &str, now: Instant) -> Option<Payload> {
+        let job =
+            self.jobs.iter_mut().find(|job| job.parked.is_some() && job.has_slot && job.belongs_to(name))?;
+        (job.last_seen, self.is_unsaved) = (now, true);
         job.parked.take()
     }
 

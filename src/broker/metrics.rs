@@ -3,13 +3,13 @@
 use std::io;
 use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr};
 use std::sync::Arc;
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use hyper::body::Incoming;
 use hyper::{Request, Response, StatusCode, header};
 use prometheus_client::encoding::text::encode;
-use prometheus_client::metrics::counter::Counter;
+use prometheus_client::metrics::counter::{ConstCounter, Counter};
 use prometheus_client::metrics::family::Family;
 use prometheus_client::metrics::gauge::{ConstGauge, Gauge};
 use prometheus_client::registry::Registry;
@@ -17,7 +17,6 @@ use tokio::net::TcpListener;
 use tokio::time::{sleep, timeout};
 
 use super::call::{Body, whole};
-use super::dispatch::Dispatch;
 use super::plumbing::log;
 use super::server;
 use super::shared::Broker;
@@ -64,7 +63,7 @@ pub async fn answer(broker: Arc<Broker>, request: Request<Incoming>) -> io::Resu
         return Ok(server::empty(StatusCode::NOT_FOUND));
     }
     let mut text = String::new();
-    encode(&mut text, &registry(&broker.dispatch())).map_err(io::Error::other)?;
+    encode(&mut text, &registry(&broker)).map_err(io::Error::other)?;
     let kind = "application/openmetrics-text; version=1.0.0; charset=utf-8";
     Response::builder()
         .header(header::CONTENT_TYPE, kind)
@@ -73,7 +72,8 @@ pub async fn answer(broker: Arc<Broker>, request: Request<Incoming>) -> io::Resu
         .map_err(io::Error::other)
 }
 
-fn registry(dispatch: &Dispatch) -> Registry {
+fn registry(broker: &Broker) -> Registry {
+    let dispatch = broker.dispatch();
     let running: Family<Labels, Gauge> = Family::default();
     let waiting: Family<Labels, Gauge> = Family::default();
     let waited: Family<Labels, Counter<f64, AtomicU64>> = Family::default();
@@ -91,7 +91,15 @@ fn registry(dispatch: &Dispatch) -> Registry {
         ConstGauge::new(dispatch.budget as i64),
     );
     let used = ConstGauge::new(dispatch.ledger.jobs.len() as i64);
-    registry.register("budget_used_jobs", "The jobs that count against the budget", used);
+    registry.register("budget_used_jobs", "This pod's jobs that count against the budget", used);
+    let is_usable = dispatch.peers.as_ref().is_none_or(|peers| !peers.is_away);
+    registry.register(
+        "lease_usable",
+        "0 while the pod cannot start a job",
+        ConstGauge::new(i64::from(is_usable)),
+    );
+    let deleted = ConstCounter::new(broker.orphans_deleted.load(Ordering::Relaxed));
+    registry.register("orphans_deleted", "The job pods of dead managers that this pod deleted", deleted);
     registry.register("runner_jobs", "The runner's running jobs", running);
     registry.register(
         "runner_waiting",

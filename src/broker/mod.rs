@@ -4,15 +4,17 @@
 //! for 50 s. The broker answers the manager at once and does that waiting itself, so that every worker is
 //! free for a job. `docs/budget.md` describes it for users.
 //!
-//! `dispatch` holds all of the state, with `queue`, `ledger` and `turn` as its parts, and does no I/O. The
+//! `dispatch` holds all of the state, with `queue`, `ledger` and `board` as its parts, and does no I/O. The
 //! other files are the sockets and files around it. Nothing outside this module is async.
 
 mod authority;
+mod board;
 mod call;
 mod dial;
 mod dispatch;
 mod errands;
 mod job_authorities;
+mod lease;
 mod ledger;
 mod manager;
 mod metrics;
@@ -22,8 +24,8 @@ mod queue;
 mod server;
 mod settings;
 mod shared;
+mod sweep;
 mod trust;
-mod turn;
 mod upstream;
 
 use std::fs;
@@ -38,7 +40,7 @@ use tokio::time::sleep;
 
 use plumbing::{log, replace_file};
 pub use settings::Options;
-use shared::Broker;
+use shared::{Broker, Home};
 
 const TICK: Duration = Duration::from_millis(250);
 /// After a restart, every runner connects again within a second.
@@ -56,7 +58,8 @@ pub fn run(options: Options) -> io::Result<()> {
 }
 
 async fn serve(options: Options) -> io::Result<()> {
-    let broker = Arc::new(Broker::open(options)?);
+    let home = Home::from_variables();
+    let broker = Arc::new(Broker::open(options, home.as_ref())?);
     // The manager was given the first broker's address, and keeps it.
     let address_file = broker.options.directory().join("address");
     let earlier = fs::read_to_string(&address_file).ok().and_then(|text| text.trim_end().parse().ok());
@@ -67,6 +70,10 @@ async fn serve(options: Options) -> io::Result<()> {
     }
     replace_file(&address_file, format!("{}\n", listener.local_addr()?).as_bytes())?;
 
+    match home {
+        Some(home) => drop(tokio::spawn(lease::keep_agreeing(broker.clone(), home))),
+        None => broker.note_that_it_has_joined(),
+    }
     tokio::spawn(metrics::publish(broker.clone()));
     tokio::spawn(manager::keep_correcting(broker.clone()));
     tokio::spawn(accept(listener, broker.clone()));

@@ -19,3 +19,11 @@ pub fn replace_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
 pub fn log(line: &str) {
     drop(io::stderr().write_all(format!("runnermux: broker: {line}\n").as_bytes()));
 }
+
+/// The API server's own words, where it gave any.
+pub fn describe(error: &kube::Error) -> String {
+    match error {
+        kube::Error::Api(status) => status.message.clone(),
+        other => other.to_string(),
+    }
+}

@@ -1,7 +1,7 @@
 //! What the broker reads of the pod: the budget from our settings, and the runners from the manager's
 //! own config.toml, so that the two never disagree about a token, a URL or a certificate.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fmt;
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -11,7 +11,9 @@ use serde::{Deserialize, Serialize};
 use toml_edit::{Document, Table};
 
 use crate::base::url::GitLabUrl;
+use crate::model::turn::Terms;
 use crate::pod;
+use crate::pod::settings::{Budget, RunnerSettings};
 
 /// The manager's working directory, in every version of the chart.
 const WORKING_DIRECTORY: &str = "/home/gitlab-runner";
@@ -29,6 +31,8 @@ impl Options {
         self.state.join("run/broker")
     }
 }
+/// Ends the name under which a runner's earlier token serves beside a new one that GitLab refuses.
+const EARLIER_TOKEN: &str = " (earlier token)";
 
 /// A server, as a proxy sees it.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -79,7 +83,7 @@ impl Route {
 pub struct Runner {
     pub name: String,
     pub tenant: Option<String>,
-    pub limit: Option<usize>,
+    pub terms: Terms,
     pub route: Route,
     /// The `tls-ca-file` that the pod gave it for want of one of its own. We write that file.
     pub ca_for_jobs: Option<PathBuf>,
@@ -91,7 +95,17 @@ pub struct Settings {
     pub interval: Duration,
     /// With their tokens.
     pub runners: Vec<(String, Runner)>,
+    pub tenants: BTreeMap<String, Terms>,
+}
+
+/// What the broker needs beside the budget.
+#[derive(Default)]
+pub struct Surroundings {
     pub listen_address: Option<String>,
+    pub lease: String,
+    /// The manager's name in the labels of its job pods.
+    pub manager: String,
+    pub job_namespaces: BTreeSet<String>,
 }
 
 /// Changes whenever a file is replaced or written to.
@@ -109,29 +123,48 @@ pub fn files(options: &Options) -> [PathBuf; 2] {
 }
 
 /// Nothing while a file is missing or half written.
-pub fn read(options: &Options, [revision, config]: &[PathBuf; 2]) -> Option<Settings> {
+pub fn read(options: &Options, [revision, config]: &[PathBuf; 2]) -> Option<(Settings, Surroundings)> {
     let revision = fs::read_to_string(revision).ok()?;
     let ours = options.state.join("settings").join(revision.trim_end()).join(pod::settings::KEY);
     let ours = pod::settings::Settings::parse(&fs::read_to_string(ours).ok()?);
     let budget = ours.budget.as_ref()?;
-    let tenants: HashMap<&str, &String> =
-        ours.runners.iter().filter_map(|runner| Some((runner.title(), runner.tenant.as_ref()?))).collect();
+    let by_name: HashMap<&str, &RunnerSettings> =
+        ours.runners.iter().map(|runner| (runner.title(), runner)).collect();
     let config = Document::parse(fs::read_to_string(config).ok()?).ok()?;
     let sections =
-        config.get("runners").and_then(|runners| runners.as_array_of_tables()).into_iter().flatten();
-    Some(Settings {
+        || config.get("runners").and_then(|runners| runners.as_array_of_tables()).into_iter().flatten();
+    let settings = Settings {
         jobs: budget.jobs.try_into().ok()?,
         interval: Duration::from_secs(budget.check_interval.try_into().ok()?),
-        runners: sections.filter_map(|section| runner(section, &tenants, options)).collect(),
+        runners: sections().filter_map(|section| runner(section, &by_name, budget, options)).collect(),
+        tenants: budget.tenants.clone(),
+    };
+    let surroundings = Surroundings {
         listen_address: text(&config, "listen_address").map(str::to_owned),
-    })
+        lease: budget.lease.clone(),
+        manager: ours.manager.clone().unwrap_or_default(),
+        job_namespaces: sections().filter_map(job_namespace).map(str::to_owned).collect(),
+    };
+    Some((settings, surroundings))
+}
+
+/// Only that of a runner whose pods have our labels, and so are in this cluster.
+fn job_namespace(section: &Table) -> Option<&str> {
+    let kubernetes = section.get("kubernetes")?.as_table()?;
+    kubernetes.get("pod_labels")?.get(crate::model::annotations::MANAGER_LABEL)?;
+    text(kubernetes, "namespace")
 }
 
 fn text<'a>(table: &'a Table, key: &str) -> Option<&'a str> {
     table.get(key)?.as_str().filter(|text| !text.is_empty())
 }
 
-fn runner(section: &Table, tenants: &HashMap<&str, &String>, options: &Options) -> Option<(String, Runner)> {
+fn runner(
+    section: &Table,
+    by_name: &HashMap<&str, &RunnerSettings>,
+    budget: &Budget,
+    options: &Options,
+) -> Option<(String, Runner)> {
     let url = GitLabUrl::parse(text(section, "url")?).ok()?;
     let named = |key: &str| text(section, key).map(|path| Path::new(WORKING_DIRECTORY).join(path));
     let by_host = |ending: &str| options.certs.join(format!("{}.{ending}", url.host));
@@ -147,10 +180,12 @@ fn runner(section: &Table, tenants: &HashMap<&str, &String>, options: &Options) 
     };
     let limit = section.get("limit").and_then(|limit| usize::try_from(limit.as_integer()?).ok());
     let name = text(section, "name").unwrap_or_default();
+    let ours = by_name.get(name).or_else(|| by_name.get(name.strip_suffix(EARLIER_TOKEN)?));
+    let terms = ours.and_then(|ours| budget.runners.get(&ours.slug)).copied().unwrap_or_default();
     let runner = Runner {
-        name: name.to_owned(),
-        tenant: tenants.get(name).copied().cloned(),
-        limit: limit.filter(|&limit| limit > 0),
+        name: ours.map_or(name, |ours| ours.title()).to_owned(),
+        tenant: ours.and_then(|ours| ours.tenant.clone()),
+        terms: Terms { limit: limit.filter(|&limit| limit > 0), ..terms },
         route,
         ca_for_jobs,
     };

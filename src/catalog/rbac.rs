@@ -1,5 +1,7 @@
 //! The calls that the Kubernetes executor makes, and whether a role allows them.
 
+use serde_json::json;
+
 use crate::base::node::Node;
 
 /// What the executor makes a call for. `Runner::demand` tells whether that concerns a runner.
@@ -83,6 +85,23 @@ pub const NEEDS: [Need; 17] = [
     // Each pod has pause pods of its own, so without `delete` and `list` a replaced pod leaves them behind.
     need(Use::PausePods, "apps", "deployments", &["create", "delete", "get", "list", "update"], &[]),
 ];
+
+/// What the broker calls in the manager's namespace. No rule can bind `create` to a name.
+pub fn lease_rules(lease: &str) -> Node {
+    let leases = ["coordination.k8s.io", "leases"];
+    let rules = json!([
+        {"apiGroups": [leases[0]], "resources": [leases[1]], "verbs": ["create"]},
+        {"apiGroups": [leases[0]], "resources": [leases[1]], "resourceNames": [lease], "verbs": ["get", "update"]},
+        {"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]},
+    ]);
+    rules.into()
+}
+
+pub fn lease_rules_in_words(lease: &str) -> String {
+    format!(
+        "`create` leases, `get` and `update` the Lease `{lease}`, and `get` pods, in the manager's namespace"
+    )
+}
 
 /// Whether a Role or ClusterRole allows a call.
 pub fn allows(role: &Node, verb: &str, group: &str, resource: &str) -> bool {

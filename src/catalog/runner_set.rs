@@ -87,6 +87,11 @@ const POD_PATCH: Shape = Table(&[&[
     Field::new("$patch", Choice(&["delete"]), "Remove a weaker layer's patch of this name."),
 ]]);
 
+pub const SHARE: Shape = Table(&[&[
+    Field::new("weight", Int(1), "Its part of a full budget, beside the others' weights. By default 1."),
+    Field::new("reserve", Int(0), "Slots of the budget that nobody else may take."),
+]]);
+
 const RUNNER_FIELDS: &[Field] = &[
     Field::new("enabled", Bool, "`false` leaves the runner out."),
     Field::new("use", List(&Text), "Profiles that lie just under this layer, later ones stronger."),
@@ -124,6 +129,7 @@ const RUNNER_FIELDS: &[Field] = &[
     Field::new("podPatches", List(&POD_PATCH), "Patches on the `spec` of a job's pod."),
     Field::new("gitlab", GITLAB, "Settings that live in GitLab. With a scope, `sync` manages the runner."),
     Field::new("jobs", JOBS, "Ready-made behaviour for the runner's jobs."),
+    Field::new("share", SHARE, "What it gets of `spec.budget`."),
 ];
 
 /// The fields that any layer may hold.
@@ -242,14 +248,23 @@ pub const TENANT: Shape = Table(&[&[
     Field::new("tags", List(&Text), "The tags that its claims may name. `*` stands for any text."),
     Field::new("profiles", List(&Text), "What a claim may choose with the annotation `runnermux/use`."),
     Field::new("use", List(&Text), "The profiles that each of its claims gets."),
-    Field::new("maxJobs", Int(1), "The sum of its runners' limits. Those without one share the rest."),
+    Field::new(
+        "maxJobs",
+        Int(1),
+        "The most jobs of all its runners. Without a budget it is split among them.",
+    ),
+    Field::new("share", SHARE, "What it gets of `spec.budget`."),
     Field::new("maxTimeout", Int(1), "The longest that one of its jobs may run, in seconds."),
     Field::new("dropLimits", Bool, "Let its claims drop the CPU and memory limits of their jobs."),
     Field::new("namespace", TENANT_NAMESPACE, "Where its jobs run."),
 ]]);
 
 const BUDGET: Shape = Table(&[&[
-    Field::new("jobs", Int(1), "The most jobs that run at once. `concurrent` follows from it."),
+    Field::new(
+        "jobs",
+        Int(1),
+        "The most jobs that run at once, in all pods together. `concurrent` follows from it.",
+    ),
     Field::new("image", Text, "runnermux's own image, from which the pod takes the broker."),
     Field::new("imagePullPolicy", IMAGE_PULL_POLICY, "When that image is pulled."),
 ]]);

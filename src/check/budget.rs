@@ -66,7 +66,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
 
     let Some(release) = fleet.release() else { return };
     if let Some(replicas) = &release.replicas
-        && fleet.replicas() > 1
+        && fleet.separate_budgets(fleet.replicas()) > 1
     {
         let message = format!(
             "with {} manager pods, up to {} jobs can run",
@@ -77,7 +77,7 @@ pub fn fleet(fleet: &Fleet, report: &mut Report) {
             Id::Replicas,
             replicas.place(),
             message,
-            format!("divide `{setting}` and each `limit` by the number of pods, then add `replicas` to `spec.ignore`"),
+            "set `spec.budget`, which counts the jobs of all pods together",
         );
     }
     if concurrent > requests

@@ -28,6 +28,7 @@ mod profiles;
 mod rbac;
 mod registration;
 mod schedule;
+mod shares;
 pub mod summary;
 mod tenants;
 mod unknown_keys;
@@ -44,6 +45,7 @@ use crate::model::{Fleet, Runner};
 const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 10] = [
     keys::fleet,
     budget::fleet,
+    shares::fleet,
     credentials::fleet,
     gitlab::fleet,
     manager::fleet,

@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 use crate::base::diagnostic::{Finding, Severity};
 use crate::base::source::Location;
 use crate::base::table::columns;
-use crate::model::{Fleet, Runner, Share};
+use crate::model::{Fleet, Party, Runner, Share};
 
 pub fn text(fleets: &[Fleet], findings: &[Finding<'_>]) -> String {
     let tables: String = fleets.iter().map(|fleet| table(fleet, fleets.len() > 1)).collect();
@@ -77,7 +77,37 @@ fn table(fleet: &Fleet, is_one_of_several: bool) -> String {
     let rows: Vec<[String; 6]> = std::iter::once(heading).chain(fleet.runners.iter().map(row)).collect();
     let budget = describe_budget(fleet);
     let title = if is_one_of_several { format!("Manager {}\n", fleet.title()) } else { String::new() };
-    format!("{title}{}\nBudget: {budget}\n{}", columns(&rows, 60), tenant_table(fleet))
+    let shares = if fleet.has_broker() { party_table(fleet) } else { tenant_table(fleet) };
+    format!("{title}{}\nBudget: {budget}\n{shares}", columns(&rows, 60))
+}
+
+/// Among equal runners there is nothing to show.
+fn party_table(fleet: &Fleet) -> String {
+    if fleet.tenants.is_empty() && fleet.runners.iter().all(|runner| runner.share.as_table().is_none()) {
+        return String::new();
+    }
+    let or_dash = |number: Option<usize>| number.map_or("-".to_owned(), |number| number.to_string());
+    let mut rows = vec![["PARTY", "WEIGHT", "RESERVE", "IF ALL ARE BUSY", "AT MOST"].map(str::to_owned)];
+    for Party { name, is_tenant, terms, when_all_are_busy } in fleet.parties() {
+        rows.push([
+            if is_tenant { format!("{name} (tenant)") } else { name.to_string() },
+            terms.weight.to_string(),
+            terms.reserve.to_string(),
+            or_dash(when_all_are_busy),
+            or_dash(terms.limit),
+        ]);
+    }
+    format!("\n{}\n", columns(&rows, 60))
+}
+
+fn parties_json(fleet: &Fleet) -> Json {
+    let describe = |Party { name, is_tenant, terms, when_all_are_busy }: Party<'_>| {
+        json!({
+            "name": &**name, "tenant": is_tenant, "weight": terms.weight, "reserve": terms.reserve,
+            "ifAllAreBusy": when_all_are_busy, "ceiling": terms.limit,
+        })
+    };
+    fleet.parties().into_iter().map(describe).collect()
 }
 
 fn describe_budget(fleet: &Fleet) -> String {
@@ -85,7 +115,7 @@ fn describe_budget(fleet: &Fleet) -> String {
         return "`concurrent` is the chart's; pass its values or manifests to check it".to_owned();
     };
     let mut text = format!("{} = {concurrent}; at most {jobs} jobs ", fleet.budget_setting());
-    match fleet.replicas() {
+    match fleet.separate_budgets(fleet.replicas()) {
         pods @ 2.. => text += &format!("in each of {pods} pods, {} in all", jobs.saturating_mul(pods)),
         _ => text += "at a time",
     }
@@ -151,14 +181,15 @@ fn runner_json(fleet: &Fleet, runner: &Runner) -> Json {
 }
 
 fn budget_json(fleet: &Fleet) -> Json {
-    let ceiling = fleet.jobs_per_pod().map(|jobs| jobs.saturating_mul(fleet.replicas()));
+    let ceiling =
+        fleet.jobs_per_pod().map(|jobs| jobs.saturating_mul(fleet.separate_budgets(fleet.replicas())));
     json!({
         "manager": fleet.name.as_deref(),
         "namespace": fleet.namespace.as_deref(),
         "concurrent": fleet.concurrent(),
         "replicas": fleet.replicas(),
         "ceiling": ceiling,
-        "broker": fleet.has_broker(),
+        "broker": fleet.has_broker(), "parties": parties_json(fleet),
         "underLongPolling": fleet.jobs_under_long_polling(),
     })
 }

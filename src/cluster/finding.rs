@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde::Serialize;
 
 use super::kubectl::Failure;
+use crate::catalog::rbac::lease_rules_in_words;
 use crate::pod::report::{Code, PodReport, State};
 use crate::pod::settings::Settings;
 
@@ -20,6 +21,7 @@ pub(crate) enum Id {
     Holding,
     BadGlobals,
     LongPolling,
+    NoLease,
     Pending,
     MissingKey,
     TokenRejected,
@@ -42,6 +44,7 @@ pub(crate) enum Id {
     TenantUnbounded,
     NoShare,
     UnusedRole,
+    Orphans,
     NotChecked,
 }
 
@@ -178,4 +181,10 @@ pub(super) fn long_polling(settings: &Settings, report: &PodReport) -> Option<Cl
             "set `spec.budget`; or if you really want this, list `long-polling` in `spec.allow`",
         ),
     )
+}
+
+pub(super) fn no_lease(settings: &Settings, report: &PodReport) -> Option<ClusterFinding> {
+    let cause = format!("no job starts, because the broker cannot use its Lease: {}", report.lease.as_ref()?);
+    let rights = lease_rules_in_words(&settings.budget.as_ref()?.lease);
+    Some(Id::NoLease.fault(cause, format!("if the API server answers, let the manager's account {rights}")))
 }

@@ -1,4 +1,4 @@
-//! ClusterFinding a manager in the cluster, and talking to its pods.
+//! Finding a manager in the cluster, and talking to its pods.
 
 use serde_json::Value;
 

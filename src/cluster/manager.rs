@@ -58,8 +58,7 @@ impl Manager {
         let settings = Settings::parse(text(&config_map["data"][settings::KEY]));
         let mut manager = Self { deployment, config_map, settings, pods: Vec::new(), leaving: Vec::new() };
         for pod in pods {
-            // An evicted pod stays in the list.
-            if !manager.owns(pod) || matches!(text(&pod["status"]["phase"]), "Failed" | "Succeeded") {
+            if !manager.owns(pod) || crate::pod::orphans::has_ended(pod) {
                 continue;
             }
             let read = Pod {

@@ -18,6 +18,7 @@ pub(crate) mod kubectl;
 pub(crate) mod lookup;
 pub(crate) mod manager;
 mod nodes;
+mod orphans;
 pub(crate) mod printout;
 mod questions;
 pub(crate) mod releases;

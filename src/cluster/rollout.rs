@@ -127,6 +127,7 @@ impl Tally {
             self.awaited.push(finding::old_settings().about(runner.map_or(slug, |runner| runner.title())));
         }
         self.failures.extend(finding::bad_globals(report));
+        self.failures.extend(finding::no_lease(&manager.settings, report));
         self.notes.extend(finding::holding(report));
         if let Some(fault) = finding::long_polling(&manager.settings, report) {
             // Runners that get no worker would be awaited for minutes, and for this very reason.

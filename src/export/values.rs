@@ -68,7 +68,7 @@ pub fn write(fleet: &Fleet, has_runner_set: bool, report: &mut Report) -> String
     }
     manager(fleet, &mut values);
     certificates(fleet, &mut values);
-    for object in companions::in_job_namespaces(fleet, report) {
+    for object in companions::others(fleet, report) {
         values.slot("extraObjects").list_mut().push(extra_object(&object));
     }
     lost(fleet, report);

@@ -5,6 +5,6 @@ pub const CHECKSUM: &str = "checksum/runnermux";
 /// On the ConfigMap: a digest of what the files say, without the chart.
 pub const FILES: &str = "runnermux/files";
 
-/// The labels by which the Roles and bindings of one manager can be listed in any namespace.
+/// The labels by which the Roles, bindings, Lease and job pods of one manager can be listed in any namespace.
 pub const MANAGER_LABEL: &str = "runnermux/manager";
 pub const MANAGER_NAMESPACE_LABEL: &str = "runnermux/manager-namespace";

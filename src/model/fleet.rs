@@ -9,6 +9,7 @@ use crate::catalog::keys::Key;
 use super::release::{Release, Rendered};
 use super::{LeftOut, Profile, Rollout, Runner, Share, Sourced, Spec, Tenant};
 
+const LONGEST_LABEL_VALUE: usize = 63;
 const DEFAULT_MANAGED_SECRET: &str = "runnermux-managed-tokens";
 
 pub struct Fleet {
@@ -77,9 +78,25 @@ impl Fleet {
         self.hidden_settings.iter().filter(|hidden| !runner.unset.contains(hidden.key.variable))
     }
 
+    /// The name of each object that we add in the manager's namespace.
+    pub fn own_name(&self) -> Text {
+        format!("{}-runnermux", self.name.as_deref().unwrap_or("<Deployment>")).into()
+    }
+
     /// The name of the Secret that holds the literals.
     pub fn generated_secret(&self) -> Text {
-        format!("{}-runnermux", self.name.as_deref().unwrap_or("<Deployment>")).into()
+        self.own_name()
+    }
+
+    /// The name of the Lease through which the brokers agree.
+    pub fn lease(&self) -> Text {
+        self.own_name()
+    }
+
+    /// The value of the label `runnermux/manager`.
+    pub fn label(&self) -> &str {
+        let name = self.name.as_deref().unwrap_or("");
+        name[..name.floor_char_boundary(LONGEST_LABEL_VALUE)].trim_end_matches(['-', '.'])
     }
 
     /// The Secret that the chart mounts for its token, or else `<Deployment>-tokens`.
@@ -156,6 +173,11 @@ impl Fleet {
         self.release().and_then(|release| release.replicas.as_ref()?.as_int()).unwrap_or(1)
     }
 
+    /// How many times `concurrent` and each `limit` count. A budget is for all pods together.
+    pub fn separate_budgets(&self, replicas: i64) -> i64 {
+        if self.has_broker() { replicas.min(1) } else { replicas }
+    }
+
     /// The most jobs that one manager pod can run, if anything caps them.
     pub fn jobs_per_pod(&self) -> Option<i64> {
         let limits =
@@ -163,10 +185,15 @@ impl Fleet {
         self.concurrent().into_iter().chain(limits).min()
     }
 
-    /// Nothing but the others' limits reserves a worker: a runner without one can take them all.
+    /// Without a budget, nothing but the others' limits reserves a worker: a runner without one can take them all.
     pub fn share_of(&self, tenant: &Tenant) -> Share {
         let (own, others): (Vec<&Runner>, Vec<&Runner>) =
             self.runners.iter().partition(|runner| runner.tenant.as_ref() == Some(&tenant.name.value));
+        if self.has_broker() {
+            let terms = self.terms_within_the_budget(tenant);
+            let ceiling = terms.limit.map(|limit| limit as i64);
+            return Share { runners: own.len(), ceiling, guaranteed: Some(terms.reserve as i64) };
+        }
         let sum_of_limits = |runners: &[&Runner]| {
             runners.iter().try_fold(0_i64, |sum, runner| Some(sum.saturating_add(runner.limit()?)))
         };

@@ -9,17 +9,20 @@ mod fleet;
 mod from_chart;
 pub mod in_gitlab;
 pub mod job_pod;
+mod parties;
 mod profile;
 mod record;
 pub mod release;
 mod rights;
 mod runner;
 mod settings;
+mod shares;
 mod sourced;
 mod spec;
 mod stored;
 pub mod template;
 mod tenant;
+pub mod turn;
 mod workers;
 
 pub use budget::Budget;
@@ -27,10 +30,12 @@ pub use fleet::{Fleet, HiddenSetting, not_secret_in_all, silence};
 pub use from_chart::{
     add_chart_defaults, chart_ca, chart_objects, chart_secrets, chart_token, distinct_names, with_a_slug,
 };
+pub use parties::Party;
 pub use profile::{Part, Profile};
 pub use rights::Demand;
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, builds_dir, flag_setting, is_flag_on};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
+pub use shares::ShareSettings;
 pub use sourced::Sourced;
 pub use spec::{ManifestPatch, MinReady, Rollout, Spec};
 pub use stored::{

@@ -65,6 +65,8 @@ pub struct Rendered {
     pub rbac: Rbac,
     /// What the token's Secret holds in the cluster, whoever made it.
     pub deployed_token: Option<OwnToken>,
+    /// Whether the stream has a PodDisruptionBudget for the manager's pods.
+    pub has_disruption_budget: bool,
 }
 
 impl Rendered {

@@ -30,6 +30,7 @@ pub struct Runner {
     /// All that `register` tells GitLab, sorted by variable. Empty unless the token may be a registration token.
     pub register_settings: Vec<RegisterSetting>,
     pub jobs: Jobs,
+    pub share: super::ShareSettings,
     /// The final `[[runners]]` table, with what the pod's variables add and without its secrets.
     pub config: Node,
     /// The part of it that the runner's template holds; the rest reaches `register` as variables.

@@ -36,6 +36,7 @@ record! {
         "profiles" => profiles: Option<Sourced<Vec<Text>>>,
         "use" => uses: Option<Vec<Node>>,
         "maxJobs" => max_jobs: Option<Sourced<i64>>,
+        "share" => share: super::ShareSettings,
         "maxTimeout" => max_timeout: Option<Sourced<i64>>,
         "dropLimits" => drop_limits: Option<bool>,
         "namespace" => namespace: TenantNamespace,

@@ -24,7 +24,9 @@ pub use result::{Action, Options, Plan, Side};
 
 pub fn compare(old: &Side<'_>, new: &Side<'_>, options: Options) -> Plan {
     let budget = |side: &Side<'_>| {
-        let jobs = |fleet: &Fleet| Some(fleet.concurrent()?.saturating_mul(side.replicas(fleet)));
+        let jobs = |fleet: &Fleet| {
+            Some(fleet.concurrent()?.saturating_mul(fleet.separate_budgets(side.replicas(fleet))))
+        };
         side.fleets.iter().try_fold(0_i64, |sum, fleet| Some(sum.saturating_add(jobs(fleet)?)))
     };
     let mut plan = Plan { budget: [budget(old), budget(new)], ..Plan::default() };

@@ -112,7 +112,14 @@ fn needed(stored: &Stored, fleet: &Fleet) -> NeededKey {
 
 /// The most jobs that a runner can have, over all of its manager's pods.
 fn capacity(Named { runner, fleet, .. }: &Named<'_>) -> Option<i64> {
-    Some(runner.limit().into_iter().chain(fleet.concurrent()).min()?.saturating_mul(fleet.replicas()))
+    Some(
+        runner
+            .limit()
+            .into_iter()
+            .chain(fleet.concurrent())
+            .min()?
+            .saturating_mul(fleet.separate_budgets(fleet.replicas())),
+    )
 }
 
 fn change(

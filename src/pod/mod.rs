@@ -7,11 +7,13 @@
 //! | `settings` | `runnermux.settings`, and the names of our other entries in the ConfigMap |
 //! | `markers` | The comments in a template that the pod replaces with secrets |
 //! | `listener` | Where the manager and the broker serve their metrics |
+//! | `orphans` | The labels on a job's pod, and which of those pods no manager runs |
 //! | `report` | What a pod says of itself and of each runner |
 
 pub mod listener;
 pub mod markers;
 pub mod mounts;
+pub mod orphans;
 pub mod report;
 pub mod scripts;
 pub mod settings;

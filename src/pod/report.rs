@@ -16,7 +16,14 @@ const FORMAT: &str = "format 1";
 
 /// Prints the report, or nothing in a pod that is only starting.
 pub fn command() -> String {
-    format!("cat {STATE}/run/report 2>/dev/null && [ -f {STATE}/run/stopping ] && echo stopping; true")
+    format!(
+        "cd {STATE}/run && cat report && {{ cat broker/report; [ -f stopping ] && echo stopping; }}; true"
+    )
+}
+
+/// The broker's own part of the report, while it cannot use the Lease.
+pub fn lease_line(cause: &str) -> String {
+    format!("lease {}\n", cause.replace(char::is_control, " "))
 }
 
 /// How a report names a value of the generated Secret. A weak password could be guessed from this, so it
@@ -27,6 +34,10 @@ pub fn digest(value: &[u8]) -> String {
 
 #[derive(Clone, Debug, Default)]
 pub struct PodReport {
+    /// Another for each start of the manager's container.
+    pub run: Option<String>,
+    /// Why the broker cannot use the Lease, and so starts no job.
+    pub lease: Option<String>,
     /// The settings that the manager has loaded.
     pub revision: Option<String>,
     /// The [`digest`] of each value of the generated Secret that it has loaded.
@@ -94,6 +105,8 @@ impl PodReport {
             let (first, others) = first_word(rest);
             match keyword {
                 "revision" if rest != "none" => report.revision = Some(rest.into()),
+                "run" if !rest.is_empty() => report.run = Some(rest.into()),
+                "lease" => report.lease = Some(quote(rest, &[])),
                 "holding" => report.holding = Some(quote(rest, &[])),
                 "globals" => report.globals = Some(quote(rest, &[])),
                 "runner" => _ = report.runners.insert(first.into(), State::parse(others)?),

@@ -16,6 +16,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-cause", include_str!("../../lib/pod/runnermux-cause.sh")),
     ("runnermux-common", include_str!("../../lib/pod/runnermux-common.sh")),
     ("runnermux-fill", include_str!("../../lib/pod/runnermux-fill.sh")),
+    ("runnermux-labels", include_str!("../../lib/pod/runnermux-labels.sh")),
     ("runnermux-loop", include_str!("../../lib/pod/runnermux-loop.sh")),
     ("runnermux-metrics", include_str!("../../lib/pod/runnermux-metrics.sh")),
     ("runnermux-publish", include_str!("../../lib/pod/runnermux-publish.sh")),

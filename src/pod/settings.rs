@@ -1,10 +1,12 @@
 //! `runnermux.settings`: what the pod's scripts need to know, as lines of `keyword value`.
 //! The scripts read it as data, and `lib/pod/runnermux-runners.sh` gives each runner its lines.
 
+use std::collections::BTreeMap;
 use std::fmt::{self, Write};
 
 use super::mounts::StoredKey;
 use crate::base::node::Node;
+use crate::model::turn::Terms;
 
 /// Its key in the ConfigMap.
 pub const KEY: &str = "runnermux.settings";
@@ -40,6 +42,8 @@ pub struct Settings {
     pub variables: Option<String>,
     /// The most requests that GitLab may hold, for a fleet without a broker that has more to hold.
     pub most_held: Option<i64>,
+    /// The manager's name in the labels of job pods. A stock release gives them none.
+    pub manager: Option<String>,
     /// With one, the pod runs the broker.
     pub budget: Option<Budget>,
     pub runners: Vec<RunnerSettings>,
@@ -50,6 +54,10 @@ pub struct Budget {
     pub jobs: i64,
     /// The least seconds between two requests to GitLab for an idle runner.
     pub check_interval: i64,
+    pub lease: String,
+    /// The terms that are not the default, by the tenant's name and by the runner's slug.
+    pub tenants: BTreeMap<String, Terms>,
+    pub runners: BTreeMap<String, Terms>,
 }
 
 /// `spec.registration` with its defaults.
@@ -69,7 +77,6 @@ pub struct RunnerSettings {
     pub token: TokenPlace,
     /// The requests that it keeps open while it is idle, beyond the first.
     pub further_requests: i64,
-    /// For the broker's metrics.
     pub tenant: Option<String>,
     /// Whether it needs `register`. The fields below are for that, since any runner may have to fall back on it.
     pub registers: bool,
@@ -120,11 +127,34 @@ impl fmt::Display for Settings {
         if let Some(most) = self.most_held {
             writeln!(out, "most-held {most}")?;
         }
-        if let Some(Budget { jobs, check_interval }) = &self.budget {
-            writeln!(out, "budget {jobs}\ncheck-interval {check_interval}")?;
+        if let Some(name) = &self.manager {
+            writeln!(out, "manager {name}")?;
+        }
+        if let Some(budget) = &self.budget {
+            budget.fmt(out)?;
         }
         self.runners.iter().try_for_each(|runner| runner.fmt(out))
     }
+}
+
+impl fmt::Display for Budget {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(out, "budget {}\ncheck-interval {}\nlease {}", self.jobs, self.check_interval, self.lease)?;
+        for (keyword, all) in [("tenant-share", &self.tenants), ("runner-share", &self.runners)] {
+            for (name, Terms { weight, reserve, limit }) in all {
+                let limit = limit.map(|limit| format!(" {limit}")).unwrap_or_default();
+                writeln!(out, "{keyword} {name} {weight} {reserve}{limit}")?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Reads `NAME WEIGHT RESERVE [LIMIT]`.
+fn read_share(line: &str) -> Option<(String, Terms)> {
+    let (name, numbers) = first_word(line);
+    let mut numbers = numbers.split(' ').map_while(|number| number.parse::<usize>().ok());
+    Some((name.into(), Terms { weight: numbers.next()?, reserve: numbers.next()?, limit: numbers.next() }))
 }
 
 impl fmt::Display for RunnerSettings {
@@ -196,6 +226,10 @@ impl Settings {
             "listener" => self.has_own_listener = value == "own",
             "most-held" => self.most_held = Some(number),
             "budget" => self.budget.get_or_insert_default().jobs = number,
+            "manager" => self.manager = Some(value.into()),
+            "lease" => self.budget.get_or_insert_default().lease = value.into(),
+            "tenant-share" => self.budget.get_or_insert_default().tenants.extend(read_share(value)),
+            "runner-share" => self.budget.get_or_insert_default().runners.extend(read_share(value)),
             "check-interval" => self.budget.get_or_insert_default().check_interval = number,
             "variables" => self.variables = Some(value.into()),
             _ => {}
@@ -288,7 +322,8 @@ mod tests {
     #[test]
     fn what_is_written_is_read_back() {
         let text = "parallel 1\ntimeout 2\nstartup-wait 3\nmin-ready 4\nunregister yes\nstock no\nlistener own\n\
-                    variables abc\nmost-held 7\nbudget 5\ncheck-interval 6\nrunner a\nname \\0040A\\\\0101\\0012é\nregistration-token /runnermux/secrets/s/k\n\
+                    variables abc\nmost-held 7\nmanager m\nbudget 5\ncheck-interval 6\nlease l\n\
+                    tenant-share web 1 2 3\nrunner-share a 4 0\nrunner a\nname \\0040A\\\\0101\\0012é\nregistration-token /runnermux/secrets/s/k\n\
                     register\ngitlab 12\ndefault X y z\nunset A B\nserver TAGS\ndescription d\n\
                     secret V /runnermux/secrets/configmap_c/k\nrunner b\ntoken-variable T\ntenant web\nfurther-requests 2\ngitlab 34\n";
         let settings = Settings::parse(text);

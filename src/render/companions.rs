@@ -1,4 +1,4 @@
-//! The objects that we add: a Secret for literals, and RBAC and storage in job namespaces.
+//! The objects that we add: a Secret for literals, RBAC, and storage in job namespaces.
 
 use std::collections::BTreeMap;
 
@@ -8,15 +8,13 @@ use serde_json::json;
 use super::deployment::literal_variable_key;
 use super::object::{deployment, keep_in_cluster, object};
 use crate::base::diagnostic::{Id, Report};
-use crate::base::node::{Map, Node};
-use crate::catalog::rbac::{NEEDS, Need, Use, allows};
+use crate::base::node::{Map, Node, table};
+use crate::catalog::rbac::{NEEDS, Need, Use, allows, lease_rules};
 use crate::input::manifest;
 use crate::model::annotations::{MANAGER_LABEL, MANAGER_NAMESPACE_LABEL};
 use crate::model::{Demand, Fleet, Runner};
 
 const RBAC_GROUP: &str = "rbac.authorization.k8s.io";
-
-const LONGEST_LABEL_VALUE: usize = 63;
 
 /// The Secret that takes the literal values, if there are any.
 pub fn secret(fleet: &Fleet) -> Option<Node> {
@@ -51,7 +49,13 @@ pub fn secret(fleet: &Fleet) -> Option<Node> {
     Some(secret)
 }
 
-pub fn in_job_namespaces(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
+/// All but the Secret.
+pub fn others(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
+    let at_home = lease_access(fleet).into_iter().flatten().chain(super::replicas::disruption_budget(fleet));
+    at_home.chain(in_job_namespaces(fleet, report)).collect()
+}
+
+fn in_job_namespaces(fleet: &Fleet, report: &mut Report) -> Vec<Node> {
     let mut namespaces: BTreeMap<&str, Vec<&Runner>> = BTreeMap::new();
     for (namespace, runner) in
         fleet.runners.iter().filter_map(|runner| Some((runner.local_namespace()?, runner)))
@@ -87,22 +91,41 @@ fn access(fleet: &Fleet, account: &str, home: &str, namespace: &str, runners: &[
     // A namespace's name has no dot, so no two managers get one name.
     let manager = fleet.name.as_deref().unwrap_or("");
     let name = format!("runnermux.{home}.{manager}");
-    let label = manager[..manager.floor_char_boundary(LONGEST_LABEL_VALUE)].trim_end_matches(['-', '.']);
-    let [mut role, mut binding] = ["Role", "RoleBinding"].map(|kind| {
-        let mut object = object(fleet, &format!("{RBAC_GROUP}/v1"), kind, &name, Some(namespace));
+    let mut objects = role_and_binding(fleet, &name, Some(namespace), rules(fleet, runners).into(), account);
+    for object in &mut objects {
         let labels = object.slot("metadata.labels");
-        *labels.child(MANAGER_LABEL) = label.into();
+        *labels.child(MANAGER_LABEL) = fleet.label().into();
         *labels.child(MANAGER_NAMESPACE_LABEL) = home.into();
         // The old pod still runs jobs here after the last runner has moved away.
         if fleet.spec.rbac.keep != Some(false) {
-            keep_in_cluster(&mut object);
+            keep_in_cluster(object);
         }
-        object
-    });
-    role.set("rules", rules(fleet, runners));
+    }
+    objects
+}
+
+fn role_and_binding(
+    fleet: &Fleet,
+    name: &str,
+    namespace: Option<&str>,
+    rules: Node,
+    account: &str,
+) -> [Node; 2] {
+    let [mut role, mut binding] =
+        ["Role", "RoleBinding"].map(|kind| object(fleet, &format!("{RBAC_GROUP}/v1"), kind, name, namespace));
+    role.set("rules", rules);
+    let mut subject = table! { "kind" => "ServiceAccount", "name" => account };
+    fleet.namespace.iter().for_each(|home| subject.set("namespace", home.clone()));
     binding.set("roleRef", json!({"apiGroup": RBAC_GROUP, "kind": "Role", "name": name}));
-    binding.set("subjects", json!([{"kind": "ServiceAccount", "name": account, "namespace": home}]));
+    binding.set("subjects", vec![subject]);
     [role, binding]
+}
+
+/// The broker makes the Lease itself, since a deploy must never write it back to an earlier state.
+fn lease_access(fleet: &Fleet) -> Option<[Node; 2]> {
+    let rendered = fleet.rendered().filter(|rendered| fleet.has_broker() && rendered.rbac.is_created())?;
+    let (namespace, rules) = (manifest::namespace(&rendered.deployment), lease_rules(&fleet.lease()));
+    Some(role_and_binding(fleet, &fleet.own_name(), namespace, rules, &rendered.rbac.account))
 }
 
 /// What the Kubernetes executor may call for these runners, and no more.

@@ -10,6 +10,7 @@ use crate::model::annotations::CHECKSUM;
 use crate::model::release::{Rendered, StopHook};
 use crate::model::{Fleet, Runner};
 use crate::pod::mounts::{STATE, STATE_VOLUME, TEMPORARY_VOLUME};
+use crate::pod::orphans::{NAMESPACE_VARIABLE, POD_VARIABLE};
 use crate::pod::scripts::{POD_TEMPLATE_VARIABLE, copy_of};
 
 const HOME: &str = "/home/gitlab-runner";
@@ -43,6 +44,7 @@ pub fn patched(objects: &Rendered, fleet: &Fleet) -> Node {
     container.child("volumeMounts").list_mut().extend(mounts);
     give_a_home(&mut container, pod);
     super::broker::add(pod, &mut container, fleet);
+    super::replicas::spread(pod, fleet);
     pod.child("containers").list_mut()[objects.container] = container;
     if let Some(containers) = pod.at_mut("initContainers") {
         containers.list_mut().iter_mut().for_each(|container| refer_to_literals(container, fleet));
@@ -63,8 +65,13 @@ fn container(fleet: &Fleet) -> Node {
     if let Some((name, _)) = variables::left_out(fleet) {
         variables.retain(|variable| variable.str_at("name") != Some(name));
     }
-    let own_template = json!({"fieldRef": {"fieldPath": format!("metadata.annotations['{CHECKSUM}']")}});
-    variables.push(json!({"name": POD_TEMPLATE_VARIABLE, "valueFrom": own_template}).into());
+    let from_field = |(name, path): (&str, &str)| {
+        Node::from(json!({"name": name, "valueFrom": {"fieldRef": {"fieldPath": path}}}))
+    };
+    variables.push(from_field((POD_TEMPLATE_VARIABLE, &format!("metadata.annotations['{CHECKSUM}']"))));
+    if !fleet.is_stock || fleet.has_broker() {
+        variables.extend([POD_VARIABLE, NAMESPACE_VARIABLE].map(from_field));
+    }
 
     let command = |words: &[&str]| Node::from(json!({"command": words}));
     let liveness = container

@@ -31,6 +31,11 @@ pub fn of(fleet: &Fleet) -> String {
     for runner in &fleet.runners {
         parts.extend([runner.standalone_config(), describe(runner).to_string().into()]);
     }
+    if fleet.has_broker() {
+        let of_tenants = fleet.tenants.iter().map(|tenant| json!([&*tenant.name.value, tenant.terms()]));
+        let of_runners = fleet.runners.iter().map(|runner| json!(runner.terms()));
+        parts.push(Value::from_iter(of_tenants.chain(of_runners)).to_string().into());
+    }
     checksum::of(&[Some(&parts.into())])[..16].to_owned()
 }
 

@@ -12,6 +12,7 @@ pub mod overlay;
 mod patches;
 mod preview;
 mod readiness;
+mod replicas;
 pub mod secret_volumes;
 mod settings;
 mod template;
@@ -88,7 +89,7 @@ fn write(
     stream.replace(objects.config_map_id, config_map::patched(&objects.config_map, fleet, release));
     stream.replace(objects.deployment_id, deployment::patched(objects, fleet));
     let secret = companions::secret(fleet).map(|secret| stream.add(secret));
-    for object in companions::in_job_namespaces(fleet, &mut context.report) {
+    for object in companions::others(fleet, &mut context.report) {
         stream.add(object);
     }
     secret

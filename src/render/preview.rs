@@ -53,7 +53,7 @@ impl Preview {
             config_map::patched(&objects.config_map, fleet, fleet.release().unwrap_or(&Release::default()));
         let secret = companions::secret(fleet);
         checksum::seal(fleet, &mut deployment, &mut config_map, secret.as_ref());
-        let companions = companions::in_job_namespaces(fleet, &mut Report::default());
+        let companions = companions::others(fleet, &mut Report::default());
         Self { deployment, config_map, secret, companions, is_guess: true }
     }
 

@@ -8,7 +8,8 @@ use crate::base::node::Node;
 use crate::base::units::{self, Version};
 use crate::catalog::keys;
 use crate::model::release::{Release, StopHook};
-use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, TokenSource};
+use crate::model::turn::Terms;
+use crate::model::{Destination, Fleet, MinReady, Runner, SettingOrigin, Tenant, TokenSource};
 use crate::pod::mounts;
 use crate::pod::settings::{Budget, Registration, RunnerSettings, Settings, TokenPlace};
 
@@ -47,15 +48,25 @@ pub fn of(fleet: &Fleet, release: &Release) -> Settings {
         most_held: fleet
             .most_held()
             .filter(|most| fleet.idle_requests_of(|_| true) > *most && !fleet.allows(Id::LongPolling)),
-        budget: fleet
-            .spec
-            .budget
-            .jobs
-            .as_ref()
-            .map(|jobs| Budget { jobs: jobs.value, check_interval: fleet.written_check_interval() }),
+        manager: Some(fleet.label().to_owned()).filter(|_| !fleet.is_stock || fleet.has_broker()),
+        budget: budget(fleet),
         runners: fleet.runners.iter().map(|runner| of_runner(runner, fleet)).collect(),
         ..Settings::default()
     }
+}
+
+fn budget(fleet: &Fleet) -> Option<Budget> {
+    let of_tenant = |tenant: &Tenant| (tenant.name.to_string(), tenant.terms());
+    // The broker reads a runner's `limit` in config.toml.
+    let of_runner = |runner: &Runner| (runner.slug.clone(), Terms { limit: None, ..runner.terms() });
+    let is_special = |(_, terms): &(String, Terms)| *terms != Terms::default();
+    Some(Budget {
+        jobs: fleet.spec.budget.jobs.as_ref()?.value,
+        check_interval: fleet.written_check_interval(),
+        lease: fleet.lease().to_string(),
+        tenants: fleet.tenants.iter().map(of_tenant).filter(is_special).collect(),
+        runners: fleet.runners.iter().map(of_runner).filter(is_special).collect(),
+    })
 }
 
 fn has_own_listener(fleet: &Fleet, release: &Release) -> bool {
@@ -100,7 +111,7 @@ fn of_runner(runner: &Runner, fleet: &Fleet) -> RunnerSettings {
             TokenSource::Registration(stored) => TokenPlace::RegistrationKey(stored.into()),
             TokenSource::Variable(name) => TokenPlace::Variable(name.to_string()),
         },
-        tenant: runner.tenant.as_deref().filter(|_| fleet.has_broker()).map(str::to_owned),
+        tenant: runner.tenant.as_deref().map(str::to_owned),
         further_requests: fleet.idle_requests(runner) - 1,
         registers: template::needs_register(runner, fleet),
         gitlab: units::hex(&Sha256::digest(gitlab_of(runner))[..4]),

@@ -86,7 +86,9 @@ fn build(input: &Input, options: &Options, context: &mut Context) -> Fleet {
     fleet.profiles =
         profiles::listed(&stack.written, &input.sets, fleet.environment.as_deref(), &resolver.used_profiles);
     fleet.runners = runners;
-    tenants::share_jobs(&mut fleet.runners, &fleet.tenants, &mut context.report);
+    if !fleet.has_broker() {
+        tenants::share_jobs(&mut fleet.runners, &fleet.tenants, &mut context.report);
+    }
     references::share_certificates(&mut fleet.runners);
     fleet.literal_variables = literal_variables(&fleet);
     fleet.grace_period = grace_period(&fleet);

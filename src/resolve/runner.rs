@@ -9,7 +9,9 @@ use crate::base::url::GitLabUrl;
 use crate::catalog::flags::POD_SPEC;
 use crate::catalog::keys;
 use crate::input::config::claim;
-use crate::model::{Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting, is_flag_on};
+use crate::model::{
+    Fleet, GitLabSettings, Jobs, Part, PodPatch, Runner, SecretSetting, ShareSettings, is_flag_on,
+};
 
 use super::enforced::{self, Alone};
 use super::expanded::{self, Expanded};
@@ -234,6 +236,7 @@ impl<'a> Resolver<'a> {
             ca,
             gitlab,
             jobs,
+            share: ShareSettings::read(fields.get("share")),
             config,
             template,
             patches,

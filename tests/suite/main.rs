@@ -43,6 +43,7 @@ mod render;
 mod roles;
 mod secrets;
 mod severity;
+mod shares;
 mod support;
 mod sync;
 mod text;

@@ -25,7 +25,7 @@ fn may_use(module: &str) -> Vec<&'static str> {
         "gitlab" => vec!["base", "catalog", "model"],
         // Deployed objects are resolved into a fleet, as files are.
         "cluster" => and(&["pod", "resolve", "process"]),
-        "broker" => vec!["base", "pod"],
+        "broker" => vec!["base", "model", "pod"],
         "pipeline" => and(&["discover", "resolve", "check", "render"]),
         "cli" | "fuzzing" => and(&[
             "pod", "resolve", "check", "render", "explain", "plan", "export", "import", "gitlab", "cluster",

@@ -19,7 +19,7 @@ patches:
     let spec = &rendered.pod()["spec"];
     assert_eq!(
         (&spec["containers"][0]["env"][0], spec["containers"][0]["env"].as_array().unwrap().len()),
-        (&json!({"name": "A", "value": "2"}), 5)
+        (&json!({"name": "A", "value": "2"}), 7)
     );
     assert_eq!(spec["volumes"][0]["name"], "configmaps");
     let labels = |index: usize| {

@@ -165,6 +165,7 @@ ids! {
     Warning UnreachableLimit "unreachable-limit" "the number promises more than can ever run",
     Warning IdleSlots "idle-slots" "the rest of `concurrent` can never be used",
     Note SingleRequest "single-request" "under long polling a busy runner then takes jobs one request at a time",
+    Note LeaseRights "lease-rights" "without those rights no job starts, and a new pod does not become ready",
     Note Replicas "replicas" "each manager pod has a budget of its own",
     // Across runners
     Error DuplicateToken "duplicate-token" "GitLab sees one runner, so its jobs would get either one's settings",

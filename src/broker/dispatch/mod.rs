@@ -1,8 +1,11 @@
 //! All of the broker's state, and what each event does to it. No socket, file or clock is in here.
 
+mod agreement;
+mod peers;
+mod slots;
 mod usage;
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -10,7 +13,9 @@ use super::call::{Answer, Call, Payload};
 use super::ledger::{Job, LONGEST_WAIT, Ledger};
 use super::queue::{Habits, Queue, Watch, Word};
 use super::settings::{HttpOrigin, Route, Runner, Settings};
-use super::turn::{self, Claim};
+use crate::model::turn::Terms;
+
+pub use peers::{Clock, Peers};
 
 /// After this a request is overdue. The manager's worker is let go, and the runners of other GitLabs
 /// may use the slot, so that one GitLab that hangs stops no other.
@@ -43,14 +48,19 @@ pub enum Reply {
     NoJob(Word),
 }
 
-#[derive(Default)]
 pub struct Dispatch {
     pub budget: usize,
     interval: Duration,
+    tenants: BTreeMap<String, Terms>,
+    /// By name.
+    runners: HashMap<String, Arc<Runner>>,
+    /// `None` outside a cluster.
+    pub peers: Option<Peers>,
+    clock: Clock,
     /// By token.
     queues: HashMap<String, Queue>,
     /// Tokens that have left config.toml. The manager still asks with them for a moment.
-    retired: HashSet<String>,
+    retired: HashMap<String, Arc<Runner>>,
     /// A route to each GitLab that was ever named, for calls that belong to no runner that we know.
     pub routes: HashMap<HttpOrigin, Route>,
     habits: HashMap<HttpOrigin, Habits>,
@@ -66,14 +76,33 @@ pub struct Dispatch {
 }
 
 impl Dispatch {
-    pub fn resume(ledger: Ledger) -> Self {
+    pub fn new(ledger: Ledger, clock: Clock, peers: Option<Peers>) -> Self {
         let runners = ledger.jobs.iter().filter_map(|job| job.runner.as_ref());
         let routes = runners.map(|runner| (runner.route.origin.clone(), runner.route.clone())).collect();
-        Self { ledger, routes, ..Self::default() }
+        Self {
+            budget: 0,
+            interval: Duration::ZERO,
+            tenants: BTreeMap::new(),
+            runners: HashMap::new(),
+            peers,
+            clock,
+            queues: HashMap::new(),
+            retired: HashMap::new(),
+            routes,
+            habits: HashMap::new(),
+            errands: BTreeMap::new(),
+            ledger,
+            waited: HashMap::new(),
+            is_draining: false,
+            is_drained: false,
+            last_id: 0,
+            last_full: None,
+            last_watch: None,
+        }
     }
 
     pub fn adopt(&mut self, settings: Settings, now: Instant) {
-        (self.budget, self.interval) = (settings.jobs, settings.interval);
+        (self.budget, self.interval, self.tenants) = (settings.jobs, settings.interval, settings.tenants);
         let mut before = std::mem::take(&mut self.queues);
         for (token, runner) in settings.runners {
             self.routes.insert(runner.route.origin.clone(), runner.route.clone());
@@ -86,10 +115,11 @@ impl Dispatch {
             self.queues.insert(token, queue);
         }
         if !before.is_empty() {
-            self.retired = before.into_keys().collect();
+            self.retired = before.into_iter().map(|(token, queue)| (token, queue.runner)).collect();
         }
-        let names: HashSet<&str> = self.queues.values().map(|queue| queue.runner.name.as_str()).collect();
-        self.waited.retain(|name, _| names.contains(name.as_str()));
+        self.runners =
+            self.queues.values().map(|queue| (queue.runner.name.clone(), queue.runner.clone())).collect();
+        self.waited.retain(|name, _| self.runners.contains_key(name));
     }
 
     pub fn runner(&self, origin: &HttpOrigin, token: &str) -> Option<&Arc<Runner>> {
@@ -97,7 +127,7 @@ impl Dispatch {
     }
 
     pub fn is_retired(&self, token: &str) -> bool {
-        self.retired.contains(token)
+        self.retired.contains_key(token)
     }
 
     /// The manager asks for a job. Returns what to send to GitLab, if anything.
@@ -113,72 +143,30 @@ impl Dispatch {
             queue.waits_since = now;
         }
         queue.call = Some(Arc::new(call()));
-        let is_turn = self.is_turn(token, now);
+        // A slot costs a write to the Lease, which a token that may well be refused is not worth.
+        let is_unproven = matches!(queue.word, Word::NoneYet | Word::Refused);
+        let may_ask = self.peers.as_ref().is_none_or(|peers| !peers.is_away && !is_unproven);
+        let is_turn = may_ask && self.is_turn(token, now);
         if is_turn || needs_a_word { self.begin(token, is_turn, now) } else { None }
     }
 
     /// What the manager gets now: a job that waits for it, or GitLab's last word.
     pub fn reply(&mut self, token: &str, now: Instant) -> Reply {
-        let Some(queue) = self.queues.get(token) else {
-            return Reply::NoJob(Word::NoneYet);
-        };
-        let runner = &queue.runner;
-        if !self.is_drained && self.ledger.jobs.iter().any(|job| job.parked.is_some()) {
-            let with_slots = || self.ledger.jobs.iter().filter(|job| job.has_slot);
-            let reserved =
-                || self.errands.values().filter(|errand| errand.is_ask && now < errand.start + PATIENCE);
-            let own = with_slots().filter(|job| job.belongs_to(&runner.name)).count()
-                + reserved().filter(|errand| errand.runner.name == runner.name).count();
-            let has_room = with_slots().count() + reserved().count() < self.budget
-                && runner.limit.is_none_or(|limit| own < limit);
-            if let Some(payload) = self.ledger.hand_over(&runner.name, has_room, now) {
-                return Reply::Job(payload);
-            }
+        if self.peers.is_none() {
+            self.seat_late_jobs(now);
         }
-        Reply::NoJob(queue.word.clone())
+        let queue = self.queues.get(token);
+        // The runner may have left config.toml while GitLab was answering this very request.
+        let runner = queue.map(|queue| &queue.runner).or(self.retired.get(token));
+        match runner.filter(|_| !self.is_drained).and_then(|runner| self.ledger.hand_over(&runner.name, now))
+        {
+            Some(payload) => Reply::Job(payload),
+            None => Reply::NoJob(queue.map_or(Word::NoneYet, |queue| queue.word.clone())),
+        }
     }
 
     fn is_slow(&self, origin: &HttpOrigin) -> bool {
         self.habits.get(origin).is_some_and(|habits| habits.is_slow)
-    }
-
-    /// The runner's name for each slot that is taken, as a runner of this GitLab has to count them.
-    fn taken_slots(&self, origin: &HttpOrigin, now: Instant) -> Vec<Option<&str>> {
-        let counts = |errand: &&Errand| {
-            let holds_for = if errand.runner.route.origin == *origin { HOPELESS } else { PATIENCE };
-            errand.is_ask && now < errand.start + holds_for
-        };
-        let jobs = self.ledger.jobs.iter().map(|job| job.runner.as_ref());
-        let reserved = self.errands.values().filter(counts).map(|errand| Some(&errand.runner));
-        jobs.chain(reserved).map(|runner| Some(runner?.name.as_str())).collect()
-    }
-
-    fn is_turn(&self, token: &str, now: Instant) -> bool {
-        let taken = self.taken_slots(&self.queues[token].runner.route.origin, now);
-        let free = self.budget.saturating_sub(taken.len());
-        if free == 0 {
-            return false;
-        }
-        let running = count(taken.into_iter().flatten());
-        let claims_a_slot = |queue: &Queue| {
-            queue.is_due(now)
-                && !queue.is_absent
-                && queue.word == Word::Accepted
-                && !self.is_slow(&queue.runner.route.origin)
-        };
-        let mut waiting: Vec<(&String, &Queue)> =
-            self.queues.iter().filter(|(own, queue)| claims_a_slot(queue) || *own == token).collect();
-        waiting.sort_unstable_by_key(|(_, queue)| queue.waits_since);
-        let claim = |(_, queue): &(&String, &Queue)| Claim {
-            running: running.get(queue.runner.name.as_str()).copied().unwrap_or(0),
-            limit: queue.runner.limit,
-            has_backlog: queue.has_backlog,
-        };
-        let claims: Vec<Claim> = waiting.iter().map(claim).collect();
-        waiting
-            .iter()
-            .position(|(own, _)| *own == token)
-            .is_some_and(|asker| turn::is_turn(&claims, free, asker))
     }
 
     fn begin(&mut self, token: &str, is_ask: bool, now: Instant) -> Option<Errand> {
@@ -196,8 +184,10 @@ impl Dispatch {
             is_slow,
         };
         queue.errands += 1;
-        if is_ask {
-            queue.waits_since = now;
+        match &mut self.peers {
+            Some(peers) if is_ask => peers.propose_later(errand.id),
+            None if is_ask => queue.waits_since = now,
+            _ => {}
         }
         self.errands.insert(errand.id, errand.clone());
         Some(errand)
@@ -318,13 +308,7 @@ impl Dispatch {
     }
 }
 
-fn count<'a>(names: impl Iterator<Item = &'a str>) -> HashMap<&'a str, usize> {
-    let mut counts: HashMap<&str, usize> = HashMap::new();
-    for name in names {
-        *counts.entry(name).or_default() += 1;
-    }
-    counts
-}
-
+#[cfg(test)]
+mod simulation;
 #[cfg(test)]
 mod tests;

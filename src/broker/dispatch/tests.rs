@@ -10,19 +10,20 @@ const SECOND: Duration = Duration::from_secs(1);
 fn dispatch(jobs: usize, names: &[&str], limit: Option<usize>, now: Instant) -> Dispatch {
     let runner = |name: &&str| {
         let route = Route::without_files(HttpOrigin::new(true, &name[..1], None));
-        (name.to_string(), Runner { name: name.to_string(), tenant: None, limit, route, ca_for_jobs: None })
+        let terms = Terms { limit, ..Terms::default() };
+        (name.to_string(), Runner { name: name.to_string(), tenant: None, terms, route, ca_for_jobs: None })
     };
-    let mut dispatch = Dispatch::default();
+    let mut dispatch = Dispatch::new(Ledger::default(), Clock { start: now, micros_at_start: 0 }, None);
     let runners = names.iter().map(runner).collect();
-    dispatch.adopt(Settings { jobs, interval: 3 * SECOND, runners, listen_address: None }, now);
+    dispatch.adopt(Settings { jobs, interval: 3 * SECOND, runners, tenants: BTreeMap::new() }, now);
     dispatch
 }
 
-fn ask(dispatch: &mut Dispatch, token: &str, now: Instant) -> Option<Errand> {
+pub(super) fn ask(dispatch: &mut Dispatch, token: &str, now: Instant) -> Option<Errand> {
     dispatch.on_request(token, || Call::new("/api/v4/", &Default::default(), b"{}"), now)
 }
 
-fn job(id: u64) -> Answer {
+pub(super) fn job(id: u64) -> Answer {
     Answer::Job(
         serde_json::from_value(json!({"id": id, "api": "", "token": "", "headers": [], "json": ""})).unwrap(),
     )
@@ -158,4 +159,15 @@ fn whenever_gitlab_answers_the_cap_and_the_limits_hold_and_no_job_is_dropped() {
         assert!(handed_out > 10 && received == handed_out && dispatch.finish_draining(now), "seed {seed}");
     }
     assert!(most_late > 1);
+}
+
+#[test]
+fn a_job_reaches_the_manager_even_if_its_runner_is_removed_while_gitlab_answers() {
+    let now = Instant::now();
+    let mut dispatch = dispatch(1, &["a"], None, now);
+    let errand = ask(&mut dispatch, "a", now).unwrap();
+    dispatch
+        .adopt(Settings { jobs: 1, interval: SECOND, runners: Vec::new(), tenants: BTreeMap::new() }, now);
+    dispatch.finish(&errand, job(1), now);
+    assert!(matches!(dispatch.reply("a", now), Reply::Job(_)));
 }

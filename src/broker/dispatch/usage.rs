@@ -4,9 +4,10 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::{Dispatch, count};
-use crate::broker::queue::{Queue, Word};
+use super::Dispatch;
+use super::slots::Purpose;
 use crate::broker::settings::Runner;
+use crate::model::turn::Want;
 
 pub struct Usage {
     pub tenant: Option<String>,
@@ -16,23 +17,23 @@ pub struct Usage {
 }
 
 impl Dispatch {
-    /// The names of the runners that may have work, and that the budget or their `limit` holds back.
+    /// The names of the runners that may have work, and for which there is no room.
     pub(super) fn waiting(&self, now: Instant) -> HashSet<String> {
-        let running = self.running();
-        let is_full = self.ledger.jobs.len() >= self.budget;
-        let is_at_limit = |runner: &Runner| {
-            runner
-                .limit
-                .is_some_and(|limit| running.get(runner.name.as_str()).is_some_and(|&own| own >= limit))
+        let own = self.own_uses(None, now);
+        let seating = self.seating(&own, Purpose::Display, now);
+        let tally = seating.slots.tally();
+        let is_held_back = |&(seat, name): &(usize, &&str)| {
+            own.get(*name).is_some_and(|used| used.want != Want::Nothing) && !tally.has_room(seat)
         };
-        let waits = |queue: &&Queue| {
-            queue.is_due(now) && queue.word == Word::Accepted && (is_full || is_at_limit(&queue.runner))
-        };
-        self.queues.values().filter(waits).map(|queue| queue.runner.name.clone()).collect()
+        seating.names.iter().enumerate().filter(is_held_back).map(|(_, name)| (*name).to_owned()).collect()
     }
 
     fn running(&self) -> HashMap<&str, usize> {
-        count(self.ledger.jobs.iter().filter_map(|job| Some(job.runner.as_ref()?.name.as_str())))
+        let mut counts: HashMap<&str, usize> = HashMap::new();
+        for runner in self.ledger.jobs.iter().filter_map(|job| job.runner.as_ref()) {
+            *counts.entry(&runner.name).or_default() += 1;
+        }
+        counts
     }
 
     /// By runner name. A runner that was removed stays until its last job has ended.

@@ -51,6 +51,7 @@ impl Judge<'_> {
                 own.push(not_checked("the runners' states in the manager", &right, failure));
             } else if let Some(report) = pod.report() {
                 own.extend(finding::bad_globals(report));
+                own.extend(finding::no_lease(&manager.settings, report));
                 own.extend(finding::holding(report));
                 own.extend(finding::long_polling(&manager.settings, report));
                 own.extend(

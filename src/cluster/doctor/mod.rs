@@ -11,6 +11,7 @@ mod gather;
 pub(crate) mod job;
 mod job_pod;
 mod judge;
+mod leftovers;
 mod plain;
 mod print;
 mod roles;

@@ -9,7 +9,7 @@ use super::facts::{Credential, Deployed, Examined};
 use super::gather::Examiner;
 use super::job::Job;
 use super::judge::Judge;
-use super::{deployed, plain, print, roles, tenants};
+use super::{deployed, leftovers, plain, print, roles, tenants};
 use crate::base::diagnostic::suggest;
 use crate::base::secrets::Redacted;
 use crate::base::url::GitLabUrl;
@@ -117,12 +117,15 @@ impl Doctor<'_> {
     }
 
     fn examine(&self, subject: &Subject, mut manager: Manager, mut runners: Vec<Deployed>) -> Diagnosis {
-        let mut findings = Vec::new();
+        let is_whole_fleet = self.only.is_none() && !manager.is_plain();
+        let job_pods = is_whole_fleet.then(|| leftovers::job_pods(self.kubectl, &manager, &runners));
         if !manager.is_plain() {
             self.kubectl.read_reports(&mut manager, &self.workers);
         }
-        if self.only.is_none() && !manager.is_plain() {
+        let mut findings = Vec::new();
+        if let Some(job_pods) = job_pods {
             findings = roles::find_unused(self.kubectl, manager.namespace(), Some((&manager, &runners)));
+            findings.extend(leftovers::orphans(self.kubectl, job_pods, manager.namespace(), Some(&manager)));
         }
         runners.retain(|runner| self.is_wanted(&runner.name, &runner.slug));
 
@@ -166,6 +169,9 @@ impl Doctor<'_> {
         let mut findings = vec![absence];
         if let Some(namespace) = subject.target.namespace.as_deref().filter(|_| self.only.is_none()) {
             findings.extend(roles::find_unused(self.kubectl, namespace, None));
+            let job_pods =
+                self.kubectl.job_pods(namespace, subject.target.name.as_deref(), &Default::default());
+            findings.extend(leftovers::orphans(self.kubectl, job_pods, namespace, None));
         }
         Diagnosis { target: subject.target.clone(), manager: None, findings, runners: Vec::new() }
     }

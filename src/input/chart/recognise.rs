@@ -59,6 +59,7 @@ fn follow(
                 token_source: token_source(pod),
                 rbac: Default::default(),
                 deployed_token: None,
+                has_disruption_budget: has_disruption_budget(&deployment, stream, context)?,
                 deployment,
                 deployment_id,
                 config_map,
@@ -170,6 +171,19 @@ pub(super) fn stop_hook(hook: Option<&Node>) -> StopHook {
         ["/entrypoint" | "gitlab-runner", "unregister", "--all-runners"] => StopHook::Chart,
         _ => StopHook::Own(hook.clone()),
     }
+}
+
+/// A selector with expressions is taken to match, since a second budget would keep the pods from being evicted.
+fn has_disruption_budget(deployment: &Node, stream: &mut Stream, context: &mut Context) -> Result<bool> {
+    let labels = deployment.at("spec.template.metadata.labels");
+    let covers_it = |budget: &Node| {
+        let mut wanted = budget.entries_at("spec.selector.matchLabels");
+        wanted.all(|(name, value)| labels.and_then(|labels| labels.get(name)) == Some(value))
+            && manifest::namespace(budget)
+                .zip(manifest::namespace(deployment))
+                .is_none_or(|(own, other)| own == other)
+    };
+    Ok(stream.select("PodDisruptionBudget", "", context)?.iter().any(|(_, budget)| covers_it(budget)))
 }
 
 fn autoscaled_replicas(

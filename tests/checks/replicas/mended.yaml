@@ -6,4 +6,4 @@ rbac: {create: true}
 apiVersion: runnermux/v1
 kind: RunnerSet
 spec:
-  ignore: [replicas]
+  budget: {jobs: 1, image: runnermux}

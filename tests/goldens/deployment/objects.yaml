@@ -44,6 +44,14 @@ spec:
           valueFrom:
             fieldRef:
               fieldPath: "metadata.annotations['checksum/runnermux']"
+        - name: RUNNERMUX_POD
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.name
+        - name: RUNNERMUX_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
         - name: HOME
           value: /home/gitlab-runner
         livenessProbe:

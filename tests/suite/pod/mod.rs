@@ -10,6 +10,7 @@ mod official;
 mod plain_sh;
 mod real_runner;
 mod registering;
+mod replicas;
 pub mod rig;
 mod rollout;
 mod secrets;

@@ -9,5 +9,6 @@ mod live;
 mod pipeline;
 mod readme;
 mod recipes;
+mod replicas;
 mod tenants;
 mod upgrade;

@@ -10,6 +10,7 @@
 //! The pod shares the host's network, to reach the mock on loopback. One uid owns every file in
 //! it, so it shows nothing about permissions between users.
 
+mod account;
 mod chart;
 mod image;
 mod observe;
@@ -24,6 +25,7 @@ use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{Output, Sandbox, objects, run};
+pub use account::Namespace;
 pub use chart::Chart;
 pub use image::{Shell, standin};
 pub use process::Process;

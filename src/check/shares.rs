@@ -1,0 +1,92 @@
+//! Whether the weights and reserves can be kept, and what the broker needs for that.
+
+use std::collections::HashMap;
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::catalog::rbac::lease_rules_in_words;
+use crate::model::{Fleet, ShareSettings, Sourced};
+
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    let of_runners = fleet.runners.iter().map(|runner| (&runner.share, runner.limit(), "limit"));
+    let of_tenants = fleet.tenants.iter().map(|tenant| &tenant.rules);
+    let of_tenants = of_tenants.map(|rules| (&rules.share, rules.max_jobs.as_deref().copied(), "maxJobs"));
+    for (share, limit, name_of_limit) in of_runners.chain(of_tenants) {
+        one_share(share, limit, name_of_limit, fleet, report);
+    }
+    let Some(jobs) = &fleet.spec.budget.jobs else { return };
+    reserves_within_tenants(fleet, report);
+    all_reserves(fleet, jobs, report);
+    if fleet.rendered().is_some_and(|rendered| !rendered.rbac.is_created()) {
+        let message = "the chart creates no RBAC, so runnermux adds none for the budget's Lease";
+        let help = format!("let the manager's account {}", lease_rules_in_words(&fleet.lease()));
+        report.add(Id::LeaseRights, jobs.span, message, help);
+    }
+}
+
+fn one_share(
+    share: &ShareSettings,
+    limit: Option<i64>,
+    name_of_limit: &str,
+    fleet: &Fleet,
+    report: &mut Report,
+) {
+    let Some(written) = share.weight.as_ref().or(share.reserve.as_ref()) else { return };
+    if !fleet.has_broker() {
+        report.add(
+            Id::BadBudget,
+            written.key,
+            "`share` needs `spec.budget`",
+            "add a budget, or remove `share`",
+        );
+    }
+    if let Some((reserve, limit)) = share.reserve.as_ref().zip(limit)
+        && reserve.value > limit
+    {
+        let message = format!("`reserve` is {}, but `{name_of_limit}` is {limit}", reserve.value);
+        report.add(
+            Id::BadBudget,
+            reserve.span,
+            message,
+            format!("lower `reserve`, or raise `{name_of_limit}`"),
+        );
+    }
+}
+
+/// They come out of the tenant's own, so that no new claim can take slots from the other parties.
+fn reserves_within_tenants(fleet: &Fleet, report: &mut Report) {
+    let mut reserved: HashMap<&str, usize> = HashMap::new();
+    for runner in fleet.runners.iter().filter(|runner| runner.terms().reserve > 0) {
+        let Some(tenant) = fleet.tenant_of(runner) else { continue };
+        let so_far = reserved.entry(&tenant.name.value).or_default();
+        let (needed, left) = (runner.terms().reserve, tenant.terms().reserve - *so_far);
+        if needed <= left {
+            *so_far += needed;
+            continue;
+        }
+        let message = format!("the runner reserves {needed} slots, and its tenant's reserve has {left} left");
+        let help = "withdraw a claim, choose another profile, or ask for a higher `share.reserve`";
+        report.runner = Some(runner.name.value.clone());
+        let refusal = Diagnostic::new(Id::TenantForbidden, runner.name.span, message, help);
+        report.push(refusal.also(tenant.name.span, "the tenant's rules"));
+    }
+    report.runner = None;
+}
+
+fn all_reserves(fleet: &Fleet, jobs: &Sourced<i64>, report: &mut Report) {
+    let own_runners = fleet.runners.iter().filter(|runner| runner.tenant.is_none());
+    let parties: Vec<(&str, usize)> = (own_runners
+        .map(|runner| (&*runner.name.value, runner.terms().reserve)))
+    .chain(fleet.tenants.iter().map(|tenant| (&*tenant.name.value, tenant.terms().reserve)))
+    .collect();
+    let reserved = parties.iter().map(|(_, reserve)| *reserve as i64).sum::<i64>();
+    let message = match parties.iter().find(|(_, reserve)| *reserve == 0) {
+        _ if reserved > jobs.value => {
+            format!("the reserves add up to {reserved}, but `jobs` is {}", jobs.value)
+        }
+        Some((name, _)) if reserved == jobs.value => {
+            format!("the reserves take every slot, so `{name}` gets none")
+        }
+        _ => return,
+    };
+    report.add(Id::BadBudget, jobs.span, message, "lower a `share.reserve`, or raise `jobs`");
+}

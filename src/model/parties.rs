@@ -1,0 +1,77 @@
+//! What each runner and tenant may have of a budget.
+
+use super::shares::count;
+use super::turn::{Seat, Slots, Terms, Want};
+use super::{Fleet, Runner, Tenant};
+use crate::base::node::Text;
+
+/// Above this, working out a full budget slot by slot would be slow.
+const MOST_SLOTS_TO_DEAL: usize = 10_000;
+
+impl Runner {
+    pub fn terms(&self) -> Terms {
+        self.share.terms(self.limit())
+    }
+}
+
+impl Tenant {
+    pub fn terms(&self) -> Terms {
+        self.rules.share.terms(self.rules.max_jobs.as_deref().copied())
+    }
+}
+
+/// A tenant, or one of the platform's own runners.
+pub struct Party<'a> {
+    pub name: &'a Text,
+    pub is_tenant: bool,
+    /// Its `limit` is the most that it gets while all others are idle.
+    pub terms: Terms,
+    /// What it gets while every party has a long queue.
+    pub when_all_are_busy: Option<usize>,
+}
+
+impl Fleet {
+    /// None without a budget.
+    pub fn parties(&self) -> Vec<Party<'_>> {
+        let Some(budget) = self.spec.budget.jobs.as_deref().copied().map(count) else { return Vec::new() };
+        let party = |name, is_tenant, terms| Party { name, is_tenant, terms, when_all_are_busy: None };
+        let own_runners = self.runners.iter().filter(|runner| runner.tenant.is_none());
+        let unreserved = self.unreserved_slots();
+        let mut parties: Vec<Party<'_>> = own_runners
+            .map(|runner| party(&runner.name.value, false, within(runner.terms(), unreserved)))
+            .chain(
+                self.tenants
+                    .iter()
+                    .map(|own| party(&own.name.value, true, self.terms_within_the_budget(own))),
+            )
+            .collect();
+        if budget <= MOST_SLOTS_TO_DEAL {
+            let busy = |party: &Party<'_>| Seat { terms: party.terms, want: Want::Many, ..Seat::default() };
+            let mut slots = Slots { budget, tenants: Vec::new(), seats: parties.iter().map(busy).collect() };
+            while slots.give_next().is_some() {}
+            for (party, seat) in parties.iter_mut().zip(slots.seats) {
+                party.when_all_are_busy = Some(seat.running);
+            }
+        }
+        parties
+    }
+
+    fn unreserved_slots(&self) -> usize {
+        let own_runners = self.runners.iter().filter(|runner| runner.tenant.is_none());
+        let all = own_runners.map(Runner::terms).chain(self.tenants.iter().map(Tenant::terms));
+        count(self.concurrent().unwrap_or(0)).saturating_sub(all.map(|terms| terms.reserve).sum())
+    }
+
+    pub(super) fn terms_within_the_budget(&self, tenant: &Tenant) -> Terms {
+        let runners = self.runners.iter().filter(|runner| runner.tenant.as_ref() == Some(&tenant.name.value));
+        let of_runners: Option<usize> = runners.map(|runner| runner.terms().limit).sum();
+        let limit = of_runners.into_iter().chain(tenant.terms().limit).min();
+        within(Terms { limit, ..tenant.terms() }, self.unreserved_slots())
+    }
+}
+
+/// The terms with the `limit` that the others' reserves leave.
+fn within(terms: Terms, unreserved: usize) -> Terms {
+    let most = terms.reserve + unreserved;
+    Terms { limit: Some(terms.limit.map_or(most, |limit| limit.min(most))), ..terms }
+}
