@@ -13,6 +13,8 @@
 . "$scripts/runnermux-fill"
 # shellcheck source=lib/pod/runnermux-labels.sh
 . "$scripts/runnermux-labels"
+# shellcheck source=lib/pod/runnermux-pauses.sh
+. "$scripts/runnermux-pauses"
 # shellcheck source=lib/pod/runnermux-runners.sh
 . "$scripts/runnermux-runners"
 # shellcheck source=lib/pod/runnermux-metrics.sh
@@ -45,7 +47,7 @@ now=0 manager_since='' last_reading=0 next_reading=0 next_status=0 recent_until=
 read_settings() {
   revision=$(cat "$state/revision") settings=$state/settings/$revision
   parallel=$(global parallel) timeout=$(global timeout) min_ready=$(global min-ready) stock=$(global stock)
-  most_held=$(global most-held) manager_name=$(global manager)
+  most_held=$(global most-held) manager_name=$(global manager) declared_pauses=$(global paused)
   read_runners
   globals_are_stale=false globals_trouble='' status_is_stale=true
   [ -z "$holding" ] || holding='' config_is_stale=true
@@ -56,7 +58,7 @@ read_settings() {
 volumes_changed() {
   local link before="$volumes" back="$PWD"
   volumes=seen
-  for link in "$configmap/..data" /secrets/..data /runnermux/secrets/..data /runnermux/secrets/*/..data; do
+  for link in "$configmap/..data" /secrets/..data /runnermux/secrets/..data /runnermux/secrets/*/..data "$pauses/..data"; do
     ! cd -P "$link" 2>/dev/null || volumes=$volumes$PWD
   done
   cd "$back" 2>/dev/null || cd /
@@ -70,6 +72,7 @@ follow_volumes() {
     ! adopt_settings "$configmap" || read_settings
     literals=$(sha256sum /runnermux/secrets/*-runnermux/* 2>/dev/null | sed 's/^/literal /')
     update_runners
+    read_pauses
   fi
   tend_workers
   [ ! -f "$run/news" ] || { rm -f "$run/news" && status_is_stale=true; }
@@ -192,6 +195,7 @@ manager_has_started() {
   manager_runs || return
   read_key "$config" listen_address
   manager_since=$now last_reading=$now listener=${LISTEN_ADDRESS:-$value}
+  printf '%s\n' "$listener" >"$run/listener"
 }
 
 tick() {

@@ -70,7 +70,7 @@ publish() {
   [ -n "$holding" ] || for slug in $slugs; do
     runner=$runners/$slug
     section_in_use "$runner"
-    [ -f "$section" ] || continue
+    ! holds_back "$runner" && [ -f "$section" ] || continue
     files="$files $section"
     ! falls_back "$runner" || files="$files $runner/fallback"
     echo current >"$runner/published"

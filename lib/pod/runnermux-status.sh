@@ -30,6 +30,12 @@ describe() {
   elif [ -s "$1/section" ] && [ ! -s "$1/published" ]; then
     text='registered; joins when the manager runs'
   fi
+  # It counts as serving, or a pod whose runners are all paused would never be ready.
+  if [ -s "$1/paused" ] && [ ! -s "$1/published" ]; then
+    read -r text <"$1/paused"
+    code=paused serves=serves next_try=''
+    return
+  fi
   if [ "$serves" = idle ] && ! $config_is_stale && falls_back "$1"; then
     find_verdict "$1" "$1/fallback"
     [ "$verdict" != ready ] || serves=serves

@@ -76,12 +76,14 @@ fn registry(broker: &Broker) -> Registry {
     let dispatch = broker.dispatch();
     let running: Family<Labels, Gauge> = Family::default();
     let waiting: Family<Labels, Gauge> = Family::default();
+    let current_wait: Family<Labels, Gauge<f64, AtomicU64>> = Family::default();
     let waited: Family<Labels, Counter<f64, AtomicU64>> = Family::default();
     for (name, usage) in dispatch.usage(Instant::now()) {
         // The manager's own series have the name under `runner_name`, and part of the token under `runner`.
         let labels: Labels = [("runner_name", name), ("tenant", usage.tenant.unwrap_or_default())];
         running.get_or_create(&labels).set(usage.running as i64);
-        waiting.get_or_create(&labels).set(usage.waits.into());
+        waiting.get_or_create(&labels).set(usage.current_wait.is_some().into());
+        current_wait.get_or_create(&labels).set(usage.current_wait.unwrap_or_default().as_secs_f64());
         waited.get_or_create(&labels).inc_by(usage.waited.as_secs_f64());
     }
     let mut registry = Registry::with_prefix("runnermux");
@@ -100,6 +102,7 @@ fn registry(broker: &Broker) -> Registry {
     );
     let deleted = ConstCounter::new(broker.orphans_deleted.load(Ordering::Relaxed));
     registry.register("orphans_deleted", "The job pods of dead managers that this pod deleted", deleted);
+    registry.register("runner_current_wait_seconds", "How long the runner has waited since its last turn", current_wait);
     registry.register("runner_jobs", "The runner's running jobs", running);
     registry.register(
         "runner_waiting",

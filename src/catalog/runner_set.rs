@@ -94,6 +94,7 @@ pub const SHARE: Shape = Table(&[&[
 
 const RUNNER_FIELDS: &[Field] = &[
     Field::new("enabled", Bool, "`false` leaves the runner out."),
+    Field::new("paused", Bool, "`true` takes no new jobs, and keeps the runner in GitLab."),
     Field::new("use", List(&Text), "Profiles that lie just under this layer, later ones stronger."),
     Field::new("config", Keys(keys::runner), "The `[[runners]]` table, under gitlab-runner's own key names."),
     Field::new("template", Text, "The same as TOML text, with `%(key)s` and `%(key)d` filled from `params`."),

@@ -4,6 +4,7 @@ mod argocd;
 mod broker;
 mod check;
 mod deployed;
+mod clean;
 mod diff;
 mod disk;
 mod doctor;
@@ -16,6 +17,7 @@ mod import;
 mod init;
 mod inputs;
 mod jsonnet;
+mod pause;
 mod plan;
 mod reference;
 mod render;
@@ -27,6 +29,7 @@ mod subject;
 mod surroundings;
 mod sync;
 mod terminal;
+mod top;
 mod wait;
 
 use std::ffi::OsString;
@@ -119,6 +122,18 @@ enum Command {
         after_help = "Examples:\n  runnermux doctor --namespace ci\n  runnermux doctor -f runnermux.yaml --tags arm64,large --gitlab-url https://gitlab.example.com"
     )]
     Doctor(doctor::Arguments),
+    /// Show who uses the budget, and who waits
+    #[command(after_help = "Example:\n  runnermux top --namespace ci --by tenant --watch")]
+    Top(top::Arguments),
+    /// Let runners take no new jobs, without a deploy
+    #[command(after_help = "Examples:\n  runnermux pause gpu --namespace ci\n  runnermux pause --tenant web --namespace ci")]
+    Pause(pause::Arguments),
+    /// End a pause
+    #[command(after_help = "Example:\n  runnermux resume --all --namespace ci")]
+    Resume(pause::Arguments),
+    /// Delete job pods that have lost their manager, and Roles that nothing needs
+    #[command(after_help = "Example:\n  runnermux clean --namespace ci --dry-run")]
+    Clean(clean::Arguments),
     /// Install what Helm 4 or Kustomize needs, or print what Argo CD needs
     #[command(subcommand, after_help = "Example:\n  runnermux setup helm")]
     Setup(setup::Host),
@@ -186,6 +201,10 @@ pub fn run() -> ExitCode {
         Command::Status(arguments) => status::run(&arguments),
         Command::Wait(arguments) => wait::run(&arguments),
         Command::Doctor(arguments) => doctor::run(&arguments),
+        Command::Top(arguments) => top::run(&arguments),
+        Command::Pause(arguments) => pause::run(&arguments, true),
+        Command::Resume(arguments) => pause::run(&arguments, false),
+        Command::Clean(arguments) => clean::run(&arguments),
         Command::Setup(host) => setup::run(&host),
         Command::Broker(arguments) => broker::run(arguments),
         Command::Argocd => argocd::run().verbatim(),

@@ -39,9 +39,13 @@ impl ClusterFlags {
         surroundings::kubectl(self.kube_context.as_deref())
     }
 
+    pub fn target(&self) -> Target {
+        Target { namespace: self.namespace.clone(), name: self.deployment.clone() }
+    }
+
     /// One for each manager that the files describe. Their warnings are left to `check`.
     pub fn subjects(&self, inputs: &Inputs, context: &mut Context) -> Result<Vec<Subject>, Outcome> {
-        let given = Target { namespace: self.namespace.clone(), name: self.deployment.clone() };
+        let given = self.target();
         if inputs.is_empty() {
             return Ok(vec![Subject { target: given, expected: Expected::Anything, fleet: None }]);
         }

@@ -14,6 +14,11 @@ pub fn workers(count: usize) -> Workers {
     Workers { count, progress }
 }
 
+/// For a command that asks again and again, where a bar would only flicker.
+pub fn quiet_workers() -> Workers {
+    Workers { count: 8, progress: |_, _| ProgressBar::hidden() }
+}
+
 pub fn kubectl(context: Option<&str>) -> Kubectl {
     let token = std::env::var(TOKEN_VARIABLE).unwrap_or_default();
     Kubectl {

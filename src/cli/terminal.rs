@@ -146,6 +146,12 @@ pub fn print(text: &str) -> io::Result<()> {
     write_to_stdout(&printable(text))
 }
 
+/// On a terminal the text takes the place of all that is shown. Elsewhere it follows it.
+pub fn replace_screen(text: &str) -> io::Result<()> {
+    let clear = if io::stdout().is_terminal() { "\x1b[H\x1b[2J" } else { "" };
+    write_to_stdout(&format!("{clear}{}", printable(text)))
+}
+
 pub fn warn(text: &str) {
     write_to_stderr(&printable(text));
 }

@@ -129,7 +129,7 @@ pub(super) fn pending() -> ClusterFinding {
 /// What is wrong with a runner in a pod, if anything is.
 pub(super) fn of_state(state: &State) -> Option<ClusterFinding> {
     let (id, remedy) = match state.code {
-        Code::Ready => return None,
+        Code::Ready | Code::Paused => return None,
         Code::Pending => return Some(pending()),
         Code::Missing | Code::BadValue => {
             (Id::MissingKey, "put the value there; for a managed runner's token, run `runnermux sync`")

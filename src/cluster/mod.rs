@@ -1,13 +1,14 @@
-//! The Kubernetes cluster, reached through kubectl: Secrets for `sync`, and all of `wait` and `doctor`.
+//! The Kubernetes cluster, reached through kubectl: Secrets for `sync`, and the commands for a running manager.
 //!
 //! | Job | Files |
 //! |---|---|
-//! | The two commands | `wait` and `doctor`, about a `subject` and with a `printout` |
+//! | The commands | `wait`, `doctor`, `top`, `pause` and `clean`, about a `subject` and with a `printout` |
 //! | Ask the cluster | `kubectl`, and over it `secrets`, `lookup` and `questions` |
 //! | Read the answers | `manager`, and `deployed` for its fleet |
 //! | The cluster as a command's input | `releases`, and `unrender` for those that we rendered |
 //! | Judge them, with no I/O | `rollout` for `wait`; `doctor` and `nodes` for `doctor` |
 
+pub(crate) mod clean;
 mod deployed;
 pub(crate) mod doctor;
 mod finding;
@@ -19,6 +20,7 @@ pub(crate) mod lookup;
 pub(crate) mod manager;
 mod nodes;
 mod orphans;
+pub(crate) mod pause;
 pub(crate) mod printout;
 mod questions;
 pub(crate) mod releases;
@@ -26,4 +28,5 @@ pub(crate) mod rollout;
 mod secrets;
 pub(crate) mod subject;
 mod unrender;
+pub(crate) mod top;
 pub(crate) mod wait;

@@ -1,7 +1,8 @@
 //! The manager that `wait` or `doctor` is asked about, and the errors for when it cannot be looked at.
 
-use super::kubectl::Failure;
-use super::lookup::Target;
+use super::kubectl::{Failure, Kubectl};
+use super::lookup::{Lookup, Target};
+use super::manager::Manager;
 use super::rollout::Expected;
 use crate::base::diagnostic::quoted_list;
 use crate::model::Fleet;
@@ -27,4 +28,13 @@ pub fn cannot_ask(failure: &Failure, rights: &str) -> String {
         }
     };
     format!("{cause}\n  {rights}")
+}
+
+/// The manager, for a command that can do nothing without one.
+pub fn deployed(kubectl: &Kubectl, target: &Target, rights: &str) -> Result<Manager, String> {
+    match kubectl.find_manager(target).map_err(|failure| cannot_ask(&failure, rights))? {
+        Lookup::Found(manager) => Ok(*manager),
+        Lookup::Absent(finding) => Err(format!("{}; {}", finding.cause, finding.remedy)),
+        Lookup::Ambiguous(names) => Err(ambiguous(&names)),
+    }
 }

@@ -90,6 +90,10 @@ pub fn config_toml(fleet: &Fleet, report: &mut Report) -> String {
             report,
         );
     }
+    for runner in fleet.runners.iter().filter(|runner| runner.is_paused) {
+        let message = format!("a plain config.toml cannot pause the runner `{}`", runner.name.value);
+        refuse(runner.name.span, message, "pause it in GitLab, or write `enabled: false`", report);
+    }
     for runner in &fleet.runners {
         report.runner = Some(runner.name.value.clone());
         let section = section(runner, fleet, report);

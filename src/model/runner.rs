@@ -29,6 +29,8 @@ pub struct Runner {
     pub gitlab: GitLabSettings,
     /// All that `register` tells GitLab, sorted by variable. Empty unless the token may be a registration token.
     pub register_settings: Vec<RegisterSetting>,
+    /// Whether the manager is to take no jobs for it. It stays in GitLab.
+    pub is_paused: bool,
     pub jobs: Jobs,
     pub share: super::ShareSettings,
     /// The final `[[runners]]` table, with what the pod's variables add and without its secrets.

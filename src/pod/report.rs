@@ -74,6 +74,8 @@ pub struct State {
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Code {
     Ready,
+    /// By the files or by `runnermux pause`. The text says which.
+    Paused,
     /// GitLab has not answered it yet.
     Pending,
     /// The key of its token or of a secret is not in the pod.
@@ -132,6 +134,7 @@ impl State {
         let (changed, serves) = (words.next()? == "changed", words.next()? == "serves");
         let code = match words.next()? {
             "ready" => Code::Ready,
+            "paused" => Code::Paused,
             "pending" => Code::Pending,
             "missing" => Code::Missing,
             "bad-value" => Code::BadValue,
@@ -145,14 +148,14 @@ impl State {
 
     pub fn outcome(&self) -> Outcome {
         match self.code {
-            Code::Ready => Outcome::Ready,
+            Code::Ready | Code::Paused => Outcome::Ready,
             Code::Pending => Outcome::Pending,
             _ => Outcome::Failed,
         }
     }
 
     pub fn serves_with_earlier_values(&self) -> bool {
-        self.serves && self.code != Code::Ready
+        self.serves && self.outcome() != Outcome::Ready
     }
 
     /// The text, with each key called by its name. The pod knows a key only as a file.

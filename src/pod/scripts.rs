@@ -19,6 +19,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-labels", include_str!("../../lib/pod/runnermux-labels.sh")),
     ("runnermux-loop", include_str!("../../lib/pod/runnermux-loop.sh")),
     ("runnermux-metrics", include_str!("../../lib/pod/runnermux-metrics.sh")),
+    ("runnermux-pauses", include_str!("../../lib/pod/runnermux-pauses.sh")),
     ("runnermux-publish", include_str!("../../lib/pod/runnermux-publish.sh")),
     ("runnermux-register", include_str!("../../lib/pod/runnermux-register.sh")),
     ("runnermux-reload", include_str!("../../lib/pod/runnermux-reload.sh")),
@@ -27,6 +28,7 @@ pub const SCRIPTS: &[(&str, &str)] = &[
     ("runnermux-stop", include_str!("../../lib/pod/runnermux-stop.sh")),
     ("runnermux-supervisor", include_str!("../../lib/pod/runnermux-supervisor.sh")),
     ("runnermux-toml", include_str!("../../lib/pod/runnermux-toml.sh")),
+    ("runnermux-usage", include_str!("../../lib/pod/runnermux-usage.sh")),
     ("runnermux-variables", VARIABLE_NAMES),
     ("runnermux-verify", include_str!("../../lib/pod/runnermux-verify.sh")),
 ];

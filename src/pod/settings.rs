@@ -44,6 +44,8 @@ pub struct Settings {
     pub most_held: Option<i64>,
     /// The manager's name in the labels of job pods. A stock release gives them none.
     pub manager: Option<String>,
+    /// The slugs of the runners that the files pause.
+    pub paused: Vec<String>,
     /// With one, the pod runs the broker.
     pub budget: Option<Budget>,
     pub runners: Vec<RunnerSettings>,
@@ -129,6 +131,9 @@ impl fmt::Display for Settings {
         }
         if let Some(name) = &self.manager {
             writeln!(out, "manager {name}")?;
+        }
+        if !self.paused.is_empty() {
+            writeln!(out, "paused {}", self.paused.join(" "))?;
         }
         if let Some(budget) = &self.budget {
             budget.fmt(out)?;
@@ -227,6 +232,7 @@ impl Settings {
             "most-held" => self.most_held = Some(number),
             "budget" => self.budget.get_or_insert_default().jobs = number,
             "manager" => self.manager = Some(value.into()),
+            "paused" => self.paused.extend(value.split(' ').map(str::to_owned)),
             "lease" => self.budget.get_or_insert_default().lease = value.into(),
             "tenant-share" => self.budget.get_or_insert_default().tenants.extend(read_share(value)),
             "runner-share" => self.budget.get_or_insert_default().runners.extend(read_share(value)),

@@ -11,6 +11,7 @@ use crate::model::release::{Rendered, StopHook};
 use crate::model::{Fleet, Runner};
 use crate::pod::mounts::{STATE, STATE_VOLUME, TEMPORARY_VOLUME};
 use crate::pod::orphans::{NAMESPACE_VARIABLE, POD_VARIABLE};
+use crate::pod::pauses;
 use crate::pod::scripts::{POD_TEMPLATE_VARIABLE, copy_of};
 
 const HOME: &str = "/home/gitlab-runner";
@@ -37,6 +38,11 @@ pub fn patched(objects: &Rendered, fleet: &Fleet) -> Node {
         secret_volumes::for_manager(fleet, is_private).into_iter().unzip();
     volumes.push(json!({"name": STATE_VOLUME, "emptyDir": {"medium": "Memory"}}).into());
     mounts.push(table! { "name" => STATE_VOLUME, "mountPath" => STATE });
+    if !fleet.is_stock {
+        let source = table! { "name" => format!("{}-pauses", fleet.own_name()), "optional" => true };
+        volumes.push(table! { "name" => pauses::VOLUME, "configMap" => source });
+        mounts.push(table! { "name" => pauses::VOLUME, "mountPath" => pauses::DIRECTORY, "readOnly" => true });
+    }
     if lacks_a_temporary_directory(&container) {
         volumes.push(json!({"name": TEMPORARY_VOLUME, "emptyDir": {}}).into());
         mounts.push(table! { "name" => TEMPORARY_VOLUME, "mountPath" => "/tmp" });

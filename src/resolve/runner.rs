@@ -236,6 +236,7 @@ impl<'a> Resolver<'a> {
             ca,
             gitlab,
             jobs,
+            is_paused: fields.is_true("paused"),
             share: ShareSettings::read(fields.get("share")),
             config,
             template,

@@ -12,7 +12,8 @@ use crate::model::turn::Want;
 pub struct Usage {
     pub tenant: Option<String>,
     pub running: usize,
-    pub waits: bool,
+    /// Since its last turn, if it waits.
+    pub current_wait: Option<Duration>,
     pub waited: Duration,
 }
 
@@ -39,11 +40,13 @@ impl Dispatch {
     /// By runner name. A runner that was removed stays until its last job has ended.
     pub fn usage(&self, now: Instant) -> BTreeMap<String, Usage> {
         let (running, waiting) = (self.running(), self.waiting(now));
+        let queues = self.queues.values().filter(|queue| waiting.contains(&queue.runner.name));
+        let since: HashMap<&String, Instant> = queues.map(|queue| (&queue.runner.name, queue.waits_since)).collect();
         let of_jobs = self.ledger.jobs.iter().filter_map(|job| job.runner.as_ref());
         let usage = |runner: &Arc<Runner>| Usage {
             tenant: runner.tenant.clone(),
             running: running.get(runner.name.as_str()).copied().unwrap_or(0),
-            waits: waiting.contains(&runner.name),
+            current_wait: since.get(&runner.name).map(|since| now.saturating_duration_since(*since)),
             waited: self.waited.get(&runner.name).copied().unwrap_or_default(),
         };
         let runners = of_jobs.chain(self.queues.values().map(|queue| &queue.runner));

@@ -139,6 +139,10 @@ impl Judge<'_> {
     fn states(&self, runner: &Examined) -> Vec<ClusterFinding> {
         let states = self.manager.states(&runner.deployed.slug);
         let mut findings = Vec::new();
+        if let Some((_, state)) = states.iter().find(|(_, state)| state.code == Code::Paused) {
+            let remedy = "run `runnermux resume`, or remove `paused` from the files";
+            findings.push(Id::Paused.note(format!("it is {}", state.text), remedy));
+        }
         for (_, state) in &states {
             let Some(mut finding) = finding::of_state(state) else { continue };
             if state.code == Code::Pending {

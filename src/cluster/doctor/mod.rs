@@ -11,10 +11,10 @@ mod gather;
 pub(crate) mod job;
 mod job_pod;
 mod judge;
-mod leftovers;
+pub(super) mod leftovers;
 mod plain;
 mod print;
-mod roles;
+pub(super) mod roles;
 pub(crate) mod run;
 mod tenants;
 #[cfg(test)]

@@ -24,30 +24,40 @@ pub(crate) fn find_unused(
     home: &str,
     manager: Option<(&Manager, &[Deployed])>,
 ) -> Vec<ClusterFinding> {
-    let read = || -> Answer<Vec<ClusterFinding>> {
-        let selector = format!("--selector={MANAGER_NAMESPACE_LABEL}={home}");
-        let bindings =
-            kubectl.get(None, &["rolebindings.rbac.authorization.k8s.io", "--all-namespaces", &selector])?;
-        if bindings.is_empty() {
-            return Ok(Vec::new());
+    match unused_bindings(kubectl, home, manager, &[]) {
+        Ok(bindings) => bindings.iter().map(unused_role).collect(),
+        Err(failure) => {
+            let right = format!("`list` rolebindings and pods in all namespaces, and deployments in `{home}`");
+            vec![not_checked("left-over Roles", &right, &failure)]
         }
-        let deployments = kubectl.get(Some(home), &["deployments.apps"])?;
-        let pods = kubectl.get(Some(home), &["pods"])?;
-        let facts = Bindings { bindings, deployments, pods };
-        let mut findings = Vec::new();
-        for binding in facts.unused(home, manager) {
-            let namespace = text(&binding["metadata"]["namespace"]);
-            // A live manager finishes the jobs of a runner that has moved away.
-            if !kubectl.get(Some(namespace), &["pods"])?.iter().any(is_running_job) {
-                findings.push(unused_role(binding));
-            }
+    }
+}
+
+/// A job among `orphans` needs no Role.
+pub(crate) fn unused_bindings(
+    kubectl: &Kubectl,
+    home: &str,
+    manager: Option<(&Manager, &[Deployed])>,
+    orphans: &[Value],
+) -> Answer<Vec<Value>> {
+    let selector = format!("--selector={MANAGER_NAMESPACE_LABEL}={home}");
+    let bindings = kubectl.get(None, &["rolebindings.rbac.authorization.k8s.io", "--all-namespaces", &selector])?;
+    if bindings.is_empty() {
+        return Ok(Vec::new());
+    }
+    let deployments = kubectl.get(Some(home), &["deployments.apps"])?;
+    let pods = kubectl.get(Some(home), &["pods"])?;
+    let facts = Bindings { bindings, deployments, pods };
+    let is_orphan = |pod: &Value| orphans.iter().any(|it| it["metadata"]["uid"] == pod["metadata"]["uid"]);
+    let mut unused = Vec::new();
+    for binding in facts.unused(home, manager) {
+        // A live manager finishes the jobs of a runner that has moved away.
+        let pods = kubectl.get(Some(text(&binding["metadata"]["namespace"])), &["pods"])?;
+        if !pods.iter().any(|pod| is_running_job(pod) && !is_orphan(pod)) {
+            unused.push(binding.clone());
         }
-        Ok(findings)
-    };
-    read().unwrap_or_else(|failure| {
-        let right = format!("`list` rolebindings and pods in all namespaces, and deployments in `{home}`");
-        vec![not_checked("left-over Roles", &right, &failure)]
-    })
+    }
+    Ok(unused)
 }
 
 impl Bindings {

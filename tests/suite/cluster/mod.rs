@@ -11,6 +11,7 @@ pub mod live;
 pub mod manual;
 mod real_runner;
 pub mod release;
+mod pause;
 mod rollout;
 mod tenants;
 mod wait;

@@ -8,6 +8,7 @@ mod job_pods;
 mod live;
 mod pipeline;
 mod readme;
+mod daily;
 mod recipes;
 mod replicas;
 mod tenants;

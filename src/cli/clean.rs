@@ -1,0 +1,50 @@
+//! `runnermux clean`: print what is left over, then delete it.
+
+use super::inputs::Inputs;
+use super::subject::ClusterFlags;
+use super::surroundings;
+use super::terminal::{self, Outcome};
+use crate::base::context::Context;
+use crate::base::table::columns;
+use crate::cluster::clean::{self, Leftover};
+use crate::cluster::printout::count;
+
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Print what would be deleted, and stop
+    #[arg(long)]
+    dry_run: bool,
+    #[command(flatten)]
+    inputs: Inputs,
+    #[command(flatten)]
+    cluster: ClusterFlags,
+}
+
+pub fn run(arguments: &Arguments) -> Outcome {
+    let mut context = Context::default();
+    let subjects = match arguments.cluster.subjects(&arguments.inputs, &mut context) {
+        Ok(subjects) => subjects,
+        Err(outcome) => return outcome,
+    };
+    let (kubectl, workers) = (arguments.cluster.kubectl(), surroundings::workers(8));
+    let mut leftovers: Vec<Leftover> = Vec::new();
+    for subject in &subjects {
+        match clean::find(&kubectl, &workers, &subject.target) {
+            Ok(found) => leftovers.extend(found),
+            Err(message) => return Outcome::error(&message).sealed(&context),
+        }
+    }
+    if leftovers.is_empty() {
+        return Outcome::text("Nothing is left over.\n".to_owned());
+    }
+    let list = columns(&Vec::from_iter(leftovers.iter().map(Leftover::row)), 120);
+    if arguments.dry_run {
+        return Outcome::text(list + "Dry run: nothing was deleted.\n");
+    } else if let Err(error) = terminal::print(&list) {
+        return Outcome::error(&format!("cannot write the list, so nothing was deleted: {error}"));
+    }
+    let results = workers.map("Deleting", &leftovers, |leftover| leftover.delete(&kubectl));
+    let errors: Vec<String> = results.iter().filter_map(|result| Some(format!("error: {}\n", result.as_ref().err()?))).collect();
+    let line = format!("Deleted {}.\n", count(leftovers.len() - errors.len(), "object"));
+    Outcome::new(line, errors.concat(), !errors.is_empty())
+}
