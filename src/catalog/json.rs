@@ -1,4 +1,4 @@
-//! The JSON Schema of a `RunnerSet`, for editors.
+//! The JSON Schemas of our own documents, for editors.
 
 use std::collections::{BTreeMap, HashMap};
 
@@ -10,19 +10,27 @@ use super::{Shape, flags, runner_set};
 use crate::base::diagnostic::{Id, Severity};
 
 pub fn runner_set() -> Json {
+    document(runner_set::KIND, &runner_set::DOCUMENT, "A fleet of GitLab runners for one manager pod.")
+}
+
+pub fn runner_claim() -> Json {
+    document(super::runner_claim::KIND, &super::runner_claim::DOCUMENT, "A team's request for one GitLab runner.")
+}
+
+fn document(kind: &str, shape: &Shape, description: &str) -> Json {
     let help = super::table::rows(include_str!("../../lib/runner-config-help.tsv"))
         .map(|[key, text]| (key, text))
         .collect();
     let mut builder = Builder { definitions: BTreeMap::new(), help };
     let mut schema = json!({
         "$schema": "http://json-schema.org/draft-07/schema#",
-        "title": runner_set::KIND,
-        "description": "A fleet of GitLab runners for one manager pod.",
+        "title": kind,
+        "description": description,
     });
-    let mut body = builder.shape(&runner_set::DOCUMENT);
+    let mut body = builder.shape(shape);
     body["type"] = json!("object");
     body["properties"]["apiVersion"]["enum"] = json!([runner_set::API_VERSION]);
-    body["properties"]["kind"]["enum"] = json!([runner_set::KIND]);
+    body["properties"]["kind"]["enum"] = json!([kind]);
     body["definitions"] = json!(builder.definitions);
     json_patch::merge(&mut schema, &body);
     schema

@@ -32,8 +32,14 @@ pub(super) const DATA_KEY: Shape =
 pub(super) const DIRECTORY: Shape =
     Checked(|path| path.starts_with('/') && units::clean_path(path) != "/", "an absolute path below `/`");
 pub(super) const IMAGE_PULL_POLICY: Shape = Choice(&["Always", "IfNotPresent", "Never"]);
+pub(super) const SCOPE: Shape = Either(&Int(1), &Checked(is_gitlab_path, "an id, or a path such as `acme/web`"));
 const NAMESPACE: Shape =
     Checked(units::is_dns_label, "a namespace: up to 63 lower-case letters, digits and `-`");
+/// No step may be `..`, or a path could lead out of the group that it begins with.
+fn is_gitlab_path(path: &str) -> bool {
+    path.split('/').all(units::is_data_key)
+}
+
 const PATCH_TYPE: Field = Field::new(
     "type",
     Choice(&["strategic", "merge", "json"]),
@@ -243,11 +249,11 @@ const TENANT_NAMESPACE: Shape = Table(&[&[
 ]]);
 
 pub const TENANT: Shape = Table(&[&[
-    Field::new("groups", List(&Int(1)), "The ids of the groups in which it may claim runners."),
-    Field::new("projects", List(&Int(1)), "The ids of the projects in which it may claim runners."),
+    Field::new("groups", List(&SCOPE), "The groups in which it may claim runners. A path covers all below it."),
+    Field::new("projects", List(&SCOPE), "The projects in which it may claim runners, by id or by path."),
     Field::new("instance", Bool, "Let it claim runners for the whole instance."),
     Field::new("tags", List(&Text), "The tags that its claims may name. `*` stands for any text."),
-    Field::new("profiles", List(&Text), "What a claim may choose with the annotation `runnermux/use`."),
+    Field::new("profiles", List(&Text), "The profiles that a claim may choose."),
     Field::new("use", List(&Text), "The profiles that each of its claims gets."),
     Field::new(
         "maxJobs",

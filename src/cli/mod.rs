@@ -143,9 +143,13 @@ enum Command {
     /// Keep the budget, in the manager's pod
     #[command(hide = true)]
     Broker(broker::Arguments),
-    /// Print the JSON Schema of a RunnerSet
+    /// Print the JSON Schema of a RunnerSet or of a RunnerClaim
     #[command(after_help = "Example:\n  runnermux schema > runnerset.schema.json")]
-    Schema,
+    Schema {
+        /// Print that of a RunnerClaim
+        #[arg(long)]
+        claim: bool,
+    },
     /// Print a shell's completions
     #[command(after_help = "Example:\n  source <(runnermux completions bash)")]
     Completions { shell: clap_complete::Shell },
@@ -208,7 +212,8 @@ pub fn run() -> ExitCode {
         Command::Setup(host) => setup::run(&host),
         Command::Broker(arguments) => broker::run(arguments),
         Command::Argocd => argocd::run().verbatim(),
-        Command::Schema => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
+        Command::Schema { claim: true } => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_claim())),
+        Command::Schema { claim: false } => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "runnermux", &mut script);

@@ -33,7 +33,7 @@ fn not_a_claim(span: Span) -> Diagnostic {
     Diagnostic::new(
         Id::UnknownDocument,
         span,
-        "only `GitLabRunnerClaim` documents, in YAML or JSON, are accepted under `--claims`",
+        "only claims, in YAML or JSON, are accepted under `--claims`",
         "remove it, or move it out of the teams' directory if the platform team owns it",
     )
     .masked()

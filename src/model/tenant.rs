@@ -29,8 +29,8 @@ pub struct LeftOut {
 
 record! {
     pub struct TenantRules {
-        "groups" => groups: Option<Sourced<Vec<i64>>>,
-        "projects" => projects: Option<Sourced<Vec<i64>>>,
+        "groups" => groups: Option<Sourced<Vec<Text>>>,
+        "projects" => projects: Option<Sourced<Vec<Text>>>,
         "instance" => instance: Option<bool>,
         "tags" => tags: Option<Sourced<Vec<Text>>>,
         "profiles" => profiles: Option<Sourced<Vec<Text>>>,

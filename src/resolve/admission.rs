@@ -34,7 +34,7 @@ fn admit(claim: &Set, tenants: Option<&[Tenant]>, report: &mut Report) -> Option
     let Some(tenants) = tenants else {
         if let Some(chosen) = fields.take("use") {
             let help = "remove it, or ask whoever owns the RunnerSet to list the team under `spec.tenants`";
-            let message = format!("only a tenant's claim may choose profiles with `{USE_ANNOTATION}`");
+            let message = format!("only a tenant's claim may choose profiles with `{}`", chosen.field_name(USE_ANNOTATION));
             report.add(Id::TenantForbidden, chosen.place(), message, help);
         }
         return Some(fields);
@@ -126,9 +126,19 @@ impl Guard<'_> {
     fn scope(&mut self, fields: &Node) {
         let rules = &self.tenant.rules;
         let Some((field, asked)) = TokenField::given_in(fields) else { return };
-        let is_among = |ids: &Option<Sourced<Vec<i64>>>| {
-            ids.as_ref().zip(asked.as_int()).is_some_and(|(ids, id)| ids.contains(&id))
+        let wanted = asked.scalar_text().unwrap_or_default().to_lowercase();
+        let is_among = |granted: &Option<Sourced<Vec<Text>>>| {
+            granted.iter().flat_map(|list| list.iter()).any(|own| own.eq_ignore_ascii_case(&wanted))
         };
+        // Only GitLab knows the path of a group that is granted by its id.
+        let is_above = |group: &Text| {
+            group.parse::<u64>().is_err() && wanted.starts_with(&format!("{}/", group.to_lowercase()))
+        };
+        if matches!(field, TokenField::Group | TokenField::Project)
+            && rules.groups.iter().flat_map(|list| list.iter()).any(is_above)
+        {
+            return;
+        }
         match field {
             TokenField::Group if !is_among(&rules.groups) => {
                 self.refuse_unlisted(asked, "claim a runner in the group", "groups", rules.groups.as_ref());

@@ -42,7 +42,9 @@ impl Member {
 
     /// Whether an entry of this runner's name may go on top of its layers.
     fn takes(&self, entry: &Written) -> bool {
-        let is_stronger = self.layers.iter().all(|weaker| weaker.origin < entry.origin);
+        // Among entries of one strength, a plain one beats one of a matrix.
+        let strength = |layer: &Written| (layer.origin, layer.fields.get("matrix").is_none());
+        let is_stronger = self.layers.iter().all(|weaker| strength(weaker) < strength(entry));
         match entry.origin {
             // A claim must not inherit a section that the platform wrote for a runner of its own.
             LayerOrigin::Claim => false,

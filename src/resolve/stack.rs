@@ -56,9 +56,10 @@ pub fn assemble(input: &Input, environment: Option<&str>, context: &mut Context)
         }
         profiles.add(part);
         part.take("profiles");
-        for fields in matrix::expand(part.take("runners").unwrap_or_default().items(), context) {
-            entries.push(Written { fields, origin });
-        }
+        let mut runners = matrix::expand(part.take("runners").unwrap_or_default().items(), context);
+        // An entry that changes one runner of a matrix may be written before the matrix.
+        runners.sort_by_key(|fields| fields.get("matrix").is_none());
+        entries.extend(runners.into_iter().map(|fields| Written { fields, origin }));
     }
     profiles::check(&written, &profiles, context);
     merge::join(&mut spec, &overlay, Rule::Fields, &mut |_, _| {});

@@ -141,6 +141,7 @@ fn explain_gives_each_setting_its_origin_and_what_it_overrode() {
 #[test]
 fn the_schema_in_the_repository_is_current() {
     golden(&repo("schemas/runnerset.json"), &Sandbox::new().runnermux(&["schema"], "").ok());
+    golden(&repo("schemas/runnerclaim.json"), &Sandbox::new().runnermux(&["schema", "--claim"], "").ok());
 }
 
 #[test]

@@ -18,8 +18,9 @@ pub enum Class {
     Other,
 }
 
-pub(super) const KINDS: [(&str, Class); 4] = [
+pub(super) const KINDS: [(&str, Class); 5] = [
     (own::KIND, Class::RunnerSet),
+    (crate::catalog::runner_claim::KIND, Class::Claim),
     (foreign::CLAIM_KIND, Class::Claim),
     ("Runner", Class::Runner),
     ("MultiRunner", Class::MultiRunner),

@@ -8,6 +8,7 @@ mod file_text;
 mod foreign;
 mod operator;
 pub mod placeholders;
+mod runner_claim;
 mod runner_set;
 pub mod sections;
 mod set;
@@ -35,8 +36,11 @@ pub fn read(
     context.secrets.learn(document);
     let span = in_any_case(document, "kind").map_or(document.span, Node::place);
     let operator = ["v1beta2", "v1beta1"].map(|version| format!("{}/{version}", OPERATOR_GROUP));
+    let kind = in_any_case(document, "kind").and_then(Node::as_str).unwrap_or("");
+    let is_own_claim = kind.eq_ignore_ascii_case(crate::catalog::runner_claim::KIND);
     let versions: &[&str] = match class {
         Class::RunnerSet => &[own::API_VERSION],
+        Class::Claim if is_own_claim => &[own::API_VERSION],
         Class::Claim => &[CLAIM_API_VERSION],
         _ => &[&operator[0], &operator[1]],
     };
@@ -56,6 +60,7 @@ pub fn read(
     let errors = context.report.errors();
     let (kind, spec) = match class {
         Class::RunnerSet => (Kind::RunnerSet, runner_set::read(document, origin, context)?),
+        Class::Claim if is_own_claim => (Kind::Claim, runner_claim::read(document, context)?),
         Class::Claim => (Kind::Claim, claim::read(document, context)?),
         Class::Runner | Class::MultiRunner => (Kind::Operator, operator::read(document, class, context)?),
         Class::Misnamed | Class::Object | Class::Other => {

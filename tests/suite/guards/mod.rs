@@ -7,6 +7,7 @@ mod generated_tenants;
 mod layers;
 mod tenant_links;
 mod tenants;
+mod twins;
 
 use crate::support::fleet::{Rendered, chart, findings, set};
 use crate::support::{Output, Sandbox};
@@ -32,11 +33,10 @@ impl Repository {
         Self(sandbox)
     }
 
+    /// Every case is also run with its claims as RunnerClaims.
     fn run(&self, arguments: &[&str]) -> Output {
-        self.0.runnermux(
-            &[arguments, &["-f", "platform.yaml", "--claims", "claims", "--manifests=-"]].concat(),
-            chart(),
-        )
+        let arguments = [arguments, &["-f", "platform.yaml", "--claims", "claims", "--manifests=-"]].concat();
+        twins::run_both_forms(&self.0, || self.0.runnermux(&arguments, chart()))
     }
 
     #[track_caller]

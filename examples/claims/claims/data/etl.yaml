@@ -1,14 +1,11 @@
 # The runner `data-etl`: long, large jobs, whose database service needs a moment to start.
-apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
-kind: GitLabRunnerClaim
+apiVersion: runnermux/v1
+kind: RunnerClaim
 metadata:
   name: etl
-  annotations:
-    runnermux/use: large
 spec:
-  gitlab:
-    groupId: 12
-    tags: [data]
-  pipelines:
-    ultimateJobTimeout: 7200
-    delayOnStartForJobsWithServices: 10
+  group: 12
+  tags: [data]
+  use: [large]
+  timeout: 7200
+  serviceDelay: 10

@@ -1,10 +1,9 @@
 # The runner `web-build`, for every project in the team's group.
-apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
-kind: GitLabRunnerClaim
+apiVersion: runnermux/v1
+kind: RunnerClaim
 metadata:
   name: build
 spec:
-  gitlab:
-    groupId: 11
-    tags: [web]
-    runUntaggedJobs: true
+  group: 11
+  tags: [web]
+  runUntagged: true

@@ -1,10 +1,9 @@
 # The runner `web-deploy`, for one project's protected branches only.
-apiVersion: gitlab-pipelines.svcs.puzl.cloud/v1
-kind: GitLabRunnerClaim
+apiVersion: runnermux/v1
+kind: RunnerClaim
 metadata:
   name: deploy
 spec:
-  gitlab:
-    projectId: 21
-    tags: [web-deploy]
-    protected: true
+  project: 21
+  tags: [web-deploy]
+  protected: true
