@@ -38,6 +38,10 @@ enum Format {
     Flux,
     /// A plain config.toml
     Toml,
+    /// Alert and recording rules
+    Prometheus,
+    /// A dashboard over those rules
+    Grafana,
 }
 
 pub fn run(arguments: &Arguments) -> Outcome {
@@ -69,6 +73,8 @@ fn write(format: Format, loaded: &mut Loaded, context: &mut Context) -> Result<S
         (Format::Toml, _) => {
             export::variables_comment(fleet) + &export::config_toml(fleet, &mut context.report)
         }
+        (Format::Prometheus, _) => export::monitoring::rules(fleet)?,
+        (Format::Grafana, _) => export::monitoring::dashboard(fleet)?,
         (Format::Flux, Some(stream)) => export::flux::write(fleet, stream, &mut context.report),
         (Format::Flux, None) => return Err(no_manifests()),
     };

@@ -2,6 +2,7 @@
 
 pub mod flux;
 pub mod flux_split;
+pub mod monitoring;
 pub mod values;
 
 use crate::base::diagnostic::{Diagnostic, Id, Report};

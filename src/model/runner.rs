@@ -101,6 +101,15 @@ impl Runner {
         self.namespace()?.as_str().filter(|name| is_local && !crate::base::units::is_opaque(name))
     }
 
+    /// The `cpu` or `memory` that a job without services asks for. A container without a request asks for its limit.
+    pub fn requested(&self, resource: &str) -> f64 {
+        let amount = |key: String| crate::base::units::quantity(&self.kubernetes()?.get(&key)?.scalar_text()?);
+        let of = |container: &str| {
+            amount(format!("{container}{resource}_request")).or_else(|| amount(format!("{container}{resource}_limit")))
+        };
+        of("pod_").unwrap_or_else(|| of("").unwrap_or(0.0) + of("helper_").unwrap_or(0.0))
+    }
+
     /// The runner's cap, if it has one.
     pub fn limit(&self) -> Option<i64> {
         self.config.int_at("limit").filter(|limit| *limit > 0)

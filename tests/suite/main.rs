@@ -29,6 +29,7 @@ mod live;
 mod managers;
 mod migration;
 mod modules;
+mod monitoring;
 mod official;
 mod patches;
 mod plan;

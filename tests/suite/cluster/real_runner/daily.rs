@@ -4,6 +4,7 @@ use serde_json::{Value, json};
 
 use crate::cluster::budget::budget;
 use crate::cluster::release::{DEPLOYMENT, Release};
+use crate::support::run;
 
 #[test]
 #[ignore = "needs the test cluster and the real gitlab-runner"]
@@ -72,4 +73,36 @@ fn clean_takes_orphans_and_unused_roles_and_spares_a_job_in_a_retired_namespace(
     release.wait_until_no_job_pod_is_left(&[&new]);
     assert!(release.runnermux(&["clean"]).ok().ends_with("Deleted 2 objects.\n"));
     assert_eq!(count("roles,rolebindings", &new), 0);
+}
+
+#[test]
+#[ignore = "needs the test cluster and the real gitlab-runner"]
+fn every_query_of_the_dashboard_finds_data_in_a_real_prometheus() {
+    // The cluster's network is the tests' own, so the port is free.
+    const ADDRESS: &str = "127.0.0.1:9090";
+    let release = Release::new("dashboard");
+    release.add_runners(&["a"]);
+    release.change(json!({"budget": budget(2), "global": {"listen_address": ":9252"}, "runners": [{"name": "a"}]}));
+    let export = |format: &str| run(release.command("runnermux").args(["export", "--file=set.json", format]), "").ok();
+    let dashboard: Value = serde_json::from_str(&export("--format=grafana")).unwrap();
+    let pod = release.manager_pods().remove(0);
+    let targets = [9252, 9253].map(|port| format!("{}:{port}", pod["status"]["podIP"].as_str().unwrap()));
+    let labels = json!({"namespace": release.namespace, "pod": pod["metadata"]["name"]});
+    let scrape = json!({"job_name": "managers", "static_configs": [{"targets": targets, "labels": labels}]});
+    let config = json!({"global": {"scrape_interval": "3s"}, "rule_files": ["rules.yaml"], "scrape_configs": [scrape]});
+    let rules = export("--format=prometheus");
+    release.host.0.write("rules.yaml", rules).write("prometheus.yml", config.to_string());
+    let mut command = release.command("prometheus");
+    let mut server = command.args(["--web.listen-address", ADDRESS, "--log.level=error"]).spawn().unwrap();
+
+    release.wait_for_end(release.queue("a", "false"));
+    let panels = dashboard["panels"].as_array().unwrap();
+    assert_eq!(panels.len(), 10);
+    for target in panels.iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
+        let query = target["expr"].as_str().unwrap();
+        let arguments = ["query", "instant", &format!("http://{ADDRESS}"), query];
+        release.wait_until(query, || run(release.command("promtool").args(arguments), "").stdout.contains("=>"));
+    }
+    server.kill().unwrap();
+    server.wait().unwrap();
 }
