@@ -41,4 +41,6 @@ deploy:
       --values values.yaml --set "gitlabUrl=$CI_SERVER_URL"
       --post-renderer runnermux
       --post-renderer-args=--file=runnermux.yaml --post-renderer-args=--claims=claims
+    - runnermux wait -f runnermux.yaml --claims claims --namespace ci
+    - runnermux clean --namespace ci
     - runnermux sync -f runnermux.yaml --claims claims --prune

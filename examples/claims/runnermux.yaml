@@ -49,5 +49,5 @@ spec:
         name: ci-data
         create: true
         podSecurity: baseline
-        quota: {requests.cpu: "32", requests.memory: 64Gi}
+        quota: {requests.cpu: "40", requests.memory: 80Gi}
         isolate: true

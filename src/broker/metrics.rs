@@ -102,7 +102,11 @@ fn registry(broker: &Broker) -> Registry {
     );
     let deleted = ConstCounter::new(broker.orphans_deleted.load(Ordering::Relaxed));
     registry.register("orphans_deleted", "The job pods of dead managers that this pod deleted", deleted);
-    registry.register("runner_current_wait_seconds", "How long the runner has waited since its last turn", current_wait);
+    registry.register(
+        "runner_current_wait_seconds",
+        "How long the runner has waited since its last turn",
+        current_wait,
+    );
     registry.register("runner_jobs", "The runner's running jobs", running);
     registry.register(
         "runner_waiting",

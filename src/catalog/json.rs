@@ -14,7 +14,11 @@ pub fn runner_set() -> Json {
 }
 
 pub fn runner_claim() -> Json {
-    document(super::runner_claim::KIND, &super::runner_claim::DOCUMENT, "A team's request for one GitLab runner.")
+    document(
+        super::runner_claim::KIND,
+        &super::runner_claim::DOCUMENT,
+        "A team's request for one GitLab runner.",
+    )
 }
 
 fn document(kind: &str, shape: &Shape, description: &str) -> Json {

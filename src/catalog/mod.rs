@@ -26,7 +26,13 @@ pub fn is_known_word(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<String>> = LazyLock::new(|| {
         let mut words: Vec<&str> = vec!["runnermux", "true", "false", "null", "data", "env"];
         keys::root().each(&mut |key| words.extend([key.name, key.variable]));
-        for shape in [&runner_set::DOCUMENT, &runner_claim::DOCUMENT, &foreign::CLAIM, &foreign::RUNNER, &foreign::MULTI_RUNNER] {
+        for shape in [
+            &runner_set::DOCUMENT,
+            &runner_claim::DOCUMENT,
+            &foreign::CLAIM,
+            &foreign::RUNNER,
+            &foreign::MULTI_RUNNER,
+        ] {
             shape.each_field(&mut |field| words.push(field.name));
         }
         words.into_iter().map(str::to_lowercase).collect()

@@ -32,7 +32,8 @@ pub(super) const DATA_KEY: Shape =
 pub(super) const DIRECTORY: Shape =
     Checked(|path| path.starts_with('/') && units::clean_path(path) != "/", "an absolute path below `/`");
 pub(super) const IMAGE_PULL_POLICY: Shape = Choice(&["Always", "IfNotPresent", "Never"]);
-pub(super) const SCOPE: Shape = Either(&Int(1), &Checked(is_gitlab_path, "an id, or a path such as `acme/web`"));
+pub(super) const SCOPE: Shape =
+    Either(&Int(1), &Checked(is_gitlab_path, "an id, or a path such as `acme/web`"));
 const NAMESPACE: Shape =
     Checked(units::is_dns_label, "a namespace: up to 63 lower-case letters, digits and `-`");
 /// No step may be `..`, or a path could lead out of the group that it begins with.
@@ -249,7 +250,11 @@ const TENANT_NAMESPACE: Shape = Table(&[&[
 ]]);
 
 pub const TENANT: Shape = Table(&[&[
-    Field::new("groups", List(&SCOPE), "The groups in which it may claim runners. A path covers all below it."),
+    Field::new(
+        "groups",
+        List(&SCOPE),
+        "The groups in which it may claim runners. A path covers all below it.",
+    ),
     Field::new("projects", List(&SCOPE), "The projects in which it may claim runners, by id or by path."),
     Field::new("instance", Bool, "Let it claim runners for the whole instance."),
     Field::new("tags", List(&Text), "The tags that its claims may name. `*` stands for any text."),

@@ -29,6 +29,7 @@ mod rbac;
 mod registration;
 mod schedule;
 mod shares;
+mod sizing;
 pub mod summary;
 mod tenants;
 mod unknown_keys;
@@ -42,10 +43,11 @@ use crate::base::source::Sources;
 use crate::input::Input;
 use crate::model::{Fleet, Runner};
 
-const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 10] = [
+const FOR_THE_FLEET: [fn(&Fleet, &mut Report); 12] = [
     keys::fleet,
     budget::fleet,
     shares::fleet,
+    sizing::fleet,
     credentials::fleet,
     gitlab::fleet,
     manager::fleet,
@@ -84,6 +86,7 @@ const FOR_EACH_RUNNER: [fn(&Runner, &Fleet, &mut Report); 10] = [
 ];
 
 pub fn run(fleet: &Fleet, input: &Input, sources: &Sources, report: &mut Report) {
+    sizing::zero_limits(input, report);
     let mut last_faultless: Option<&Runner> = None;
     for runner in &fleet.runners {
         report.runner = Some(runner.name.value.clone());

@@ -44,7 +44,8 @@ pub fn run(arguments: &Arguments) -> Outcome {
         return Outcome::error(&format!("cannot write the list, so nothing was deleted: {error}"));
     }
     let results = workers.map("Deleting", &leftovers, |leftover| leftover.delete(&kubectl));
-    let errors: Vec<String> = results.iter().filter_map(|result| Some(format!("error: {}\n", result.as_ref().err()?))).collect();
+    let errors: Vec<String> =
+        results.iter().filter_map(|result| Some(format!("error: {}\n", result.as_ref().err()?))).collect();
     let line = format!("Deleted {}.\n", count(leftovers.len() - errors.len(), "object"));
     Outcome::new(line, errors.concat(), !errors.is_empty())
 }

@@ -3,8 +3,8 @@
 mod argocd;
 mod broker;
 mod check;
-mod deployed;
 mod clean;
+mod deployed;
 mod diff;
 mod disk;
 mod doctor;
@@ -126,7 +126,9 @@ enum Command {
     #[command(after_help = "Example:\n  runnermux top --namespace ci --by tenant --watch")]
     Top(top::Arguments),
     /// Let runners take no new jobs, without a deploy
-    #[command(after_help = "Examples:\n  runnermux pause gpu --namespace ci\n  runnermux pause --tenant web --namespace ci")]
+    #[command(
+        after_help = "Examples:\n  runnermux pause gpu --namespace ci\n  runnermux pause --tenant web --namespace ci"
+    )]
     Pause(pause::Arguments),
     /// End a pause
     #[command(after_help = "Example:\n  runnermux resume --all --namespace ci")]
@@ -212,8 +214,12 @@ pub fn run() -> ExitCode {
         Command::Setup(host) => setup::run(&host),
         Command::Broker(arguments) => broker::run(arguments),
         Command::Argocd => argocd::run().verbatim(),
-        Command::Schema { claim: true } => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_claim())),
-        Command::Schema { claim: false } => Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set())),
+        Command::Schema { claim: true } => {
+            Outcome::text(format!("{:#}\n", crate::catalog::json::runner_claim()))
+        }
+        Command::Schema { claim: false } => {
+            Outcome::text(format!("{:#}\n", crate::catalog::json::runner_set()))
+        }
         Command::Completions { shell } => {
             let mut script: Vec<u8> = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "runnermux", &mut script);

@@ -28,7 +28,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments, pauses: bool) -> Outcome {
     let Arguments { runners, tenant, timeout, cluster, .. } = arguments;
-    let order = Order { pauses, runners, tenant: tenant.as_deref(), timeout: Duration::from_secs((*timeout).into()) };
+    let order =
+        Order { pauses, runners, tenant: tenant.as_deref(), timeout: Duration::from_secs((*timeout).into()) };
     let result = pause::run(&cluster.kubectl(), &surroundings::quiet_workers(), &cluster.target(), &order);
     result.map_or_else(|message| Outcome::error(&message), Outcome::text)
 }

@@ -46,9 +46,15 @@ pub fn run(Arguments { by, watch, format, cluster }: &Arguments) -> Outcome {
         };
         let errors: String = top.errors.iter().map(|error| format!("error: {error}\n")).collect();
         let shown = match (format, watch) {
-            (Format::Text, false) => return Outcome::new(top.text(heading, is_terminal), errors, !top.errors.is_empty()),
-            (Format::Json, false) => return Outcome::new(Stdout::from(json!(top)), errors, !top.errors.is_empty()),
-            (Format::Text, true) => terminal::replace_screen(&(top.text(heading, is_terminal) + &errors + "\n")),
+            (Format::Text, false) => {
+                return Outcome::new(top.text(heading, is_terminal), errors, !top.errors.is_empty());
+            }
+            (Format::Json, false) => {
+                return Outcome::new(Stdout::from(json!(top)), errors, !top.errors.is_empty());
+            }
+            (Format::Text, true) => {
+                terminal::replace_screen(&(top.text(heading, is_terminal) + &errors + "\n"))
+            }
             (Format::Json, true) => terminal::print(&format!("{}\n", json!(top))),
         };
         if shown.is_err() {

@@ -50,7 +50,10 @@ pub(crate) fn find(kubectl: &Kubectl, workers: &Workers, target: &Target) -> Res
         Lookup::Found(manager) => beside_a_manager(kubectl, workers, *manager),
         Lookup::Ambiguous(names) => return Err(subject::ambiguous(&names)),
         Lookup::Absent(_) => {
-            let home = target.namespace.as_deref().ok_or("no manager is deployed; name its namespace with --namespace")?;
+            let home = target
+                .namespace
+                .as_deref()
+                .ok_or("no manager is deployed; name its namespace with --namespace")?;
             after_an_uninstall(kubectl, home, target.name.as_deref())
         }
     };
@@ -85,7 +88,10 @@ fn after_an_uninstall(kubectl: &Kubectl, home: &str, name: Option<&str>) -> Answ
 }
 
 fn listed(orphans: Vec<Value>, mut bindings: Vec<Value>, manager: Option<&str>) -> Vec<Leftover> {
-    bindings.retain(|binding| manager.is_none_or(|name| binding["metadata"]["labels"][MANAGER_LABEL] == name));
+    bindings
+        .retain(|binding| manager.is_none_or(|name| binding["metadata"]["labels"][MANAGER_LABEL] == name));
     let orphans = orphans.into_iter().map(|object| Leftover { object, why: "its manager is gone" });
-    orphans.chain(bindings.into_iter().map(|object| Leftover { object, why: "no runner or job needs it" })).collect()
+    orphans
+        .chain(bindings.into_iter().map(|object| Leftover { object, why: "no runner or job needs it" }))
+        .collect()
 }

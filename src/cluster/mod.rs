@@ -27,6 +27,6 @@ pub(crate) mod releases;
 pub(crate) mod rollout;
 mod secrets;
 pub(crate) mod subject;
-mod unrender;
 pub(crate) mod top;
+mod unrender;
 pub(crate) mod wait;

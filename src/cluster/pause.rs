@@ -31,7 +31,12 @@ pub(crate) struct Order<'a> {
 }
 
 /// With neither runners nor a tenant, the order is for all. Returns the line to print.
-pub(crate) fn run(kubectl: &Kubectl, workers: &Workers, target: &Target, order: &Order) -> Result<String, String> {
+pub(crate) fn run(
+    kubectl: &Kubectl,
+    workers: &Workers,
+    target: &Target,
+    order: &Order,
+) -> Result<String, String> {
     let cannot_ask = |failure| subject::cannot_ask(&failure, RIGHTS);
     let manager = subject::deployed(kubectl, target, RIGHTS)?;
     let chosen = choose(&manager, order)?;
@@ -40,7 +45,8 @@ pub(crate) fn run(kubectl: &Kubectl, workers: &Workers, target: &Target, order: 
     )?;
     let stored = store(kubectl, &manager, name, &chosen, order.pauses).map_err(cannot_ask)?;
 
-    let is_chosen = |runner: &&RunnerSettings| Paused::covering(runner).iter().any(|pause| chosen.contains(pause));
+    let is_chosen =
+        |runner: &&RunnerSettings| Paused::covering(runner).iter().any(|pause| chosen.contains(pause));
     let stays_paused = |runner: &&RunnerSettings| {
         manager.settings.paused.contains(&runner.slug)
             || Paused::covering(runner).iter().any(|pause| stored.contains(&pause.key()))
@@ -54,8 +60,10 @@ pub(crate) fn run(kubectl: &Kubectl, workers: &Workers, target: &Target, order: 
         let mut manager = subject::deployed(kubectl, target, RIGHTS)?;
         kubectl.read_reports(&mut manager, workers);
         let pods = manager.pods.iter().chain(&manager.leaving);
-        let behind: Vec<&str> =
-            pods.filter(|pod| !follows(pod, &manager, awaited, order.pauses)).map(|pod| pod.name.as_str()).collect();
+        let behind: Vec<&str> = pods
+            .filter(|pod| !follows(pod, &manager, awaited, order.pauses))
+            .map(|pod| pod.name.as_str())
+            .collect();
         if behind.is_empty() {
             break;
         } else if start.elapsed() >= order.timeout {
@@ -75,7 +83,9 @@ pub(crate) fn run(kubectl: &Kubectl, workers: &Workers, target: &Target, order: 
         return Ok(format!("Resumed {number} of {manager}.\n"));
     }
     let names = quoted_list(&Vec::from_iter(paused.iter().map(|runner| runner.title())));
-    Err(format!("resumed {number}, but the files or a wider pause still hold {names}; `runnermux top` shows which"))
+    Err(format!(
+        "resumed {number}, but the files or a wider pause still hold {names}; `runnermux top` shows which"
+    ))
 }
 
 fn choose(manager: &Manager, order: &Order) -> Result<Vec<Paused>, String> {
@@ -83,7 +93,8 @@ fn choose(manager: &Manager, order: &Order) -> Result<Vec<Paused>, String> {
     let mut chosen: Vec<Paused> = Vec::new();
     for name in order.runners {
         let Some(runner) = all.iter().find(|runner| runner.title() == name || runner.slug == *name) else {
-            let help = suggest(name, all.iter().map(RunnerSettings::title), "`runnermux top` lists the runners");
+            let help =
+                suggest(name, all.iter().map(RunnerSettings::title), "`runnermux top` lists the runners");
             return Err(format!("no runner is called `{name}`; {help}"));
         };
         chosen.push(Paused::Runner(runner.slug.clone()));
@@ -105,13 +116,22 @@ fn config_map_name(manager: &Manager) -> Option<&str> {
 }
 
 /// Changes only the chosen keys, so two people can pause at once. Returns the keys that there are then.
-fn store(kubectl: &Kubectl, manager: &Manager, name: &str, chosen: &[Paused], pauses: bool) -> Answer<Vec<String>> {
+fn store(
+    kubectl: &Kubectl,
+    manager: &Manager,
+    name: &str,
+    chosen: &[Paused],
+    pauses: bool,
+) -> Answer<Vec<String>> {
     let namespace = Some(manager.namespace());
     if kubectl.get(namespace, &["--ignore-not-found", "configmaps", name])?.is_empty() {
         let created = kubectl.ask(namespace, &["create", "configmap", name], String::new());
-        created.map(drop).or_else(|failure| kubectl.get(namespace, &["configmaps", name]).map(drop).map_err(|_| failure))?;
+        created.map(drop).or_else(|failure| {
+            kubectl.get(namespace, &["configmaps", name]).map(drop).map_err(|_| failure)
+        })?;
     }
-    let value = if pauses { json!(format!("by {} at {:.0}\n", who(kubectl), Timestamp::now())) } else { Value::Null };
+    let value =
+        if pauses { json!(format!("by {} at {:.0}\n", who(kubectl), Timestamp::now())) } else { Value::Null };
     let changes: Map<String, Value> = chosen.iter().map(|pause| (pause.key(), value.clone())).collect();
     // `resume --all` ends every pause.
     let data = if !pauses && chosen == [Paused::All] { Value::Null } else { changes.into() };
@@ -123,8 +143,10 @@ fn store(kubectl: &Kubectl, manager: &Manager, name: &str, chosen: &[Paused], pa
 }
 
 fn who(kubectl: &Kubectl) -> String {
-    let review = kubectl.ask(None, &["auth", "whoami", "--output=json"], String::new()).and_then(|it| objects(&it));
-    let name = |review: &Value| text(&review["status"]["userInfo"]["username"]).replace(char::is_control, " ");
+    let review =
+        kubectl.ask(None, &["auth", "whoami", "--output=json"], String::new()).and_then(|it| objects(&it));
+    let name =
+        |review: &Value| text(&review["status"]["userInfo"]["username"]).replace(char::is_control, " ");
     review.unwrap_or_default().first().map_or("an unknown user".to_owned(), name)
 }
 

@@ -46,9 +46,15 @@ struct Row {
     paused: Option<String>,
 }
 
-pub(crate) fn read(kubectl: &Kubectl, workers: &Workers, target: &Target, by_tenant: bool) -> Result<Top, String> {
+pub(crate) fn read(
+    kubectl: &Kubectl,
+    workers: &Workers,
+    target: &Target,
+    by_tenant: bool,
+) -> Result<Top, String> {
     let manager = subject::deployed(kubectl, target, RIGHTS)?;
-    let pods: Vec<&Pod> = manager.pods.iter().chain(&manager.leaving).filter(|pod| pod.not_running.is_none()).collect();
+    let pods: Vec<&Pod> =
+        manager.pods.iter().chain(&manager.leaving).filter(|pod| pod.not_running.is_none()).collect();
     let container = format!("--container={}", text(&manager.container()["name"]));
     let answers = workers.map("Asking the manager's pods", &pods, |pod| {
         let arguments = ["exec", &pod.name, &container, "--", "bash", &copy_of("runnermux-usage")];
@@ -105,7 +111,12 @@ fn tenants(runners: Vec<Row>) -> Vec<Row> {
     let mut rows: BTreeMap<Option<String>, Row> = BTreeMap::new();
     for Row { tenant, figures, paused, .. } in runners {
         let name = tenant.clone().unwrap_or_else(|| "(platform)".to_owned());
-        let row = rows.entry(tenant.clone()).or_insert(Row { name, tenant, paused: paused.clone(), ..Row::default() });
+        let row = rows.entry(tenant.clone()).or_insert(Row {
+            name,
+            tenant,
+            paused: paused.clone(),
+            ..Row::default()
+        });
         row.figures.add(figures);
         // A tenant is paused only if all of its runners are.
         row.paused = row.paused.take().and(paused);
@@ -122,7 +133,8 @@ impl Top {
             }
             None => running.to_string(),
         };
-        let mut rows = vec![[heading, "RUNNING", "WAITING", "JOBS", "FAILED", "JOB-HOURS", "NOTE"].map(str::to_owned)];
+        let mut rows =
+            vec![[heading, "RUNNING", "WAITING", "JOBS", "FAILED", "JOB-HOURS", "NOTE"].map(str::to_owned)];
         for Row { name, figures, paused, .. } in &self.rows {
             rows.push([
                 name.replace(char::is_control, " "),
@@ -135,9 +147,14 @@ impl Top {
             ]);
         }
         let of_budget = self.budget.map(|budget| format!(" of {budget}")).unwrap_or_default();
-        let draining = if self.draining > 0 { format!(", {} draining", self.draining) } else { String::new() };
+        let draining =
+            if self.draining > 0 { format!(", {} draining", self.draining) } else { String::new() };
         let note = if self.broker { "" } else { "Only a fleet with `spec.budget` can tell who waits.\n" };
         let (running, pods) = (with_bar(self.total.running), count(self.pods, "pod"));
-        format!("{}: {running}{of_budget} jobs, in {pods}{draining}\n\n{}{note}", self.manager, columns(&rows, 60))
+        format!(
+            "{}: {running}{of_budget} jobs, in {pods}{draining}\n\n{}{note}",
+            self.manager,
+            columns(&rows, 60)
+        )
     }
 }

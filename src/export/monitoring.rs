@@ -64,16 +64,15 @@ pub fn rules(fleet: &Fleet) -> Result<String> {
             rule.set("labels.severity", "warning");
         }
     }
-    let group = table! { "name" => format!("runnermux.{namespace}.{name}"), "interval" => "15s", "rules" => rules };
+    let group =
+        table! { "name" => format!("runnermux.{namespace}.{name}"), "interval" => "15s", "rules" => rules };
     Ok(yaml::to_string(&table! { "groups" => vec![group] }))
 }
 
 pub fn dashboard(fleet: &Fleet) -> Result<String> {
     let source = json!({"type": "prometheus", "uid": "${source}"});
     let panel = |(index, panel): (usize, &Node)| {
-        let target = |((legend, query), id): ((_, &Node), char)| {
-            json!({"refId": id, "expr": query.as_str(), "legendFormat": format!("{legend}")})
-        };
+        let target = |((legend, query), id): ((_, &Node), char)| json!({"refId": id, "expr": query.as_str(), "legendFormat": format!("{legend}")});
         json!({
             "id": index + 1, "type": "timeseries", "title": panel.str_at("title"), "datasource": source,
             "gridPos": {"x": index % 2 * PANEL_WIDTH, "y": index / 2 * PANEL_HEIGHT, "w": PANEL_WIDTH, "h": PANEL_HEIGHT},

@@ -9,6 +9,7 @@ use super::values::Remaining;
 use crate::base::diagnostic::quoted_list;
 use crate::base::node::Node;
 use crate::input::manifest;
+use crate::model::manager_memory;
 
 fn titles<'a>(olds: impl IntoIterator<Item = &'a &'a Old>) -> String {
     quoted_list(&olds.into_iter().map(|old| old.title()).collect::<Vec<String>>())
@@ -139,10 +140,21 @@ fn by_hand(olds: &[&Old], remaining: &Remaining) -> Vec<String> {
             quoted_list(&going)
         ));
     }
-    if olds.iter().any(|old| old.fleet.replicas() > 1) {
-        let step = "One pod now runs as many jobs as all the replicas did. Check the `resources` in `values.yaml`. \
-                    For several pods, set `replicas` there, and divide `concurrent` and each `limit` by it.";
-        steps.push(step.to_owned());
+    let pods: i64 = olds.iter().map(|old| old.fleet.replicas()).sum();
+    let of_all_pods = |old: &&Old| Some(old.fleet.jobs_per_pod()?.saturating_mul(old.fleet.replicas()));
+    let jobs: i64 = olds.iter().filter_map(of_all_pods).fold(0, i64::saturating_add);
+    if pods > 1 && jobs > 0 {
+        steps.push(format!(
+            "One pod now takes the place of {pods}. For {jobs} jobs at once it needs about {} MiB: check the \
+             `resources` in `values.yaml`.",
+            manager_memory(jobs)
+        ));
+    }
+    if let Some(replicas) = olds.iter().map(|old| old.fleet.replicas()).max().filter(|most| *most > 1) {
+        steps.push(format!(
+            "To keep several pods, set `replicas: {replicas}` in `values.yaml`, and move the number of \
+             `global.concurrent` to `budget.jobs`. It and each `limit` then count for all pods together."
+        ));
     }
     steps
 }

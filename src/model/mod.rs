@@ -17,6 +17,7 @@ mod rights;
 mod runner;
 mod settings;
 mod shares;
+mod sizing;
 mod sourced;
 mod spec;
 mod stored;
@@ -36,6 +37,7 @@ pub use rights::Demand;
 pub use runner::{Enforced, PatchOrigin, PodPatch, Runner, builds_dir, flag_setting, is_flag_on};
 pub use settings::{GitLabSettings, Jobs, RegisterSetting, SettingOrigin};
 pub use shares::ShareSettings;
+pub use sizing::manager_memory;
 pub use sourced::Sourced;
 pub use spec::{ManifestPatch, MinReady, Rollout, Spec};
 pub use stored::{

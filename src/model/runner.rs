@@ -103,9 +103,11 @@ impl Runner {
 
     /// The `cpu` or `memory` that a job without services asks for. A container without a request asks for its limit.
     pub fn requested(&self, resource: &str) -> f64 {
-        let amount = |key: String| crate::base::units::quantity(&self.kubernetes()?.get(&key)?.scalar_text()?);
+        let amount =
+            |key: String| crate::base::units::quantity(&self.kubernetes()?.get(&key)?.scalar_text()?);
         let of = |container: &str| {
-            amount(format!("{container}{resource}_request")).or_else(|| amount(format!("{container}{resource}_limit")))
+            amount(format!("{container}{resource}_request"))
+                .or_else(|| amount(format!("{container}{resource}_limit")))
         };
         of("pod_").unwrap_or_else(|| of("").unwrap_or(0.0) + of("helper_").unwrap_or(0.0))
     }

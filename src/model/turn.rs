@@ -108,8 +108,8 @@ impl Slots {
         }
     }
 
-    /// Whether a seat may take a slot now. The others' slots are kept until they ask.
-    pub fn is_turn(mut self, asker: usize) -> bool {
+    /// Whether the turn comes to a seat now. The others' slots are kept until they ask.
+    pub fn comes_to(mut self, asker: usize) -> bool {
         loop {
             let tally = self.tally();
             let Some(next) = tally.next().filter(|_| tally.has_room(asker)) else { return false };
@@ -216,7 +216,7 @@ mod tests {
     fn a_busy_runner_leaves_one_slot_to_a_runner_that_was_woken() {
         let seats =
             vec![Seat { running: 5, ..busy(None, 1, 0) }, Seat { want: Want::One, ..Seat::default() }];
-        let is_turn = |budget, asker| Slots { budget, tenants: vec![], seats: seats.clone() }.is_turn(asker);
+        let is_turn = |budget, asker| Slots { budget, tenants: vec![], seats: seats.clone() }.comes_to(asker);
         assert!(!is_turn(6, 0) && is_turn(6, 1) && is_turn(7, 0));
     }
 
@@ -249,8 +249,9 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let mut slots = random_slots(&mut random);
             loop {
-                let may_start =
-                    |&asker: &usize| slots.seats[asker].want != Want::Nothing && slots.clone().is_turn(asker);
+                let may_start = |&asker: &usize| {
+                    slots.seats[asker].want != Want::Nothing && slots.clone().comes_to(asker)
+                };
                 let turns: Vec<usize> = (0..slots.seats.len()).filter(may_start).collect();
                 let Some(&asker) = random.choice(&turns) else { break };
                 slots.give(asker);

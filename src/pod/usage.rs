@@ -39,24 +39,31 @@ pub struct PodUsage {
 
 impl PodUsage {
     pub fn parse(text: &str) -> Self {
-        let sample = Regex::new(r#"^(\w+)\{.*?\brunner_name="((?:[^"\\]|\\.)*)".*\} (\S+)\s*$"#).expect("a valid pattern");
+        let sample = Regex::new(r#"^(\w+)\{.*?\brunner_name="((?:[^"\\]|\\.)*)".*\} (\S+)\s*$"#)
+            .expect("a valid pattern");
         let mut runners: BTreeMap<String, Figures> = BTreeMap::new();
         // Most of a large fleet's series are zero.
-        for found in text.lines().filter(|line| !line.ends_with(" 0")).filter_map(|line| sample.captures(line)) {
+        for found in
+            text.lines().filter(|line| !line.ends_with(" 0")).filter_map(|line| sample.captures(line))
+        {
             let value: f64 = found[3].parse().unwrap_or_default();
             // A label's escapes are among JSON's.
-            let name: String = serde_json::from_str(&format!("\"{}\"", &found[2])).unwrap_or_else(|_| found[2].into());
+            let name: String =
+                serde_json::from_str(&format!("\"{}\"", &found[2])).unwrap_or_else(|_| found[2].into());
             let figures = runners.entry(name).or_default();
             match &found[1] {
                 "gitlab_runner_jobs" => figures.running += value as u64,
                 "gitlab_runner_jobs_total" => figures.jobs += value as u64,
                 "gitlab_runner_failed_jobs_total" => figures.failed += value as u64,
                 "gitlab_runner_job_duration_seconds_sum" => figures.job_hours += value / 3600.0,
-                "runnermux_runner_current_wait_seconds" if value > 0.0 => figures.waiting_seconds = Some(value),
+                "runnermux_runner_current_wait_seconds" if value > 0.0 => {
+                    figures.waiting_seconds = Some(value)
+                }
                 _ => {}
             }
         }
-        let report = text.lines().skip_while(|line| !line.starts_with("format ")).collect::<Vec<&str>>().join("\n");
+        let report =
+            text.lines().skip_while(|line| !line.starts_with("format ")).collect::<Vec<&str>>().join("\n");
         Self { runners, report: PodReport::parse(&report).unwrap_or_default() }
     }
 }

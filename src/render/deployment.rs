@@ -41,7 +41,8 @@ pub fn patched(objects: &Rendered, fleet: &Fleet) -> Node {
     if !fleet.is_stock {
         let source = table! { "name" => format!("{}-pauses", fleet.own_name()), "optional" => true };
         volumes.push(table! { "name" => pauses::VOLUME, "configMap" => source });
-        mounts.push(table! { "name" => pauses::VOLUME, "mountPath" => pauses::DIRECTORY, "readOnly" => true });
+        mounts
+            .push(table! { "name" => pauses::VOLUME, "mountPath" => pauses::DIRECTORY, "readOnly" => true });
     }
     if lacks_a_temporary_directory(&container) {
         volumes.push(json!({"name": TEMPORARY_VOLUME, "emptyDir": {}}).into());

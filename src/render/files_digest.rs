@@ -31,7 +31,9 @@ pub fn of(fleet: &Fleet) -> String {
     for runner in &fleet.runners {
         parts.extend([runner.standalone_config(), describe(runner).to_string().into()]);
     }
-    parts.extend(fleet.runners.iter().filter(|runner| runner.is_paused).map(|runner| runner.slug.as_str().into()));
+    parts.extend(
+        fleet.runners.iter().filter(|runner| runner.is_paused).map(|runner| runner.slug.as_str().into()),
+    );
     if fleet.has_broker() {
         let of_tenants = fleet.tenants.iter().map(|tenant| json!([&*tenant.name.value, tenant.terms()]));
         let of_runners = fleet.runners.iter().map(|runner| json!(runner.terms()));

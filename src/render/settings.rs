@@ -49,7 +49,12 @@ pub fn of(fleet: &Fleet, release: &Release) -> Settings {
             .most_held()
             .filter(|most| fleet.idle_requests_of(|_| true) > *most && !fleet.allows(Id::LongPolling)),
         manager: Some(fleet.label().to_owned()).filter(|_| !fleet.is_stock || fleet.has_broker()),
-        paused: fleet.runners.iter().filter(|runner| runner.is_paused).map(|runner| runner.slug.clone()).collect(),
+        paused: fleet
+            .runners
+            .iter()
+            .filter(|runner| runner.is_paused)
+            .map(|runner| runner.slug.clone())
+            .collect(),
         budget: budget(fleet),
         runners: fleet.runners.iter().map(|runner| of_runner(runner, fleet)).collect(),
         ..Settings::default()

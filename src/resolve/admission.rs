@@ -34,7 +34,10 @@ fn admit(claim: &Set, tenants: Option<&[Tenant]>, report: &mut Report) -> Option
     let Some(tenants) = tenants else {
         if let Some(chosen) = fields.take("use") {
             let help = "remove it, or ask whoever owns the RunnerSet to list the team under `spec.tenants`";
-            let message = format!("only a tenant's claim may choose profiles with `{}`", chosen.field_name(USE_ANNOTATION));
+            let message = format!(
+                "only a tenant's claim may choose profiles with `{}`",
+                chosen.field_name(USE_ANNOTATION)
+            );
             report.add(Id::TenantForbidden, chosen.place(), message, help);
         }
         return Some(fields);

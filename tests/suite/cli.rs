@@ -22,7 +22,7 @@ fn the_help_of_every_command_has_an_example() {
         pending.extend(listed.filter(|name| *name != "help").map(|name| format!("{command} {name}")));
         seen += 1;
     }
-    assert_eq!(seen, 20);
+    assert_eq!(seen, 24);
 }
 
 #[test]

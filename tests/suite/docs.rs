@@ -6,7 +6,7 @@ use crate::cluster::manual::PAGES_ON_THE_CLUSTER;
 use crate::hosts::{Host, copy_tree};
 use crate::support::fleet::*;
 use crate::support::manual::{Desk, Needs, Page, Role, agrees};
-use crate::support::{Sandbox, kubeconfig, repo, run};
+use crate::support::{Sandbox, kubeconfig, repo};
 
 #[test]
 fn each_block_is_run_or_says_why_not() {
@@ -66,18 +66,6 @@ fn each_configuration_in_the_manual_passes_strict() {
     assert!(checked >= 8, "{checked}");
     let example = std::fs::read_to_string(repo("examples/three-runners/runnermux.yaml")).unwrap();
     assert!(Page::read("README.md").blocks.iter().any(|block| block.text == example));
-}
-
-#[test]
-#[ignore = "needs promtool"]
-fn the_alerts_in_the_manual_fire_for_the_right_runners() {
-    let page = Page::read("docs/operating.md");
-    let rules = &page.blocks.iter().find(|block| block.text.starts_with("- alert:")).unwrap().text;
-    let sandbox = Sandbox::new();
-    sandbox.write("rules.yaml", format!("groups:\n- name: manual\n  rules:\n{}", indent(rules, 2)));
-    sandbox.write("cases.yaml", std::fs::read(repo("tests/alerts.yaml")).unwrap());
-    let output = run(sandbox.command("promtool").args(["test", "rules", "cases.yaml"]), "");
-    assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
 }
 
 #[test]

@@ -9,7 +9,8 @@ const SPEC: &str = "budget: {jobs: 2, image: runnermux}
 runners:
   - {name: a, config: {kubernetes: {cpu_request: 1500m, helper_cpu_limit: 500m}}}
   - {name: 'b \"{{', paused: true}";
-const OURS: &str = r#"namespace="ci",pod="runner-gitlab-runner-5d4f-x7k2p",runner="x",system_id="s",runner_name="a""#;
+const OURS: &str =
+    r#"namespace="ci",pod="runner-gitlab-runner-5d4f-x7k2p",runner="x",system_id="s",runner_name="a""#;
 
 /// Each line is a series of the manager's, with `}` and its values after any further labels.
 fn input(lines: &[&str], labels: &str) -> Value {
@@ -26,10 +27,12 @@ fn each_alert_fires_for_its_fault_and_for_no_other_and_hours_add_up() {
     let healthy = ["gitlab_runner_limit{} 0x60", "gitlab_runner_concurrent{} 2x60"];
     let statuses = r#"gitlab_runner_api_request_statuses_total{endpoint="request_job",status="#;
     let (refused, accepted) = (format!("{statuses}\"403\"}} 3x60"), format!("{statuses}\"204\"}} 0+1x60"));
-    let failed = |reason: &str| format!("gitlab_runner_failed_jobs_total{{failure_reason=\"{reason}\"}} 0+1x60");
+    let failed =
+        |reason: &str| format!("gitlab_runner_failed_jobs_total{{failure_reason=\"{reason}\"}} 0+1x60");
     let queued = |fast: u8| {
-        [("60", fast), ("600", 1), ("+Inf", 1)]
-            .map(|(bound, step)| format!("gitlab_runner_job_queue_duration_seconds_bucket{{le=\"{bound}\"}} 0+{step}x60"))
+        [("60", fast), ("600", 1), ("+Inf", 1)].map(|(bound, step)| {
+            format!("gitlab_runner_job_queue_duration_seconds_bucket{{le=\"{bound}\"}} 0+{step}x60")
+        })
     };
     let (slow, fast) = (queued(0), queued(1));
     let (restart, busy) = ("process_start_time_seconds{} 1x35 2x25", "gitlab_runner_jobs{} 1x60");
@@ -37,15 +40,27 @@ fn each_alert_fires_for_its_fault_and_for_no_other_and_hours_add_up() {
     let cases: [(&str, Vec<&str>, Vec<&str>); 9] = [
         ("RunnerRefused", vec![&refused], vec![&refused, &accepted]),
         ("RunnerBudgetFull", vec!["gitlab_runner_jobs{} 2x60"], vec![busy]),
-        ("RunnerJobsWaitLong", slow.iter().map(String::as_str).collect(), fast.iter().map(String::as_str).collect()),
+        (
+            "RunnerJobsWaitLong",
+            slow.iter().map(String::as_str).collect(),
+            fast.iter().map(String::as_str).collect(),
+        ),
         (
             "RunnerJobsWaitLong",
             vec!["runnermux_runner_current_wait_seconds{} 0+60x60"],
             vec!["runnermux_runner_current_wait_seconds{} 20x60"],
         ),
         ("RunnerJobsFail", vec![&system_failure], vec![&script_failure]),
-        ("RunnerOrphans", vec!["runnermux_orphans_deleted_total{} _x35 2x25"], vec!["runnermux_orphans_deleted_total{} 2x60"]),
-        ("RunnerOrphans", vec!["runnermux_orphans_deleted_total{} 0x35 2x25"], vec!["runnermux_orphans_deleted_total{} 0x60"]),
+        (
+            "RunnerOrphans",
+            vec!["runnermux_orphans_deleted_total{} _x35 2x25"],
+            vec!["runnermux_orphans_deleted_total{} 2x60"],
+        ),
+        (
+            "RunnerOrphans",
+            vec!["runnermux_orphans_deleted_total{} 0x35 2x25"],
+            vec!["runnermux_orphans_deleted_total{} 0x60"],
+        ),
         ("RunnerOrphans", vec![restart, busy], vec![restart]),
         ("RunnerLeaseUnusable", vec!["runnermux_lease_usable{} 0x60"], vec!["runnermux_lease_usable{} 1x60"]),
     ];
@@ -54,7 +69,8 @@ fn each_alert_fires_for_its_fault_and_for_no_other_and_hours_add_up() {
         json!({"interval": "1m", "input_series": input, "promql_expr_test": [check]})
     };
     let firing = |input: Value, alert: Option<&str>| {
-        let samples = alert.iter().map(|name| json!({"labels": format!("{{alertname=\"{name}\"}}"), "value": 1}));
+        let samples =
+            alert.iter().map(|name| json!({"labels": format!("{{alertname=\"{name}\"}}"), "value": 1}));
         test(input, r#"count by (alertname) (ALERTS{alertstate="firing"})"#, samples.collect())
     };
     let with = |lines: &[&str]| input(&[&healthy, lines].concat(), OURS);
@@ -66,12 +82,22 @@ fn each_alert_fires_for_its_fault_and_for_no_other_and_hours_add_up() {
     // Three jobs of two cores each, for 40 minutes.
     for (series, hours) in [("job_hours", 2), ("requested_cpu_hours", 4)] {
         let sum = format!("sum by (tenant) (round(runnermux:{series}:1d, 0.1))");
-        tests.push(test(with(&["gitlab_runner_jobs{} 3x60"]), &sum, json!([{"labels": r#"{tenant="(platform)"}"#, "value": hours}])));
+        tests.push(test(
+            with(&["gitlab_runner_jobs{} 3x60"]),
+            &sum,
+            json!([{"labels": r#"{tenant="(platform)"}"#, "value": hours}]),
+        ));
     }
 
     let files = Sandbox::new();
-    files.write("rules.yaml", with_spec(&["export", "--format=prometheus", "--manifests=-"], SPEC, &chart()).ok());
-    files.write("test.json", json!({"rule_files": ["rules.yaml"], "evaluation_interval": "15s", "tests": tests}).to_string());
+    files.write(
+        "rules.yaml",
+        with_spec(&["export", "--format=prometheus", "--manifests=-"], SPEC, &chart()).ok(),
+    );
+    files.write(
+        "test.json",
+        json!({"rule_files": ["rules.yaml"], "evaluation_interval": "15s", "tests": tests}).to_string(),
+    );
     let output = run(files.command("promtool").args(["test", "rules", "test.json"]), "");
     assert_eq!(output.code, 0, "{}{}", output.stdout, output.stderr);
 }

@@ -258,9 +258,13 @@ fn profiles_of_several_files_are_peers() {
 
 #[test]
 fn an_entry_with_the_name_of_a_matrix_runner_changes_that_one_wherever_it_stands() {
-    let (matrix, entry) = ("{name: 'r-%(n)s', matrix: {n: [1, 2, 3]}, config: {limit: 1}}", "{name: r-2, config: {limit: 5}}");
+    let (matrix, entry) =
+        ("{name: 'r-%(n)s', matrix: {n: [1, 2, 3]}, config: {limit: 1}}", "{name: r-2, config: {limit: 5}}");
     for runners in [[matrix, entry], [entry, matrix]] {
-        let rendered = crate::support::fleet::render(&format!("runners: [{}, {{name: r-3, enabled: false}}]", runners.join(", ")));
+        let rendered = crate::support::fleet::render(&format!(
+            "runners: [{}, {{name: r-3, enabled: false}}]",
+            runners.join(", ")
+        ));
         assert_eq!(Vec::from_iter(rendered.runners().values().map(|runner| runner["limit"].clone())), [1, 5]);
     }
     let twice = format!("runners: [{matrix}, {entry}, {entry}]");

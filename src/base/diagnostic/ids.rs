@@ -165,6 +165,9 @@ ids! {
     Warning UnreachableLimit "unreachable-limit" "the number promises more than can ever run",
     Warning IdleSlots "idle-slots" "the rest of `concurrent` can never be used",
     Note SingleRequest "single-request" "under long polling a busy runner then takes jobs one request at a time",
+    Warning ZeroLimit "zero-limit" "the runner can take every worker",
+    Warning ManagerMemory "manager-memory" "a manager that runs out of memory is killed, and every running job is lost",
+    Warning QuotaTooSmall "quota-too-small" "the other jobs hold slots and use up their time while they wait for room",
     Note LeaseRights "lease-rights" "without those rights no job starts, and a new pod does not become ready",
     Note Replicas "replicas" "each manager pod has a budget of its own",
     // Across runners

@@ -126,7 +126,7 @@ impl Dispatch {
         }
         let own = self.own_uses(Some(token), now);
         let seating = self.seating(&own, Purpose::Request(&runner.route.origin), now);
-        seating.seat_of(&runner.name).is_some_and(|seat| seating.slots.is_turn(seat))
+        seating.seat_of(&runner.name).is_some_and(|seat| seating.slots.comes_to(seat))
     }
 
     /// Gives slots to the jobs that came late, as far as there is room. Returns their places in the ledger.

@@ -41,7 +41,8 @@ impl Dispatch {
     pub fn usage(&self, now: Instant) -> BTreeMap<String, Usage> {
         let (running, waiting) = (self.running(), self.waiting(now));
         let queues = self.queues.values().filter(|queue| waiting.contains(&queue.runner.name));
-        let since: HashMap<&String, Instant> = queues.map(|queue| (&queue.runner.name, queue.waits_since)).collect();
+        let since: HashMap<&String, Instant> =
+            queues.map(|queue| (&queue.runner.name, queue.waits_since)).collect();
         let of_jobs = self.ledger.jobs.iter().filter_map(|job| job.runner.as_ref());
         let usage = |runner: &Arc<Runner>| Usage {
             tenant: runner.tenant.clone(),

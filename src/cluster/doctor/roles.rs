@@ -27,7 +27,8 @@ pub(crate) fn find_unused(
     match unused_bindings(kubectl, home, manager, &[]) {
         Ok(bindings) => bindings.iter().map(unused_role).collect(),
         Err(failure) => {
-            let right = format!("`list` rolebindings and pods in all namespaces, and deployments in `{home}`");
+            let right =
+                format!("`list` rolebindings and pods in all namespaces, and deployments in `{home}`");
             vec![not_checked("left-over Roles", &right, &failure)]
         }
     }
@@ -41,7 +42,8 @@ pub(crate) fn unused_bindings(
     orphans: &[Value],
 ) -> Answer<Vec<Value>> {
     let selector = format!("--selector={MANAGER_NAMESPACE_LABEL}={home}");
-    let bindings = kubectl.get(None, &["rolebindings.rbac.authorization.k8s.io", "--all-namespaces", &selector])?;
+    let bindings =
+        kubectl.get(None, &["rolebindings.rbac.authorization.k8s.io", "--all-namespaces", &selector])?;
     if bindings.is_empty() {
         return Ok(Vec::new());
     }

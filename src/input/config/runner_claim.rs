@@ -30,8 +30,11 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     let errors = context.report.errors();
     let claim = conform(document, &DOCUMENT, KIND, context)?;
     let (name, spec) = (claim.at("metadata.name")?, claim.get("spec")?);
-    for (annotation, value) in claim.entries_at("metadata.annotations").filter(|(key, _)| key.starts_with("runnermux/")) {
-        let help = if &**annotation == USE_ANNOTATION { "list the profiles in `spec.use`" } else { "remove it" };
+    for (annotation, value) in
+        claim.entries_at("metadata.annotations").filter(|(key, _)| key.starts_with("runnermux/"))
+    {
+        let help =
+            if &**annotation == USE_ANNOTATION { "list the profiles in `spec.use`" } else { "remove it" };
         let message = format!("a RunnerClaim has no annotation `{annotation}`");
         context.report.add(Id::UnknownField, value.key_place(), message, help);
     }
@@ -43,7 +46,12 @@ pub fn read(document: &Node, context: &mut Context) -> Option<Node> {
     super::runner_set::check_ways(&runner, context);
     if TokenField::given_in(&runner).is_none() && context.report.errors() == errors {
         let message = "the claim does not say where to create a runner";
-        context.report.add(Id::InvalidField, spec.place(), message, "add `group`, `project` or `instance: true`");
+        context.report.add(
+            Id::InvalidField,
+            spec.place(),
+            message,
+            "add `group`, `project` or `instance: true`",
+        );
     }
     // With no scope, the other settings would only be blamed for that.
     if context.report.errors() > errors {

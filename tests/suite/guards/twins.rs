@@ -32,6 +32,11 @@ fn twin(document: &str) -> Option<String> {
     if claim["kind"] != "GitLabRunnerClaim" || claim.pointer("/spec/gitlab/token").is_some() {
         return None;
     }
+    // Prose before a claim can read as one more key.
+    if claim.as_object()?.keys().any(|key| key.contains(' ')) {
+        return None;
+    }
+    claim["metadata"].as_object_mut().map(|metadata| metadata.remove("namespace"));
     let written = claim["spec"].take();
     let carried = |(theirs, ours): &(&str, &str)| Some((ours.to_string(), written.pointer(theirs)?.clone()));
     let mut spec: Map<String, Value> = FIELDS.iter().filter_map(carried).collect();
@@ -42,9 +47,16 @@ fn twin(document: &str) -> Option<String> {
     spec.extend(kind.filter(|kind| *kind == "instance_type").map(|_| ("instance".into(), json!(true))));
     let annotations = claim.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut);
     if let Some(Value::String(profiles)) = annotations.and_then(|all| all.remove("runnermux/use")) {
-        spec.insert("use".into(), profiles.split(',').map(str::trim).filter(|name| !name.is_empty()).collect());
+        spec.insert(
+            "use".into(),
+            profiles.split(',').map(str::trim).filter(|name| !name.is_empty()).collect(),
+        );
     }
-    Some(format!("apiVersion: runnermux/v1\nkind: RunnerClaim\nmetadata: {}\nspec: {}\n", claim["metadata"], json!(spec)))
+    Some(format!(
+        "apiVersion: runnermux/v1\nkind: RunnerClaim\nmetadata: {}\nspec: {}\n",
+        claim["metadata"],
+        json!(spec)
+    ))
 }
 
 /// The exit status, the ids of the findings, and the runners' templates.
@@ -60,7 +72,9 @@ fn meaning(output: &Output) -> (i32, BTreeSet<String>, Value) {
 pub(super) fn run_both_forms(files: &Sandbox, run: impl Fn() -> Output) -> Output {
     let output = run();
     let mut originals = Vec::new();
-    for file in walkdir::WalkDir::new(files.path("")).into_iter().flatten().filter(|it| it.file_type().is_file()) {
+    for file in
+        walkdir::WalkDir::new(files.path("")).into_iter().flatten().filter(|it| it.file_type().is_file())
+    {
         let text = std::fs::read_to_string(file.path()).unwrap_or_default();
         if text.contains("GitLabRunnerClaim") {
             let documents = text.split("---\n").map(|document| twin(document).unwrap_or(document.to_owned()));
@@ -75,8 +89,11 @@ pub(super) fn run_both_forms(files: &Sandbox, run: impl Fn() -> Output) -> Outpu
 }
 
 fn with_claim(spec: &str) -> Repository {
-    let repository = tenants::repository(&tenants::PLATFORM.replace("groups: [11]", "groups: [11, acme/web], projects: [acme/docs]"));
-    let claim = format!("apiVersion: runnermux/v1\nkind: RunnerClaim\nmetadata: {{name: x}}\nspec: {{{spec}}}\n");
+    let repository = tenants::repository(
+        &tenants::PLATFORM.replace("groups: [11]", "groups: [11, acme/web], projects: [acme/docs]"),
+    );
+    let claim =
+        format!("apiVersion: runnermux/v1\nkind: RunnerClaim\nmetadata: {{name: x}}\nspec: {{{spec}}}\n");
     repository.0.write("claims/web/x.yaml", claim);
     repository
 }

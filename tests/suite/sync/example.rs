@@ -21,7 +21,7 @@ fn checkout(world: &World) {
 
 fn reach_for_the_other_group(world: &World) {
     let claim = std::fs::read_to_string(world.files.path("claims/data/etl.yaml")).unwrap();
-    world.files.write("claims/data/etl.yaml", claim.replace("groupId: 12", "groupId: 11"));
+    world.files.write("claims/data/etl.yaml", claim.replace("group: 12", "group: 11"));
 }
 
 fn script(world: &World, job: &str) -> String {
@@ -47,7 +47,9 @@ fn the_merge_request_job_passes_the_example_and_stops_a_bad_claim() {
 
 fn deploy(world: &World) -> Output {
     let mut shell = world.files.in_cluster("sh");
-    shell.args(["-ec", &format!("helm() {{ helm4 \"$@\"; }}\n{}", script(world, "deploy"))]);
+    // No node runs pods in this tier, so `wait` would never return.
+    let programs = r#"helm() { helm4 "$@"; }; runnermux() { [ "$1" = wait ] || command runnermux "$@"; }"#;
+    shell.args(["-ec", &format!("{programs}\n{}", script(world, "deploy"))]);
     shell.env("CHART", repo("examples/chart")).env("CHART_VERSION", "*");
     world.run(shell.env("GITLAB_TOKEN", ACCESS_TOKEN).env("CI_SERVER_URL", world.gitlab.url()))
 }

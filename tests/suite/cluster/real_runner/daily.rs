@@ -26,7 +26,11 @@ fn top_counts_as_gitlab_does_over_a_pod_that_drains_and_its_successor() {
     for (row, runner) in top["rows"].as_array().unwrap().iter().zip([1, 2]) {
         let count = |statuses: &[&str]| {
             let state = release.gitlab.state();
-            state.jobs.iter().filter(|job| job.runner == runner && statuses.contains(&job.status.as_str())).count()
+            state
+                .jobs
+                .iter()
+                .filter(|job| job.runner == runner && statuses.contains(&job.status.as_str()))
+                .count()
         };
         let counted = [count(&["running"]), count(&["running", "success", "failed"]), count(&["failed"])];
         assert_eq!([&row["running"], &row["jobs"], &row["failed"]], counted, "{top}");
@@ -46,7 +50,9 @@ fn clean_takes_orphans_and_unused_roles_and_spares_a_job_in_a_retired_namespace(
     let [old, new] = ["clean-old", "clean-new"].map(|name| release.create_namespace(name));
     release.add_runners(&["a"]);
     let spec = |namespace: &str| json!({"runners": [{"name": "a", "config": {"kubernetes": {"namespace": namespace}}}]});
-    let count = |kinds: &str, namespace: &str| release.get(&[kinds, "--namespace", namespace])["items"].as_array().unwrap().len();
+    let count = |kinds: &str, namespace: &str| {
+        release.get(&[kinds, "--namespace", namespace])["items"].as_array().unwrap().len()
+    };
     release.change(spec(&old));
     let retired = release.start_long_job("a", "true");
     release.change(spec(&new));
@@ -64,7 +70,10 @@ fn clean_takes_orphans_and_unused_roles_and_spares_a_job_in_a_retired_namespace(
     let listed = release.runnermux(&["clean", "--dry-run"]).ok();
     assert_eq!((listed.lines().count(), count("pods", &new)), (3, 2), "{listed}");
     release.runnermux(&["clean"]).ok();
-    assert_eq!([count("pods", &new), count("roles,rolebindings", &old), count("roles,rolebindings", &new)], [1, 0, 2]);
+    assert_eq!(
+        [count("pods", &new), count("roles,rolebindings", &old), count("roles,rolebindings", &new)],
+        [1, 0, 2]
+    );
     release.finish(alive);
 
     release.runnermux(&["pause", "--all"]).ok();
@@ -82,8 +91,11 @@ fn every_query_of_the_dashboard_finds_data_in_a_real_prometheus() {
     const ADDRESS: &str = "127.0.0.1:9090";
     let release = Release::new("dashboard");
     release.add_runners(&["a"]);
-    release.change(json!({"budget": budget(2), "global": {"listen_address": ":9252"}, "runners": [{"name": "a"}]}));
-    let export = |format: &str| run(release.command("runnermux").args(["export", "--file=set.json", format]), "").ok();
+    release.change(
+        json!({"budget": budget(2), "global": {"listen_address": ":9252"}, "runners": [{"name": "a"}]}),
+    );
+    let export =
+        |format: &str| run(release.command("runnermux").args(["export", "--file=set.json", format]), "").ok();
     let dashboard: Value = serde_json::from_str(&export("--format=grafana")).unwrap();
     let pod = release.manager_pods().remove(0);
     let targets = [9252, 9253].map(|port| format!("{}:{port}", pod["status"]["podIP"].as_str().unwrap()));
@@ -101,7 +113,8 @@ fn every_query_of_the_dashboard_finds_data_in_a_real_prometheus() {
     for target in panels.iter().flat_map(|panel| panel["targets"].as_array().unwrap()) {
         let query = target["expr"].as_str().unwrap();
         let arguments = ["query", "instant", &format!("http://{ADDRESS}"), query];
-        release.wait_until(query, || run(release.command("promtool").args(arguments), "").stdout.contains("=>"));
+        release
+            .wait_until(query, || run(release.command("promtool").args(arguments), "").stdout.contains("=>"));
     }
     server.kill().unwrap();
     server.wait().unwrap();

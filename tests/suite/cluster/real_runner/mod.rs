@@ -1,5 +1,6 @@
 //! Jobs in real pods, made by the real gitlab-runner.
 
+mod daily;
 mod differential;
 mod draining;
 mod held_requests;
@@ -8,7 +9,6 @@ mod job_pods;
 mod live;
 mod pipeline;
 mod readme;
-mod daily;
 mod recipes;
 mod replicas;
 mod tenants;

@@ -1,6 +1,6 @@
 //! Three replicas with one budget, and real jobs.
 
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -47,13 +47,11 @@ fn the_budget_holds_through_a_rolling_restart_and_a_killed_pod() {
         )
         .ok();
     release.kubectl(&["delete", "pod", &maker(&orphan), "--force", "--grace-period=0"]).ok();
-    let killed = Instant::now();
     release.gitlab.set_job_status(dies, "failed");
     let next: Vec<u64> = (0..3).map(|_| release.queue("b", "sleep 40")).collect();
     release.wait_until("the slot to come back", || running(&release) == 3);
     let name = orphan["metadata"]["name"].as_str().unwrap();
     release.wait_until("the orphan's end", || release.kubectl(&["get", "pod", name]).code != 0);
-    eprintln!("the slot and the orphan were gone after {:?}", killed.elapsed());
 
     release.finish(drains);
     next.into_iter().for_each(|job| drop(release.passes(job)));

@@ -1,0 +1,74 @@
+//! Whether the numbers of jobs fit the manager's memory and the tenants' quotas.
+
+use crate::base::diagnostic::{Diagnostic, Id, Report};
+use crate::base::node::Node;
+use crate::base::units;
+use crate::input::Input;
+use crate::model::{Fleet, Tenant, manager_memory};
+
+const MIB: f64 = 1024.0 * 1024.0;
+
+pub fn fleet(fleet: &Fleet, report: &mut Report) {
+    if fleet.is_multiplexed() {
+        memory(fleet, report);
+    }
+    for tenant in &fleet.tenants {
+        ["cpu", "memory"].into_iter().for_each(|resource| quota(tenant, resource, fleet, report));
+    }
+}
+
+fn amount(value: &Node) -> Option<f64> {
+    units::quantity(&value.scalar_text()?)
+}
+
+fn memory(fleet: &Fleet, report: &mut Report) {
+    let Some((limit, jobs)) = fleet.container.at("resources.limits.memory").zip(fleet.jobs_per_pod()) else {
+        return;
+    };
+    let needed = manager_memory(jobs);
+    if amount(limit).is_some_and(|bytes| bytes < needed as f64 * MIB) {
+        let message =
+            format!("for {jobs} jobs the manager needs about {needed} MiB, which is more than its limit");
+        report.add(
+            Id::ManagerMemory,
+            limit.place(),
+            message,
+            format!("raise the limit to `{needed}Mi` or more"),
+        );
+    }
+}
+
+/// It goes by the tenant's smallest runner, so it never blames a mix of jobs that may not come.
+fn quota(tenant: &Tenant, resource: &str, fleet: &Fleet, report: &mut Report) {
+    let Some((most, quota)) =
+        tenant.rules.max_jobs.as_ref().zip(tenant.rules.namespace.quota_on_requests(resource))
+    else {
+        return;
+    };
+    let runners = fleet.runners.iter().filter(|runner| runner.tenant.as_ref() == Some(&tenant.name.value));
+    let smallest =
+        runners.map(|runner| runner.requested(resource)).reduce(f64::min).filter(|least| *least > 0.0);
+    let Some(fitting) = smallest.zip(amount(quota)).map(|(job, whole)| (whole / job + 1e-9) as i64) else {
+        return;
+    };
+    // If not even one fits, that is an error of its own.
+    if (1..most.value).contains(&fitting) {
+        let message =
+            format!("`maxJobs` is {}, but the tenant's quota on {resource} holds {fitting} jobs", most.value);
+        let help = format!("lower `maxJobs` to {fitting}, or raise the quota");
+        report.push(
+            Diagnostic::new(Id::QuotaTooSmall, most.span, message, help).also(quota.place(), "the quota"),
+        );
+    }
+}
+
+/// In gitlab-runner's own files it is only the default, written out.
+pub fn zero_limits(input: &Input, report: &mut Report) {
+    for config in input.configs() {
+        let Some(limit) = config.get("limit").filter(|limit| limit.as_int() == Some(0)) else { continue };
+        if !input.toml_sources().any(|source| source == limit.span.source) {
+            let help = "to take no jobs, write `paused: true`; for no limit, write `limit: null`";
+            report.add(Id::ZeroLimit, limit.place(), "`limit: 0` means no limit", help);
+        }
+    }
+}
