@@ -1,5 +1,6 @@
 //! Locks, files and the log.
 
+use std::error::Error;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -20,10 +21,13 @@ pub fn log(line: &str) {
     drop(io::stderr().write_all(format!("runnermux: broker: {line}\n").as_bytes()));
 }
 
-/// The API server's own words, where it gave any.
+/// The API server's own words, or else the first cause, such as a certificate that is not trusted.
 pub fn describe(error: &kube::Error) -> String {
     match error {
         kube::Error::Api(status) => status.message.clone(),
-        other => other.to_string(),
+        other => {
+            let causes = std::iter::successors(Some(other as &dyn Error), |&cause| cause.source());
+            causes.last().map(ToString::to_string).unwrap_or_default()
+        }
     }
 }

@@ -257,11 +257,11 @@ fn merging_obeys_its_laws() {
 fn an_empty_list_in_enforced_removes_and_an_environment_may_change_enforced() {
     let spec = "enforced: {config: {limit: 10, kubernetes: {volumes: {host_path: []}}}}
 runners: [{name: a, config: {kubernetes: {volumes: {host_path: [{name: root, mount_path: /host, host_path: /}]}}}}]
-environments: {prod: {enforced: {config: {limit: 12}}}}";
+environments: {prod: {global: {concurrent: 11}, enforced: {config: {limit: 11}}}}";
     let rendered = Rendered::of(with_spec(&["--env=prod"], spec, &chart()));
     assert_eq!(
         (&rendered.runner("a")["kubernetes"]["volumes"], &rendered.runner("a")["limit"]),
-        (&json!({}), &json!(12))
+        (&json!({}), &json!(11))
     );
     assert_eq!(rendered.stderr.matches("warning[").count(), 1, "{}", rendered.stderr);
 }

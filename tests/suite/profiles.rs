@@ -170,7 +170,11 @@ fn each_mistake_is_reported_once_at_its_line() {
         ),
         ("runners:\n- {name: a, use: [\"%(size)s\"]}".to_owned(), "unknown-profile:5"),
         ("runners:\n- {name: \"%(a)s\", matrix: {a: [x, z], b: [1, 2, 3]}}".to_owned(), "duplicate-runner:5"),
-        ("runners:\n- {name: \"%(a)s\", matrix: {a: [x, z]}}\n- {name: x}".to_owned(), "duplicate-runner:6"),
+        (
+            "runners:\n- {name: \"%(a)s\", matrix: {a: [x, z]}}\n- {name: \"%(b)s\", matrix: {b: [x]}}"
+                .to_owned(),
+            "duplicate-runner:6",
+        ),
         ("runners:\n- {name: \"%(b)s\", matrix: {a: [x, z]}}".to_owned(), "missing-param:5"),
         ("runners:\n- name: a\n  matrix: {a: []}".to_owned(), "invalid-field:6"),
         ("runners:\n- name: a\n  exclude: [{a: 1}]".to_owned(), "invalid-field:6"),

@@ -90,6 +90,9 @@ spec:
           readOnly: true
         - name: runnermux-state
           mountPath: /runnermux/state
+        - name: runnermux-pauses
+          mountPath: /runnermux/pauses
+          readOnly: true
       volumes:
       - name: config
         emptyDir:
@@ -121,6 +124,10 @@ spec:
       - name: runnermux-state
         emptyDir:
           medium: Memory
+      - name: runnermux-pauses
+        configMap:
+          name: runner-gitlab-runner-runnermux-pauses
+          optional: true
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
