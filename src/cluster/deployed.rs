@@ -38,6 +38,13 @@ pub(super) fn input(manager: &Manager) -> Input {
         let name = config.take("name");
         let removals = apply_variables(&mut config, settings, &release);
         let mut entry = entry(config, template, settings);
+        if manager.settings.paused.contains(&settings.slug) {
+            entry.set("paused", true);
+        }
+        let budget = manager.settings.budget.as_ref();
+        if let Some(terms) = budget.and_then(|budget| budget.runners.get(&settings.slug)) {
+            entry.set("share", table! { "weight" => terms.weight as i64, "reserve" => terms.reserve as i64 });
+        }
         if !removals.is_empty() {
             *spec.child("profiles").child(&settings.slug) = table! { "config" => removals };
             entry.set("use", vec![Node::from(settings.slug.as_str())]);

@@ -8,9 +8,9 @@ use crate::base::diagnostic::Id;
 use crate::base::node::{Node, table};
 use crate::catalog::runner_set::{API_VERSION, KIND};
 use crate::input::manifest;
-use crate::pod::mounts::SECRETS_VOLUME;
+use crate::pod::mounts::{BROKER_CONTAINER, SECRETS_VOLUME};
 use crate::pod::scripts::SCRIPTS;
-use crate::pod::settings::{self, GLOBALS_KEY};
+use crate::pod::settings::{self, Budget, GLOBALS_KEY};
 use crate::syntax::toml;
 
 /// It says what runs. Profiles, tenants and managed runners have become plain runners.
@@ -39,11 +39,24 @@ pub(super) fn runner_set(manager: &Manager) -> Result<Node, String> {
     if let Some(global) = toml::read(source, &mut context).ok().filter(|global| !global.is_empty()) {
         spec.set("global", global);
     }
+    if let Some(budget) = &manager.settings.budget {
+        add_budget(&mut spec, budget, manager);
+    }
     if !manager.settings.is_stock {
         // What it needed of these was allowed when it was rendered.
         spec.set("allow", Id::ALLOWABLE.iter().map(|id| id.name().into()).collect::<Vec<Node>>());
     }
     Ok(table! { "apiVersion" => API_VERSION, "kind" => KIND, "spec" => spec })
+}
+
+/// With a broker, the manager's own `concurrent` and `check_interval` are not what the user wrote.
+fn add_budget(spec: &mut Node, budget: &Budget, manager: &Manager) {
+    let containers = manager.deployment["spec"]["template"]["spec"]["initContainers"].as_array();
+    let ours = containers.into_iter().flatten().find(|container| container["name"] == BROKER_CONTAINER);
+    let image = ours.map_or("", |container| text(&container["image"]));
+    spec.set("budget", table! { "jobs" => budget.jobs, "image" => image });
+    spec.remove("global.concurrent");
+    spec.set("global.check_interval", budget.check_interval);
 }
 
 /// The Deployment, and one ConfigMap with none of our entries. The Flux export has two.

@@ -12,7 +12,7 @@ use crate::pod;
 use crate::render::Preview;
 
 /// The fields that the API server fills in, each with the value that it gives.
-const DEFAULTS: [(&str, &str); 19] = [
+const DEFAULTS: [(&str, &str); 18] = [
     ("progressDeadlineSeconds", "600"),
     ("revisionHistoryLimit", "10"),
     ("type", "RollingUpdate"),
@@ -23,7 +23,6 @@ const DEFAULTS: [(&str, &str); 19] = [
     ("schedulerName", "default-scheduler"),
     ("terminationMessagePath", "/dev/termination-log"),
     ("terminationMessagePolicy", "File"),
-    ("imagePullPolicy", "IfNotPresent"),
     ("protocol", "TCP"),
     ("scheme", "HTTP"),
     ("apiVersion", "v1"),
@@ -92,6 +91,9 @@ fn drop_defaults(node: &mut Node, key: &str) {
     if !node.is_map() {
         return;
     }
+    if node.str_at("imagePullPolicy") == Some(default_pull_policy(node)) {
+        node.remove("imagePullPolicy");
+    }
     node.map_mut().retain(|field, value| {
         drop_defaults(value, field);
         let text = value.scalar_text().unwrap_or_default().into_owned();
@@ -103,6 +105,12 @@ fn drop_defaults(node: &mut Node, key: &str) {
             || (DROPPED_IF_OFF.contains(&&**field) && matches!(&*text, "false" | "0"));
         !is_default && (!value.is_empty() || &**field == "emptyDir")
     });
+}
+
+fn default_pull_policy(container: &Node) -> &'static str {
+    let name = container.str_at("image").and_then(|image| image.rsplit('/').next());
+    let is_latest = name.is_some_and(|name| name.ends_with(":latest") || !name.contains(':'));
+    if is_latest { "Always" } else { "IfNotPresent" }
 }
 
 /// Without the chart's output, only what `spec.manager` says can be held against the deployed pod.

@@ -227,7 +227,8 @@ fn add_objects(fleet: &Fleet, preview: &Preview, with_runners: bool, all: &mut S
 /// Adds the lines of the pod's settings that no other comparison stands for.
 fn add_new_lines(text: &str, all: &mut Settings) {
     const COMPARED: &str = "pod-template revision parallel timeout startup-wait min-ready stock listener variables \
-        name chart-token token registration-token token-variable register gitlab default unset server description secret";
+        name chart-token token registration-token token-variable register gitlab default unset server description secret \
+        paused runner-share tenant-share";
     let mut prefix = String::new();
     for line in text.lines() {
         let (keyword, value) = line.split_once(' ').unwrap_or((line, "yes"));

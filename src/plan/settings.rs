@@ -10,6 +10,7 @@ use crate::catalog::keys;
 use crate::catalog::server_settings::ServerSetting;
 use crate::model::in_gitlab::JobFilter;
 use crate::model::release::Release;
+use crate::model::turn::Terms;
 use crate::model::{
     Runner, Scope, Stored, TokenSource, add_chart_defaults, chart_ca, chart_secrets, chart_token,
 };
@@ -104,6 +105,7 @@ pub fn of(named: &Named<'_>, registers: bool, as_deployed: bool) -> Described {
         add_removals(runner, &stored, &mut settings);
     }
     settings.insert("name".to_owned(), Setting::plain(named.name.clone()));
+    add_share_and_pause(runner, &mut settings);
 
     let (token, registers) = match (&*runner.token, fleet.release()) {
         (TokenSource::Chart, Some(release)) => {
@@ -290,4 +292,18 @@ pub fn differences<'a>(
     let paths: std::collections::BTreeSet<&String> = old.keys().chain(new.keys()).collect();
     let pairs = paths.into_iter().map(|path| (path.as_str(), old.get(path), new.get(path)));
     pairs.filter(|(_, old, new)| old != new).collect()
+}
+
+fn add_share_and_pause(runner: &Runner, settings: &mut Settings) {
+    let (terms, default) = (runner.terms(), Terms::default());
+    for (path, number, default) in
+        [("share.weight", terms.weight, default.weight), ("share.reserve", terms.reserve, default.reserve)]
+    {
+        if number != default {
+            settings.insert(path.to_owned(), Setting::plain(number.to_string()));
+        }
+    }
+    if runner.is_paused {
+        settings.insert("paused".to_owned(), Setting::plain("true"));
+    }
 }

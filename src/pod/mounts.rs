@@ -10,6 +10,7 @@ pub const STATE: &str = "/runnermux/state";
 pub const SECRETS_VOLUME: &str = "runnermux-secrets";
 pub const SECRETS: &str = "/runnermux/secrets";
 /// An init container copies the program here.
+pub const BROKER_CONTAINER: &str = "runnermux-broker";
 pub const BROKER_VOLUME: &str = "runnermux-broker";
 pub const BROKER: &str = "/runnermux/broker";
 pub const TEMPORARY_VOLUME: &str = "runnermux-tmp";

@@ -4,7 +4,7 @@
 use crate::base::node::{Node, table};
 use crate::model::Fleet;
 use crate::pod::listener;
-use crate::pod::mounts::{BROKER, BROKER_VOLUME};
+use crate::pod::mounts::{BROKER, BROKER_CONTAINER, BROKER_VOLUME};
 
 /// Where our image has the program.
 const PROGRAM: &str = "/usr/local/bin/runnermux";
@@ -32,8 +32,7 @@ pub fn add(pod: &mut Node, manager: &mut Node, fleet: &Fleet) {
 
 fn init_container(manager: &Node, fleet: &Fleet) -> Node {
     let budget = &fleet.spec.budget;
-    let mut container =
-        table! { "name" => "runnermux-broker", "image" => budget.image().unwrap_or_default() };
+    let mut container = table! { "name" => BROKER_CONTAINER, "image" => budget.image().unwrap_or_default() };
     if let Some(policy) = &budget.image_pull_policy {
         container.set("imagePullPolicy", policy.clone());
     }

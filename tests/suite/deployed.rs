@@ -126,7 +126,9 @@ fn each_example_reads_back_from_the_cluster_as_it_was_deployed() {
             .replace("namespace: \"ci\"", "namespace: deployed-examples"),
     );
     site.host.0.write("literal.yaml", set("rollout: restart\nrunners: [{name: a, token: {value: glrt-Hidden1234}}, {name: b, registrationToken: {secret: s}, gitlab: {tags: [x]}}]"));
-    let own = [("literal", vec!["-f=literal.yaml".to_owned()]), ("stock", Vec::new())];
+    site.host.0.write("budget.yaml", set("budget: {jobs: 7, image: runnermux}\nrunners: [{name: a, share: {weight: 3, reserve: 1}}, {name: b, paused: true}]"));
+    let file = |name| (name, vec![format!("-f={name}.yaml")]);
+    let own = [file("budget"), file("literal"), ("stock", Vec::new())];
     let mut tried = 0;
     for (_, arguments) in examples().into_iter().chain(own) {
         let files = format!("{} --manifests chart.yaml", arguments.join(" "));

@@ -220,6 +220,19 @@ fn a_wider_grant_is_marked_and_a_narrower_one_is_not() {
 }
 
 #[test]
+fn each_runners_share_and_pause_show() {
+    let fleet = |first: &str| {
+        format!(
+            "budget: {{jobs: 9, image: runnermux}}\nrunners: [{{name: a, {first}}}, {{name: b, share: {{weight: 2}}}}]"
+        )
+    };
+    let text = plan(&fleet("share: {weight: 3}"), &fleet("share: {weight: 4}, paused: true"), &[]).ok();
+    for words in ["1 of 2 runners", "share.weight 3 -> 4", "paused (none) -> true"] {
+        assert!(text.contains(words), "{text}");
+    }
+}
+
+#[test]
 fn writing_out_a_default_is_no_change() {
     let fleet = |gitlab: &str, global: &str| {
         format!(
