@@ -46,7 +46,7 @@ impl Old {
     /// The release's runners, merged as they ran. One pod takes the place of all its replicas.
     pub fn set(&self, registration_tokens: bool, report: &mut Report) -> Set {
         let Self { fleet, release, .. } = self;
-        let replicas = fleet.replicas().max(1);
+        let replicas = fleet.separate_budgets(fleet.replicas()).max(1);
         let mut global = fleet.global.clone();
         // The chart works the address out anew for the release that it is part of.
         global.take("session_server");
@@ -67,9 +67,20 @@ impl Old {
             if let Some(limit) = each.limit() {
                 fields.slot("config.limit").value = Node::from(limit.saturating_mul(replicas)).value;
             }
+            if let Some(share) = each.share.as_table() {
+                fields.set("share", share.clone());
+            }
+            if each.is_paused {
+                fields.set("paused", true);
+            }
             runners.push(fields);
         }
         let mut spec = table! { "global" => global.placed(release.span), "runners" => runners };
+        if let Some(budget) = fleet.spec.budget.as_table() {
+            spec.set("budget", budget.clone());
+            spec.remove("global.concurrent");
+            spec.set("global.check_interval", fleet.written_check_interval());
+        }
         if fleet.is_multiplexed() && fleet.spec.rollout.is_some() {
             if !fleet.is_live() {
                 spec.set("rollout", "restart");

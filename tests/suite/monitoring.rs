@@ -90,10 +90,7 @@ fn each_alert_fires_for_its_fault_and_for_no_other_and_hours_add_up() {
     }
 
     let files = Sandbox::new();
-    files.write(
-        "rules.yaml",
-        with_spec(&["export", "--format=prometheus", "--manifests=-"], SPEC, &chart()).ok(),
-    );
+    files.write("rules.yaml", with_spec(&["export", "--format=prometheus"], SPEC, &chart()).ok());
     files.write(
         "test.json",
         json!({"rule_files": ["rules.yaml"], "evaluation_interval": "15s", "tests": tests}).to_string(),

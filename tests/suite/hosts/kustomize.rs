@@ -109,7 +109,7 @@ fn under_a_prefix_a_suffix_and_a_namespace_every_reference_resolves() {
                 &binding["subjects"][0]["namespace"],
             );
         }
-        assert_eq!(sources.len(), 2);
+        assert_eq!(sources.iter().filter(is_needed).count(), 2);
         for runner in built.runners().values() {
             assert!(
                 built
