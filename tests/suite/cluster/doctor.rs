@@ -54,7 +54,7 @@ fn deploy_with_faults(release: &Release) {
     let spec = |healthy_namespace: &str| {
         let runners = runners(healthy_namespace)
             .map(|(name, kubernetes)| json!({"name": name, "config": {"kubernetes": kubernetes}}));
-        json!({"rollout": "live", "runners": runners})
+        json!({"rollout": "live", "allow": ["long-polling"], "runners": runners})
     };
     let mut tokens = json!({});
     for (name, _) in runners("").into_iter().filter(|(name, _)| *name != "keyless") {

@@ -10,7 +10,8 @@ pub fn marked(name: &str, mark: &str) -> Value {
 }
 
 pub fn live(runners: &[Value]) -> Value {
-    json!({"rollout": "live", "runners": runners})
+    // Some of these fleets have few workers on purpose.
+    json!({"rollout": "live", "allow": ["long-polling"], "runners": runners})
 }
 
 impl Release {

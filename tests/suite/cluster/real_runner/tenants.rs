@@ -119,6 +119,7 @@ fn a_tenant_that_floods_its_runners_leaves_the_other_its_share() {
     let release = Release::new("flood");
     let spec = json!({
         "global": {"concurrent": 4},
+        "allow": ["long-polling"],
         "tenants": {"web": tenant("flood-web", 2, Value::Null), "data": tenant("flood-data", 2, Value::Null)},
     });
     deploy(&release, spec, &["web-a", "web-b", "data-a"], &json!({}));
