@@ -17,6 +17,10 @@ fn runners(release: &Release, place: &str) -> Vec<Value> {
     let config = release.exec(place, "cat ~/.gitlab-runner/config.toml");
     let mut all = parse_toml(&config.stdout)["runners"].as_array().cloned().unwrap_or_default();
     for runner in &mut all {
+        // A fleet's job pods also get labels that name their manager.
+        if let Some(Value::Object(labels)) = runner.pointer_mut("/kubernetes/pod_labels") {
+            labels.retain(|key, _| !key.starts_with("runnermux/"));
+        }
         drop_zeros(runner);
         runner.as_object_mut().unwrap().retain(|key, _| key != "id" && !key.starts_with("token_"));
     }
