@@ -227,7 +227,7 @@ fn each_runners_share_and_pause_show() {
         )
     };
     let text = plan(&fleet("share: {weight: 3}"), &fleet("share: {weight: 4}, paused: true"), &[]).ok();
-    for words in ["1 of 2 runners", "share.weight 3 -> 4", "paused (none) -> true"] {
+    for words in ["1 of 2 runners", "share.weight  3 -> 4", "paused  (none) -> true"] {
         assert!(text.contains(words), "{text}");
     }
 }
