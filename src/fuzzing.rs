@@ -115,7 +115,7 @@ fn check(files: &Memory<'_>) {
         pipeline::load(&request, &Options::default(), pipeline::Purpose::Check, outside, &mut context);
     if context.report.errors() == 0 {
         let side = Side { fleets: &loaded.fleets, objects: None };
-        let plan = plan::compare(&side, &side, false);
+        let plan = plan::compare(&side, &side, plan::Options::default());
         assert_eq!(plan.changed_runners(), 0, "{}", plan::write::text(&plan));
     }
     draw(&context);
